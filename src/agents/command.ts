@@ -1,6 +1,5 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
 import type { CommandProvider } from "../settings/providers.js";
 import type { Limits } from "../settings/schema.js";
 import { childEnvironment, type Environment } from "../system/environment.js";
@@ -9,25 +8,16 @@ import { findExecutable } from "../system/files.js";
 import { wholeLines } from "../system/lines.js";
 import { describeEnd, type ProcessResult, runProcess } from "../system/run-process.js";
 import { Tail } from "../system/tail.js";
-import { clipMiddle, normalizeLines } from "../system/text.js";
-import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, AgentUsage, Capabilities } from "./executor.js";
+import { clipMiddle } from "../system/text.js";
+import { LINE_CHARS, narrate, REPORT_CHARS, readStdout } from "./command-output.js";
+import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, Capabilities } from "./executor.js";
 import { serveTools, type ToolServer } from "./tool-server.js";
 import { costLimitRefusal, tokenLimitBreach, unknownUsage } from "./usage.js";
 
-const REPORT_CHARS = 2_000_000;
-/** More than that is a log and no report. Only its end is kept, where the verdict is. */
+/** More than `REPORT_CHARS` is a log and no report. Only its end is kept, where the verdict is. */
 const LOG_END_CHARS = 100_000;
-const LINE_CHARS = 64_000;
 /** EX_TEMPFAIL in sysexits.h. */
 const USAGE_LIMIT_EXIT = 75;
-
-const tokens = z.int().nonnegative().nullable().catch(null);
-const envelopeSchema = z.object({
-  report: z.string(),
-  usage: z
-    .object({ inputTokens: tokens, outputTokens: tokens, costUsd: z.number().nonnegative().nullable().catch(null) })
-    .catch(unknownUsage),
-});
 
 /** Any program as an agent: the prompt on stdin, the report on stdout. */
 export class CommandExecutor implements AgentExecutor {
@@ -79,7 +69,7 @@ export class CommandExecutor implements AgentExecutor {
 
   async #run(request: AgentRequest, variables: Environment): Promise<ProcessResult> {
     const { command, args, env } = this.provider;
-    const said = wholeLines((text) => request.onEvent({ type: "text", text }), LINE_CHARS);
+    const said = narrate((text) => request.onEvent({ type: "text", text }));
     const logged = wholeLines((text) => request.onEvent({ type: "notice", text }), LINE_CHARS);
     const stdout = new Tail(REPORT_CHARS);
     const result = await runProcess({
@@ -135,13 +125,4 @@ function callVariables(request: AgentRequest, folder: string, server?: ToolServe
     ...(request.images?.length ? { CREW_IMAGES: request.images.join("\n") } : {}),
     ...(mcpServers && { CREW_MCP_CONFIG: file("mcp.json", { mcpServers }) }),
   };
-}
-
-function readStdout(stdout: string): { report: string; usage: AgentUsage } {
-  const text = normalizeLines(stdout).trimEnd();
-  try {
-    return envelopeSchema.parse(JSON.parse(text));
-  } catch {
-    return { report: text, usage: unknownUsage };
-  }
 }

@@ -58,6 +58,31 @@ it("reads a report with usage, and takes nonsense in it for unknown", async () =
   expect((await prints({ report: 7 })).end.report).toBe('{"report":7}');
 });
 
+it("puts an envelope's report in the transcript, and any other JSON as it is", async () => {
+  async function told(stdout) {
+    const events = [];
+    await shell("cat", { prompt: stdout, onEvent: (event) => events.push(event.text) });
+    return events.join("\n");
+  }
+  const envelope = { usage: { inputTokens: 5 }, report: `${"long ".repeat(40_000)}\nVERDICT: PASS` };
+  for (const indent of [0, 2]) expect(await told(`${JSON.stringify(envelope, null, indent)}\n`)).toBe(envelope.report);
+  for (const other of ['{"report":7}', '{"report":"One."}\n{"report":"Two."}', '{\n"cut']) {
+    expect(await told(other)).toBe(other);
+  }
+});
+
+it("does not hold back a log of JSON lines", async () => {
+  const stop = new AbortController();
+  const events = [];
+  const running = shell(`echo '{"step":1}'; sleep 600`, {
+    signal: stop.signal,
+    onEvent: (event) => events.push(event),
+  });
+  await expect.poll(() => events).toEqual([{ type: "text", text: '{"step":1}' }]);
+  stop.abort();
+  await running;
+});
+
 it("puts both streams in the transcript in whole lines, while the program runs", async () => {
   const stop = new AbortController();
   const events = [];
