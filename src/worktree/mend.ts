@@ -38,8 +38,7 @@ export async function adopt(repo: Repo, taskId: string): Promise<Site | null> {
   const other = (await listCheckouts(repo)).find((checkout) => checkout.ref === ref && checkout.path !== path);
   if (other && lstat(other.path)) {
     throw new CrewError(
-      `${branchOf(taskId)} is checked out in ${other.path}, outside ${repo.root}. ` +
-        "If worktree_root has changed, set it back until the task is done.",
+      `${branchOf(taskId)} is checked out in ${other.path}, outside ${repo.root}. Switch that to another branch.`,
     );
   }
   const target = await targetTip(repo);

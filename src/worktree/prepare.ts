@@ -22,7 +22,7 @@ import { removeAbandonedCheckouts } from "./throwaway.js";
 
 export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
   const registered = findSite(repo, taskId);
-  await ensureRoot(repo);
+  await ensureRoot(registered?.repo ?? repo);
   await removeAbandonedCheckouts(repo, taskId);
   if (registered?.entry.stage === "removing") {
     const finished = await cleanup(repo, taskId);

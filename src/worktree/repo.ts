@@ -21,6 +21,8 @@ export interface Repo extends Layout {
   lock<T>(name: string, work: () => Promise<T>): Promise<T>;
   /** The same repository, deaf to the host's signal, for what must be finished after a cancellation. */
   uncancellable(): Repo;
+  /** The same repository with another worktree root, for a task that began before the root was changed. */
+  withRoot(root: string): Repo;
 }
 
 export async function loadRepo(project: Project, host: GitHost): Promise<Repo> {
@@ -39,6 +41,7 @@ function assemble(project: Project, host: GitHost, layout: Layout): Repo {
     registry: new Registry(root),
     target: remembered(() => findTarget(layout, project)),
     lock: (name, work) => withLock(join(crewDir, "locks", encodeURIComponent(name)), work, host.signal),
+    withRoot: (other) => assemble({ ...project, worktree_root: other }, host, layout),
     uncancellable() {
       const deaf: GitHost = {
         scope: host.scope,

@@ -5,7 +5,7 @@ import { CrewError, messageOf } from "../system/errors.js";
 import { isInside, writeFileAtomic } from "../system/files.js";
 import { REGISTRY } from "./registry.js";
 import type { Repo } from "./repo.js";
-import { lstat, readIfThere } from "./site.js";
+import { knownRoots, lstat, readIfThere, rootsFile } from "./site.js";
 
 /**
  * The barrier is a repository that every version of git recognises and none will open. Git that looks upwards from
@@ -34,6 +34,7 @@ export async function ensureRoot(repo: Repo): Promise<void> {
   const exposed = isInside(commonDir, root) || ancestors(root).some((folder) => lstat(join(folder, ".git")));
   const isReady = () =>
     existsSync(join(root, REGISTRY)) &&
+    knownRoots(repo).includes(root) &&
     (!exposed || hasBarrier(root)) &&
     (!inCheckout || isExcluded(commonDir, inCheckout));
   if (isReady()) return;
@@ -53,6 +54,7 @@ export async function ensureRoot(repo: Repo): Promise<void> {
     } catch (error) {
       throw new CrewError(`Cannot create ${root} (${messageOf(error)}). ${ELSEWHERE}`);
     }
+    writeFileAtomic(rootsFile(repo), [...new Set([...knownRoots(repo), root])].join("\0"), 0o644);
     if (!exposed) return;
     for (const folder of ["objects", "refs"]) mkdirSync(join(barrier, folder), { recursive: true });
     writeFileSync(join(barrier, "config"), BARRIER);

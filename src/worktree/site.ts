@@ -1,4 +1,4 @@
-import { lstatSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { codeOf } from "../system/errors.js";
 import type { Git } from "./git/git.js";
@@ -84,17 +84,43 @@ export function branchOf(taskId: string): string {
   return `task/${taskId}`;
 }
 
-/** The site of this name, if it belongs to this repository, or did before the repository was moved. */
+/** The site of this name. One that was made before the project's root was changed stays where it is. */
 export function findSite(repo: Repo, name: string): Site | null {
+  const here = siteInRoot(repo, name);
+  if (here) return here;
+  const elsewhere = otherRoots(repo).flatMap((other) => siteInRoot(other, name) ?? []);
+  return elsewhere.find(({ entry }) => entry.project === repo.project.id) ?? null;
+}
+
+/** The names in the registries of all the repository's roots. */
+export function siteNames(repo: Repo): string[] {
+  return [...new Set([repo, ...otherRoots(repo)].flatMap(({ registry }) => registry.names()))];
+}
+
+export function rootsFile(repo: Repo): string {
+  return join(repo.crewDir, "roots");
+}
+
+/** Every worktree root that the repository has had. */
+export function knownRoots(repo: Repo): string[] {
+  return readIfThere(rootsFile(repo))?.split("\0").filter(Boolean) ?? [];
+}
+
+function otherRoots(repo: Repo): Repo[] {
+  return knownRoots(repo).flatMap((root) => (root !== repo.root && existsSync(root) ? repo.withRoot(root) : []));
+}
+
+/** Only if it belongs to this repository, or did before the repository was moved. */
+function siteInRoot(repo: Repo, name: string): Site | null {
   const entry = repo.registry.read(name);
   if (!entry) return null;
   const moved = entry.project === repo.project.id && !lstat(entry.repository);
   return entry.repository === repo.commonDir || moved ? new Site(repo, name, entry) : null;
 }
 
-/** This repository's sites in the root, whichever project made them. */
+/** This repository's sites in the root, whichever project made them, and the project's own in its earlier roots. */
 export function allSites(repo: Repo): Site[] {
-  return repo.registry.names().flatMap((name) => findSite(repo, name) ?? []);
+  return siteNames(repo).flatMap((name) => findSite(repo, name) ?? []);
 }
 
 export function lstat(path: string) {

@@ -19,7 +19,7 @@ export function owners(repo: Repo): string[] {
 export async function sweep(repo: Repo, permit: SweepPermit): Promise<SweepReport> {
   const report: SweepReport = { removed: [], kept: [], foreign: [] };
   for (const taskId of owners(repo)) {
-    const what = join(repo.root, taskId);
+    const what = findSite(repo, taskId)?.path ?? join(repo.root, taskId);
     try {
       const reason = await permit(taskId, () => clear(repo, taskId, report));
       if (reason !== null) report.kept.push({ what, reason });

@@ -10,7 +10,7 @@ import { recycleFolder } from "./pool/shelve.js";
 import { tearDown } from "./provision/setup.js";
 import type { Repo } from "./repo.js";
 import { ensureRoot } from "./root.js";
-import { findSite, Site } from "./site.js";
+import { findSite, Site, siteNames } from "./site.js";
 
 export async function withCheckout<T>(
   repo: Repo,
@@ -39,7 +39,7 @@ export async function withCheckout<T>(
 
 /** Removes the task's throwaway checkouts whose process is gone, and returns their paths. */
 export async function removeAbandonedCheckouts(repo: Repo, taskId: string): Promise<string[]> {
-  const names = repo.registry.names().filter((name) => name.startsWith(`${taskId}.`));
+  const names = siteNames(repo).filter((name) => name.startsWith(`${taskId}.`));
   const abandoned = names
     .flatMap((name) => findSite(repo, name) ?? [])
     .filter(({ entry: { owner } }) => owner === null || !isAlive(owner));

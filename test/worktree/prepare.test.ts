@@ -247,6 +247,25 @@ describe("repositories as people have them", () => {
     expect((await carry(repo)).landed.paths).toEqual(["née [1] *.txt"]);
   });
 
+  it("leaves a begun task where it is when the root changes, and clears it away there", async () => {
+    const repo = makeRepo();
+    const begun = await open(repo).start();
+    writeFiles(begun.path, { "draft.txt": "not committed" });
+    const root = join(scratch(), "trees");
+    const { repository, start } = open(repo, { worktree_root: root });
+    expect(await repository.prepare(begun.id)).toMatchObject({ kind: "ready", worktree: { path: begun.path } });
+    const later = await start();
+    expect(later.path).toBe(join(root, later.id));
+    expect((await repository.owners()).sort()).toEqual([begun.id, later.id].sort());
+
+    const { removed, ...rest } = await repository.sweep((_id, work) => work().then(() => null));
+    expect(rest).toEqual({ kept: [], foreign: [] });
+    const { rescue } = removed.find(({ what }) => what === begun.path);
+    expect(git(repo, "show", `${rescue}:draft.txt`)).toBe("not committed");
+    expectTidy(repo);
+    expectTidy(repo, root);
+  });
+
   it("keeps apart projects that share a repository or a root", async () => {
     const root = join(scratch(), "trees");
     const repo = makeRepo({ "web/a": "", "api/a": "" });
