@@ -1,6 +1,7 @@
 import type { Decision } from "../dispatch/decision.js";
 import { clearAbandoned } from "../dispatch/recovery.js";
 import { driveTask, type TaskState } from "../engine.js";
+import { dropSnapshots } from "../steps/spec/bench-in-place.js";
 import type { InPlaceRun } from "../steps/spec/scope.js";
 import { formatDuration, wakingDeadline } from "../system/clock.js";
 import { messageOf } from "../system/errors.js";
@@ -30,6 +31,17 @@ export interface Invocation {
 type End = { status: RunEnd; message: string };
 
 export async function invoke(invocation: Invocation): Promise<RunState> {
+  const { crew, request } = invocation;
+  try {
+    return await takeUp(invocation);
+  } finally {
+    // No daemon keeps house in a run's folder. A run that is done never goes on, and any other needs its baseline.
+    const { task } = await crew.api.call("gettask", { id: taskIdOf(request.context) });
+    if (task.state === "done") dropSnapshots(crew.home);
+  }
+}
+
+async function takeUp(invocation: Invocation): Promise<RunState> {
   const { crew, workflow, request, steering, resume } = invocation;
   const task_id = taskIdOf(request.context);
   const read = () => crew.api.call("gettask", { id: task_id });

@@ -5,6 +5,8 @@ import { aspects, criterion, design, review, SPEC, summary } from "../steps/spec
 import { git, makeRepo, writeFiles } from "../support/scratch.js";
 import { MAIN_SPEC, makeRun, met, sh, trail } from "./fixture.js";
 
+const SNAPSHOTS = ".specrails/pipeline/feature-navigation-01/snapshots";
+
 it("sends unticked tasks, red checks and findings back to the same conversation, within maxAttempts", async () => {
   const run = makeRun({
     config: { verification: [sh("test -f nav.test || { echo no test; exit 3; }")] },
@@ -170,15 +172,18 @@ it("voids the gates and the approval when a file is edited between review and ar
 it("redoes an invalidated step and all after it, and forgets the approval", async () => {
   const run = makeRun({ config: { approvalBeforeArchive: true } });
   await run.start();
+  expect(run.has(SNAPSHOTS)).toBe(true);
   const state = await run.resume({ approve: "archive", invalidate: ["reviewer", "verify"] });
   expect(trail(state).slice(5)).toEqual(["verify succeeded", "reviewer succeeded", "archive paused"]);
 });
 
-it("holds an archived run final", async () => {
+it("holds an archived run final, and keeps none of its snapshots", async () => {
   const run = makeRun();
   const { history } = await run.start();
+  expect(run.has(SNAPSHOTS)).toBe(false);
   expect(await run.resume()).toMatchObject({ status: "succeeded", history });
   await expect(run.resume({ invalidate: "verify" })).rejects.toThrow(/is archived.*new run/);
   run.write({ "nav.txt": "later\n" });
   await expect(run.resume()).rejects.toThrow(/files have changed since/);
+  expect(run.has(SNAPSHOTS)).toBe(false);
 });

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { z } from "zod";
 import type { Home } from "../../settings/home.js";
 import { listSome } from "../../system/text.js";
@@ -8,10 +9,16 @@ import { recall } from "../history.js";
 import { type Bench, type Current, type RunCheck, subjectOf } from "./bench.js";
 import type { InPlaceRun } from "./scope.js";
 
+const SNAPSHOTS = "snapshots";
 const SECRET_NAME = /(API|ACCESS|PRIVATE)_?KEY$|TOKEN$|SECRET|PASSWORD|PASSWD/i;
 
 export function workspaceOf(run: InPlaceRun, home: Home, host: InPlaceHost): InPlace {
-  return inPlace(run.repositories, run.artifactRoot, home.path("snapshots"), host);
+  return inPlace(run.repositories, run.artifactRoot, home.path(SNAPSHOTS), host);
+}
+
+/** Only for a run that will compare no more snapshots. They hold a copy of every file that it saw uncommitted. */
+export function dropSnapshots(home: Home): void {
+  rmSync(home.path(SNAPSHOTS), { recursive: true, force: true });
 }
 
 /** The user's own checkouts. Nothing is committed or undone there, so a change that should not be is only reported. */
