@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
+import type { Input } from "../api/actions.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
 import type { Session } from "../api/session.js";
@@ -10,6 +11,7 @@ import type { Crew } from "../worker/crew.js";
 import { HEARTBEAT_MS } from "../worker/lease.js";
 import { clearPremises } from "../worker/premises.js";
 import { taskLockHolder } from "../worker/task-lock.js";
+import { wentUnanswered } from "./lost-claims.js";
 
 /** How long a silent worker is watched before it is given up: after a sleep, a healthy one speaks well within it. */
 const LAST_CHANCE_MS = 4 * HEARTBEAT_MS;
@@ -30,12 +32,19 @@ export function livenessOf(session: Session, timeoutMs: number): Liveness {
   return silentMs > timeoutMs ? "silent" : "alive";
 }
 
-/** Ends a session whose worker is gone or silent. Returns whether it did. */
-export async function settleIfLost(crew: Crew, seen: Session): Promise<boolean> {
+/** Whether `settleIfLost` would first have to watch the worker for some seconds. */
+export function needsWatching({ settings }: Crew, session: Session): boolean {
+  return !wentUnanswered(session.id) && livenessOf(session, settings.limits.heartbeatTimeoutMs) === "silent";
+}
+
+/** Ends a session whose worker is gone or silent, or never came. Returns whether it did. `stop` ends the watching. */
+export async function settleIfLost(crew: Crew, seen: Session, stop?: AbortSignal): Promise<boolean> {
+  if (wentUnanswered(seen.id)) return giveBack(crew, seen);
   const { heartbeatTimeoutMs } = crew.settings.limits;
   const liveness = livenessOf(seen, heartbeatTimeoutMs);
   if (liveness === "alive") return false;
-  if (liveness === "silent") await new Promise<void>((resolve) => wakingDeadline(LAST_CHANCE_MS, resolve));
+  if (liveness === "silent") await lastChance(stop);
+  if (stop?.aborted) return false;
 
   // What was read earlier may be from before a hand-over from a tick to its worker, or before the latest heartbeat.
   const { sessions } = await crew.api.call("gettask", { id: seen.task_id });
@@ -45,7 +54,7 @@ export async function settleIfLost(crew: Crew, seen: Session): Promise<boolean> 
 
   // Ended before the board is told: a frozen worker may be holding the board's write lock.
   if (session.worker?.host === hostname() && session.worker.pid !== process.pid) {
-    // A claim whose reply was lost stays in the name of its dispatcher, which may be a healthy daemon.
+    // Until a worker takes it up, a claim is in the name of its dispatcher, which may be a healthy daemon.
     const tookItUp =
       session.heartbeat_at !== null || taskLockHolder(crew.home, seen.task_id)?.pid === session.worker.pid;
     if (tookItUp) signalProcess(session.worker, "SIGKILL");
@@ -57,13 +66,34 @@ export async function settleIfLost(crew: Crew, seen: Session): Promise<boolean> 
       ? `The worker (pid ${seen.worker?.pid}) is gone.`
       : `The worker sent no heartbeat for ${formatDuration(heartbeatTimeoutMs)}.`;
   const status = liveness === "gone" ? "failed" : "timed_out";
+  return finish(crew, seen, { status, failure_reason, notes: failure_reason });
+}
+
+function lastChance(stop?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const deadline = wakingDeadline(LAST_CHANCE_MS, end);
+    function end() {
+      deadline.cancel();
+      stop?.removeEventListener("abort", end);
+      resolve();
+    }
+    stop?.addEventListener("abort", end);
+  });
+}
+
+/** Nothing ran in the session, so it costs the task no attempt. */
+function giveBack(crew: Crew, seen: Session): Promise<boolean> {
+  return finish(crew, seen, { status: "paused", notes: "The board's reply was lost, so no worker took the step up." });
+}
+
+async function finish(crew: Crew, seen: Session, ending: Omit<Input<"finishsession">, "session_id">): Promise<boolean> {
   try {
-    await crew.api.call("finishsession", { session_id: seen.id, status, failure_reason, notes: failure_reason });
+    await crew.api.call("finishsession", { ...ending, session_id: seen.id });
   } catch (error) {
     if (isApiError(error, "conflict")) return false;
     throw error;
   }
-  crew.log.warn({ task: seen.task_id, session: seen.id }, `${seen.step} was lost. ${failure_reason}`);
+  crew.log.warn({ task: seen.task_id, session: seen.id }, `${seen.step} was lost. ${ending.notes}`);
   return true;
 }
 
