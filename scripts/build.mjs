@@ -1,7 +1,8 @@
-// Bundles the commands, the library and the web board into dist/. A bundle starts in half the time of the same modules
-// loaded one by one, and a worker starts for every task. `--no-types` leaves out the declarations.
+// Bundles the commands, the library and the web board into dist/. `--no-types` leaves out the declarations.
+// The code is in dist/chunks, as CommonJS, since only a script can be loaded with its compiled code, and compiling is
+// most of a command's start. The files at the top are modules that load it through dist/load.js.
 import { execFileSync } from "node:child_process";
-import { chmodSync, rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "rolldown";
@@ -17,15 +18,52 @@ const input = {
   index: "src/index.ts",
 };
 
+/** A script with cached code cannot `import()`, so the loader lends each chunk its own. */
+const lentImport = {
+  name: "lent-import",
+  load: {
+    filter: { id: /src\/system\/import-module\.ts$/ },
+    handler: () => "export const importModule = (url) => __import(url);",
+  },
+};
+
 rmSync(dist, { recursive: true, force: true });
 const { output } = await build({
   cwd: root,
   input,
   platform: "node",
   external: ["better-sqlite3", "playwright-core"],
-  output: { dir: dist, format: "esm", chunkFileNames: "chunks/[name]-[hash].js" },
+  plugins: [lentImport],
+  // It is only given to `createRequire`, which then looks from dist/, where the package.json of the chunks hides nothing.
+  transform: { define: { "import.meta.url": "__dirname" } },
+  output: {
+    dir: join(dist, "chunks"),
+    format: "cjs",
+    strict: true,
+    dynamicImportInCjs: false,
+    entryFileNames: "[name]-[hash].js",
+    // V8 keeps each source in memory, at two bytes a character if a single one needs that.
+    comments: false,
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+  },
 });
-for (const command of ["crew", "dispatch"]) chmodSync(join(dist, `${command}.js`), 0o755);
+writeFileSync(join(dist, "chunks/package.json"), '{ "type": "commonjs" }\n');
+await build({ cwd: root, input: "src/cli/bin/load.ts", platform: "node", output: { file: join(dist, "load.js") } });
+
+for (const { name, fileName, exports } of output.filter(({ isEntry }) => isEntry)) {
+  const loaded = `load("./${fileName}")`;
+  const isLibrary = name === "index";
+  const text = isLibrary
+    ? `import { load } from "./load.js";\nexport const { ${exports.join(", ")} } = ${loaded};\n`
+    : `#!/usr/bin/env node\nimport { load } from "./load.js";\nawait ${loaded}.run();\n`;
+  writeFileSync(join(dist, `${name}.js`), text, { mode: isLibrary ? 0o644 : 0o755 });
+}
+// V8 refuses code that was compiled under other flags.
+execFileSync(process.execPath, [join(root, "scripts/precompile.mjs")], {
+  env: { ...process.env, NODE_OPTIONS: "" },
+  stdio: "inherit",
+});
+
 writeLicences(
   output.flatMap(({ moduleIds = [] }) => moduleIds),
   join(dist, "LICENCES.txt"),

@@ -42,7 +42,8 @@ async function launch({ api, home, settings, catalog }: Crew, claim: Claim, spar
   }
   const { child, exited } = started;
   const assignment: Assignment = { home: home.root, session, settings, catalog };
-  child.stdin?.end(JSON.stringify(assignment));
+  child.stdin?.write(`${JSON.stringify(assignment)}\n`);
+  if (!spare) child.stdin?.end();
   return {
     kind: "started",
     session,

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
+import { Socket } from "node:net";
 import type { Home } from "../settings/home.js";
 import { packagePath } from "../system/package.js";
 import { identify } from "../system/process-table.js";
@@ -8,8 +9,10 @@ import { nodeProblem } from "./own-node.js";
 
 /** Lets a task that has just started reach its agent before a new spare competes with it for a core. */
 const SPARE_DELAY_MS = 150;
+/** How long a second idle worker is kept. In a backlog the next task comes well within it. */
+const SURPLUS_MS = 5000;
 
-/** A worker that has started and waits for its assignment. If its stdin closes without one, it exits. */
+/** A worker that has started and waits for an assignment. If its stdin closes without one, it exits. */
 export interface WorkerProcess {
   child: ChildProcess;
   exited: Promise<void>;
@@ -20,47 +23,87 @@ export async function startWorker(home: Home): Promise<WorkerProcess> {
   const child = spawn(process.execPath, [packagePath("dist", "worker.js")], {
     cwd: home.root,
     detached: true,
-    stdio: ["pipe", "ignore", crashLog],
+    stdio: ["pipe", "ignore", crashLog, "pipe"],
   });
   closeSync(crashLog);
   child.stdin?.on("error", () => {});
+  const requests = child.stdio[3];
+  requests?.on("error", () => {});
   const exited = new Promise<void>((resolve) => child.once("exit", () => resolve()));
   await once(child, "spawn");
   child.unref();
+  if (requests instanceof Socket) requests.unref();
   return { child, exited };
 }
 
-/** Keeps one worker started ahead of need, since loading one takes longer than all else before its first agent. */
+/**
+ * Keeps a worker ready ahead of need, since loading one takes longer than all else before its first agent.
+ * One that has finished a task is taken back, and is quicker than a new one.
+ */
 export class SpareWorker {
-  #spare: Promise<WorkerProcess | undefined> | undefined;
+  /** The next to be taken is last. */
+  #idle: WorkerProcess[] = [];
+  readonly #all = new Set<WorkerProcess>();
+  #starting: Promise<unknown> | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #dismissed = false;
 
   constructor(private readonly home: Home) {
     this.#replace(0);
   }
 
   async take(): Promise<WorkerProcess> {
-    const waiting = this.#spare;
-    this.#spare = undefined;
     this.#replace(SPARE_DELAY_MS);
-    const spare = await waiting;
-    const reaped = spare?.child.exitCode !== null || spare.child.signalCode !== null;
-    return !reaped && identify(spare.child.pid ?? 0) ? spare : startWorker(this.home);
+    await this.#starting;
+    this.#idle = this.#idle.filter(isRunning);
+    return this.#idle.pop() ?? this.#start();
   }
 
+  /** Ends the idle workers. The others exit after the task that they have. */
   async dismiss(): Promise<void> {
+    this.#dismissed = true;
     clearTimeout(this.#timer);
-    const spare = await this.#spare;
-    spare?.child.ref();
-    spare?.child.kill("SIGKILL");
-    await spare?.exited;
+    await this.#starting;
+    for (const { child } of this.#all) child.stdin?.end();
+    await Promise.all(this.#idle.splice(0).map(end));
+  }
+
+  async #start(): Promise<WorkerProcess> {
+    const worker = await startWorker(this.home);
+    this.#all.add(worker);
+    void worker.exited.then(() => this.#all.delete(worker));
+    worker.child.stdio[3]?.on("data", () => this.#takeBack(worker));
+    return worker;
+  }
+
+  #takeBack(worker: WorkerProcess): void {
+    if (this.#dismissed) return;
+    this.#idle.push(worker);
+    setTimeout(() => {
+      this.#idle = this.#idle.filter(isRunning);
+      if (this.#idle.length > 1) this.#idle.splice(0, 1).map(end);
+    }, SURPLUS_MS).unref();
   }
 
   #replace(delayMs: number): void {
     clearTimeout(this.#timer);
-    // A spare that cannot start is no loss: the launch that needs a worker starts one, and reports why it cannot.
     this.#timer = setTimeout(() => {
-      if (!nodeProblem()) this.#spare = startWorker(this.home).catch(() => undefined);
+      if (this.#idle.some(isRunning) || nodeProblem()) return;
+      this.#starting = this.#start().then(
+        (worker) => this.#idle.unshift(worker),
+        // A spare that cannot start is no loss: the launch that needs a worker starts one, and reports why it cannot.
+        () => {},
+      );
     }, delayMs);
   }
+}
+
+function isRunning({ child }: WorkerProcess): boolean {
+  return child.exitCode === null && child.signalCode === null && identify(child.pid ?? 0) !== undefined;
+}
+
+function end({ child, exited }: WorkerProcess): Promise<void> {
+  child.ref();
+  child.kill("SIGKILL");
+  return exited;
 }

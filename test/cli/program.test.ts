@@ -1,10 +1,12 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { packagePath } from "../../src/system/package.js";
 import { makeCrew } from "../support/crew.js";
-import { writeFiles } from "../support/scratch.js";
+import { scratch, writeFiles } from "../support/scratch.js";
 
 const oneError = (pattern) => ({
   code: 1,
@@ -54,14 +56,47 @@ it("is quiet when its reader has gone", async () => {
   expect(await run.ended).toEqual({ code: 0, stdout: "", stderr: "" });
 });
 
+/** The chunks that a command loads, and whether V8 took each one's compiled code. */
+async function chunksOf(crew, ...args) {
+  const spy = join(crew.stage, "spy.cjs");
+  writeFileSync(
+    spy,
+    `const vm = require("node:vm");
+    vm.Script = class extends vm.Script {
+      constructor(source, options) {
+        super(source, options);
+        console.error("chunk", JSON.stringify({ file: options.filename, compiled: this.cachedDataRejected === false }));
+      }
+    };`,
+  );
+  const { stderr } = await crew.run(...args, { env: { NODE_OPTIONS: `--require "${spy}"` } });
+  return [...stderr.matchAll(/^chunk (.*)/gm)].map(([, json]) => JSON.parse(json));
+}
+
+it("starts from compiled code, and from the source where that is missing or spoilt", async () => {
+  const chunks = await chunksOf(await makeCrew(), "status");
+  expect(new Set(chunks.map(({ compiled }) => compiled))).toEqual(new Set([true]));
+
+  const copy = scratch("package");
+  for (const name of ["dist", "package.json"]) cpSync(packagePath(name), join(copy, name), { recursive: true });
+  const compiled = readdirSync(join(copy, "dist/compiled"), { recursive: true }).filter((name) =>
+    name.endsWith(".bin"),
+  );
+  for (const [at, name] of compiled.entries()) {
+    if (at % 2) rmSync(join(copy, "dist/compiled", name));
+    else truncateSync(join(copy, "dist/compiled", name), 100);
+  }
+  expect(execFileSync(process.execPath, [join(copy, "dist/crew.js"), "--help"], { encoding: "utf8" })).toContain(
+    "status",
+  );
+});
+
 it("loads git, YAML and the logger for a tick, and not for crew status", async () => {
   const crew = await makeCrew();
   await crew.add("Queued");
   const marks = ["--git-common-dir", "YAMLParseError", "pino.setLevel"];
   async function loaded(...args) {
-    const { stderr } = await crew.run(...args, { env: { NODE_DEBUG: "esm" } });
-    const chunks = new Set(stderr.match(/file:\/\/\S+?\/dist\/chunks\/[\w-]+\.js/g));
-    const code = [...chunks].map((url) => readFileSync(new URL(url), "utf8")).join("");
+    const code = (await chunksOf(crew, ...args)).map(({ file }) => readFileSync(file, "utf8")).join("");
     return marks.filter((mark) => code.includes(mark));
   }
   expect(await loaded("dispatch", "--tick", "--dry-run")).toEqual(marks);

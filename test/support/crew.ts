@@ -9,6 +9,7 @@ import { openHome } from "../../src/settings/home.js";
 import { packagePath } from "../../src/system/package.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { isAlive, signalProcess } from "../../src/system/process-table.js";
+import { taskLockHolder } from "../../src/worker/task-lock.js";
 import { makeRepo, scratch } from "./scratch.js";
 import { writeAgent } from "./scripted-agent.js";
 
@@ -97,9 +98,13 @@ export async function makeCrew({ files, repo = makeRepo(files), project = {}, ag
       if (run.child.exitCode !== null) throw new Error(`The daemon exited: ${(await run.ended).stderr}`);
       return Object.assign(run, { url: info().url, stop: () => run.child.kill("SIGTERM") && run.ended });
     },
-    /** Resolves once the task's workers have exited. */
+    /** Resolves once the task's workers have exited. One that finished it may stay, once it has let go of it. */
     async idle(id) {
-      const working = async () => (await crew.sessions(id)).some(({ worker }) => worker && isWorker(worker));
+      async function working() {
+        const { task, sessions } = await crew.get(id);
+        const workers = task.state === "done" ? [taskLockHolder(home, id)] : sessions.map(({ worker }) => worker);
+        return workers.some((worker) => worker && isWorker(worker));
+      }
       await expect.poll(working).toBe(false);
     },
   };

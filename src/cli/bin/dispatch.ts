@@ -1,4 +1,5 @@
-#!/usr/bin/env node
 import { main } from "../program.js";
 
-await main(["dispatch", ...process.argv.slice(2)]);
+export function run(): Promise<void> {
+  return main(["dispatch", ...process.argv.slice(2)]);
+}

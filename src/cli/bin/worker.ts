@@ -1,29 +1,63 @@
-// A worker process. The dispatcher starts it, and sends its assignment on stdin.
-import { text } from "node:stream/consumers";
+// A worker process. The dispatcher starts it and sends it assignments on stdin, one to a line. It asks for the next
+// on descriptor 3, where no library prints.
+import { writeSync } from "node:fs";
 import { createExecutorRegistry } from "../../agents/registry.js";
 import { connect } from "../../ops/connect.js";
 import { Home } from "../../settings/home.js";
 import { createLogger } from "../../system/logger.js";
-import { assignmentSchema } from "../../worker/assignment.js";
+import { type Assignment, assignmentSchema } from "../../worker/assignment.js";
 import { runWorker } from "../../worker/worker.js";
 
-// What every run loads later is loaded now, while a spare worker has nothing else to do.
-const [input] = await Promise.all([text(process.stdin), import("../../board/open.js"), import("simple-git")]);
-if (input !== "") {
-  const { session, settings, catalog, ...assignment } = assignmentSchema.parse(JSON.parse(input));
+const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
+
+/** Whatever a task or a library leaves behind in the process is bounded by these. */
+const MOST_TASKS = 100;
+const MOST_BYTES = 100e6;
+
+/** Returns whether the task is done. Only then is it certain that no running session names this process. */
+async function work({ session, settings, catalog, ...assignment }: Assignment): Promise<boolean> {
   const home = new Home(assignment.home);
   const log = createLogger({ file: home.logFile });
   const api = await connect(home, settings);
   const stop = new AbortController();
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => stop.abort());
+  const abort = () => stop.abort();
+  for (const signal of SIGNALS) process.on(signal, abort);
   try {
     const crew = { home, api, log, settings, catalog, executors: createExecutorRegistry(settings) };
     await runWorker(crew, session, { signal: stop.signal });
+    const found = await api.call("gettask", { id: session.task_id }).catch(() => undefined);
+    return found?.task.state === "done" && !stop.signal.aborted;
   } catch (error) {
     log.error({ task: session.task_id, err: error }, "The worker failed.");
     process.exitCode = 1;
+    return false;
+  } finally {
+    await api.close();
+    for (const signal of SIGNALS) process.off(signal, abort);
   }
-  await api.close();
+}
+
+async function serve(): Promise<void> {
+  // What every run loads later is loaded now, while a spare worker has nothing else to do.
+  await Promise.all([import("../../board/open.js"), import("simple-git")]);
+  let line = "";
+  let tasks = 0;
+  for await (const text of process.stdin.setEncoding("utf8")) {
+    line += text;
+    if (!line.endsWith("\n")) continue;
+    const done = await work(assignmentSchema.parse(JSON.parse(line)));
+    if (!done || ++tasks === MOST_TASKS || process.memoryUsage.rss() > MOST_BYTES) return;
+    line = "";
+    try {
+      writeSync(3, "\n");
+    } catch {
+      return; // The dispatcher is gone.
+    }
+  }
+}
+
+export async function run(): Promise<void> {
+  await serve();
   // Nothing that a library left open may keep a finished worker alive.
   process.exit();
 }

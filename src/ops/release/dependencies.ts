@@ -12,7 +12,7 @@ const LEFT_OUT = /^(node_modules|deps\/sqlite3|build\/Release\/(obj|obj\.target|
 export function loadedDependencies(release: string, { dependencies, optionalDependencies }: Manifest) {
   const files = readdirSync(join(release, "dist"), { recursive: true, encoding: "utf8" });
   const code = files.filter((file) => file.endsWith(".js")).map((file) => join(release, "dist", file));
-  const imports = /(?:^import .*|^\} from |import\(|require\()"((?:@[\w.-]+\/)?[\w.-]+)["/]/gm;
+  const imports = /(?:^import .*|^\} from |import\(|require\(|createRequire\)\(\w+\)\()"((?:@[\w.-]+\/)?[\w.-]+)["/]/gm;
   const names = new Set(code.flatMap((file) => [...readFileSync(file, "utf8").matchAll(imports)].map((hit) => hit[1])));
   const loaded = (all: Record<string, string>) => Object.entries(all).filter(([name]) => names.has(name));
   return {

@@ -5,6 +5,7 @@ import { nodeProblem } from "../../dispatch/own-node.js";
 import { ownRelease, pinRelease } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError } from "../../system/errors.js";
+import { importModule } from "../../system/import-module.js";
 import { createLogger } from "../../system/logger.js";
 import { thisProcess } from "../../system/process-table.js";
 import { activeRelease, releaseFolder } from "./store.js";
@@ -32,7 +33,7 @@ export async function handOverToRelease(home: Home): Promise<boolean> {
   createLogger({ stderr: "info" }).info(`Running the active release, ${id}.`);
   process.argv[1] = entry;
   // A module runs once for each address, and after a rollback this one has run before.
-  await import(`${pathToFileURL(entry)}?${performance.now()}`);
+  await importModule(`${pathToFileURL(entry)}?${performance.now()}`);
   return true;
 }
 

@@ -85,6 +85,8 @@ function npm(cwd: string, args: string[], { say, signal }: Progress) {
 function fingerprintOf(folder: string): string {
   const hash = createHash("sha256").update(process.versions.modules);
   for (const name of readdirSync(folder, { recursive: true, encoding: "utf8" }).sort()) {
+    // Compiled code follows from the source, and differs from one build to the next.
+    if (name.startsWith(join("dist", "compiled"))) continue;
     if (statSync(join(folder, name)).isFile()) hash.update(`\0${name}\0`).update(readFileSync(join(folder, name)));
   }
   return hash.digest("hex");
