@@ -4,7 +4,15 @@ import { join } from "node:path";
 import { sleep } from "./clock.js";
 import { digest } from "./digest.js";
 import type { Environment } from "./environment.js";
-import { identify, isAlive, listProcesses, type ProcessIdentity, signalProcess, startedWith } from "./process-table.js";
+import {
+  beganBefore,
+  identify,
+  isAlive,
+  listProcesses,
+  type ProcessIdentity,
+  signalProcess,
+  startedWith,
+} from "./process-table.js";
 
 const TAG = "CREW_PROCESS_TAG";
 const GRACE_MS = 3000;
@@ -44,7 +52,8 @@ export class ProcessScope {
         writeFileSync(record, `${leader.pid}\t${leader.start}`);
       },
       end: async () => {
-        await endTagged(`${TAG}=${this.#tag}/${id}`, leaders);
+        // This process made the tag, so none that is older can carry it.
+        await endTagged({ text: `${TAG}=${this.#tag}/${id}`, since: identify(process.pid) }, leaders);
         rmSync(record, { force: true });
       },
     };
@@ -58,12 +67,18 @@ export class ProcessScope {
       return { pid: Number(pid), start };
     });
     // An old record's pid may lead a stranger's group by now, so only a living leader counts.
-    await endTagged(`${TAG}=${this.#tag}/`, leaders.filter(isAlive));
+    await endTagged({ text: `${TAG}=${this.#tag}/` }, leaders.filter(isAlive));
     for (const record of records) rmSync(record, { force: true });
   }
 }
 
-async function endTagged(tag: string, leaders: readonly ProcessIdentity[]): Promise<void> {
+interface Tag {
+  text: string;
+  /** No process that began before this one has the tag. */
+  since?: ProcessIdentity;
+}
+
+async function endTagged(tag: Tag, leaders: readonly ProcessIdentity[]): Promise<void> {
   // Listed before any signal: once a parent is gone, its children can no longer be traced to it.
   let members = findMembers(tag, leaders, []);
   if (members.length === 0) return;
@@ -80,9 +95,9 @@ async function endTagged(tag: string, leaders: readonly ProcessIdentity[]): Prom
   }
 }
 
-function findMembers(tag: string, leaders: readonly ProcessIdentity[], known: readonly ProcessIdentity[]) {
+function findMembers({ text, since }: Tag, leaders: readonly ProcessIdentity[], known: readonly ProcessIdentity[]) {
   const rows = listProcesses().filter(({ pid }) => pid !== process.pid);
-  const found = new Set(startedWith(tag, rows));
+  const found = new Set(startedWith(text, since ? rows.filter((row) => !beganBefore(row, since)) : rows));
   const reused = ({ pid, start }: ProcessIdentity) => rows.some((row) => row.pid === pid && row.start !== start);
   const groups = leaders.filter((leader) => !reused(leader)).map(({ pid }) => pid);
   const recorded = [...leaders, ...known];

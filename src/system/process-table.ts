@@ -36,6 +36,11 @@ export function thisProcess(): ProcessIdentity & { host: string } {
   return { host: hostname(), pid: process.pid, start: identify(process.pid)?.start ?? "" };
 }
 
+/** Whether a process surely began before another. Only Linux's start times are fine enough to tell. */
+export function beganBefore(one: ProcessIdentity, other: ProcessIdentity): boolean {
+  return hasProc && other.start !== "" && Number(one.start) < Number(other.start);
+}
+
 /** The pids among `rows` that were started with `text` in their environment. */
 export function startedWith(text: string, rows: readonly ProcessRow[]): number[] {
   if (hasProc) return rows.filter(({ pid }) => readProc(pid, "environ")?.includes(text)).map(({ pid }) => pid);
@@ -63,7 +68,8 @@ function procRow(pid: number): ProcessRow | undefined {
 
 function readProc(pid: number, file: string): string | undefined {
   try {
-    return readFileSync(`/proc/${pid}/${file}`, "latin1");
+    // Node has a quick way for this encoding alone. For another it allocates 64 kB for each of these files.
+    return readFileSync(`/proc/${pid}/${file}`, "utf8");
   } catch (error) {
     // Gone, or someone else's. Any other failure must not be mistaken for a dead process.
     if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(codeOf(error) ?? "")) return undefined;

@@ -65,10 +65,17 @@ function read(path: string): string {
   }
 }
 
+/** A daemon reads every workflow for every tick, and parsing them would be most of the tick. */
+const parsed = new Map<string, { text: string; value: unknown }>();
+
 function readYaml(path: string): unknown {
   const text = read(path);
+  const earlier = parsed.get(path);
+  if (earlier?.text === text) return earlier.value;
   try {
-    return parse(text, { logLevel: "error" });
+    const value: unknown = parse(text, { logLevel: "error" });
+    parsed.set(path, { text, value });
+    return value;
   } catch (error) {
     const cause = messageOf(error).split("\n")[0]?.replace(/:$/, "");
     throw new CrewError(`${path} is not valid YAML: ${cause}. Mend it or remove it.`);

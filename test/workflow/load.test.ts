@@ -45,6 +45,17 @@ it("lets a file in the home replace the shipped one of its name", () => {
   expect(identities.cass).toBe("You are someone else.");
 });
 
+it("sees an edit to a workflow that it has read before", () => {
+  const home = openHome(scratch("home"));
+  const firstSteps = ["Think", "Thank"].map((name) => {
+    writeFiles(home.root, {
+      "workflows/own.yml": `schemaVersion: 1\nname: own\nsteps: [{ name: ${name}, kind: map }]`,
+    });
+    return loadCatalog(home).workflows.find((workflow) => workflow.name === "own").steps[0].name;
+  });
+  expect(firstSteps).toEqual(["Think", "Thank"]);
+});
+
 it.each([
   ["steps: [", /not valid YAML/],
   ["steps: []", /steps: /],
