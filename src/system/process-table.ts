@@ -15,11 +15,23 @@ export interface ProcessRow extends ProcessIdentity {
 }
 
 const hasProc = existsSync("/proc/self/stat");
+/** kthreadd, and PF_KTHREAD in a process's flags. */
+const KERNEL_PARENT = 2;
+const KERNEL_THREAD_FLAG = 0x200000;
 
-/** Every live process. Zombies are left out: they hold nothing and cannot be ended. */
+/** Every live process. Zombies and the kernel's threads are left out: they hold nothing and cannot be ended. */
 export function listProcesses(): ProcessRow[] {
   if (!hasProc) return psRows("-ax");
-  return readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) ? (procRow(Number(name)) ?? []) : []));
+  return listPids().flatMap((pid) => procRow(pid) ?? []);
+}
+
+/** The pids in /proc, without the kernel's threads, which are most of them. Empty where there is no /proc. */
+export function listPids(): number[] {
+  if (!hasProc) return [];
+  // In a container the second process is an ordinary one.
+  const isKernel = Number(statFields(KERNEL_PARENT)[6]) & KERNEL_THREAD_FLAG;
+  const threads = new Set(isKernel ? readProc(KERNEL_PARENT, `task/${KERNEL_PARENT}/children`)?.split(" ") : []);
+  return readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && !threads.has(name) ? Number(name) : []));
 }
 
 export function identify(pid: number): ProcessIdentity | undefined {
@@ -57,10 +69,14 @@ export function signalProcess(target: ProcessIdentity, signal: NodeJS.Signals): 
   }
 }
 
-function procRow(pid: number): ProcessRow | undefined {
+function statFields(pid: number): string[] {
   const stat = readProc(pid, "stat");
   // The program's name stands in brackets and may itself hold brackets and spaces.
-  const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
+  return stat?.slice(stat.lastIndexOf(")") + 2).split(" ", 20) ?? [];
+}
+
+function procRow(pid: number): ProcessRow | undefined {
+  const fields = statFields(pid);
   const start = fields[19];
   if (start === undefined || fields[0] === "Z" || fields[0] === "X") return undefined;
   return { pid, start, parent: Number(fields[1]), group: Number(fields[2]) };

@@ -5,7 +5,7 @@ const BYTES_PER_CHAR = 2;
  * garbage that is too large and too old to be collected soon, and a flood would double the process.
  */
 export class Tail {
-  #ring: Buffer | undefined;
+  #ring = Buffer.alloc(0);
   #written = 0;
 
   constructor(private readonly chars: number) {}
@@ -16,7 +16,7 @@ export class Tail {
   }
 
   write(text: string): void {
-    this.#ring ??= Buffer.alloc(this.chars * BYTES_PER_CHAR);
+    this.#makeRoom(this.#written + text.length);
     const kept = text.slice(-this.chars);
     const at = (this.#written + text.length - kept.length) % this.chars;
     this.#ring.write(kept.slice(0, this.chars - at), at * BYTES_PER_CHAR, "utf16le");
@@ -27,10 +27,18 @@ export class Tail {
   /** The last `chars` characters, or all that is kept. */
   text(chars = this.chars): string {
     const read = (from: number, to: number) =>
-      this.#ring?.toString("utf16le", from * BYTES_PER_CHAR, to * BYTES_PER_CHAR) ?? "";
+      this.#ring.toString("utf16le", from * BYTES_PER_CHAR, to * BYTES_PER_CHAR);
     const length = Math.min(chars, this.chars, this.#written);
     const from = (this.#written - length) % this.chars;
     const to = Math.min(from + length, this.chars);
     return (read(from, to) + read(0, length - (to - from))).replace(/^[\uDC00-\uDFFF]/, "");
+  }
+
+  /** Most streams are short, and megabytes allocated for each would keep the collector busy. */
+  #makeRoom(chars: number): void {
+    if (this.#ring.length >= Math.min(chars, this.chars) * BYTES_PER_CHAR) return;
+    const larger = Buffer.alloc(Math.min(chars * 8, this.chars) * BYTES_PER_CHAR);
+    this.#ring.copy(larger);
+    this.#ring = larger;
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { parse } from "yaml";
 import type { Home } from "../settings/home.js";
@@ -15,11 +15,47 @@ export interface CatalogAdditions {
   workflows?: readonly WorkflowDefinition[];
 }
 
+/** A file's times may be this coarse, so they cannot tell apart two edits that are closer together. */
+const COARSEST_MS = 1000;
+
+/** A daemon asks for the catalog at every tick, and reading it would be most of the tick. */
+let kept: { key: string; catalog: Catalog; sources: Map<string, string> } | undefined;
+
 /** Reads the shipped files and the user's own. A file in the home replaces the shipped one of its name. */
 export function loadCatalog(home: Home, additions: CatalogAdditions = {}, maxAttempts?: number): Catalog {
+  if (additions.kinds || additions.workflows) return readCatalog(home, additions, maxAttempts, (path) => path);
+  const key = `${maxAttempts} ${home.root}`;
+  if (kept?.key === key && [...kept.sources].every(([path, stamp]) => stampOf(path) === stamp)) return kept.catalog;
+  const sources = new Map<string, string>();
+  const catalog = readCatalog(home, additions, maxAttempts, (path) => {
+    if (!sources.has(path)) sources.set(path, stampOf(path) ?? "too new");
+    return path;
+  });
+  kept = { key, catalog, sources };
+  return catalog;
+}
+
+/** Differs whenever a file, or a folder's list of names, has changed. Undefined where that cannot be told. */
+function stampOf(path: string): string | undefined {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) return "absent";
+    return Date.now() - stats.ctimeMs > COARSEST_MS ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Every path goes through `watch` before it is looked at. */
+function readCatalog(
+  home: Home,
+  additions: CatalogAdditions,
+  maxAttempts: number | undefined,
+  watch: (path: string) => string,
+): Catalog {
   const texts = (folder: string) => {
-    const files = filesByName([packagePath(folder), home.path(folder)], [".md"]);
-    return Object.fromEntries([...files].map(([name, path]) => [name, read(path).trim()]));
+    const files = filesByName([packagePath(folder), home.path(folder)].map(watch), [".md"]);
+    return Object.fromEntries([...files].map(([name, path]) => [name, read(watch(path)).trim()]));
   };
   const identities = texts("identities");
   const resolveFrom = (value: unknown, source: string, folder: string) =>
@@ -30,14 +66,14 @@ export function loadCatalog(home: Home, additions: CatalogAdditions = {}, maxAtt
       identities: Object.keys(identities),
       readPrompt(file) {
         const places = [resolve(folder, file), home.path("workflows", file), packagePath("seed", "prompts", file)];
-        const found = places.find((path) => existsSync(path));
+        const found = places.find((path) => existsSync(watch(path)));
         return found && read(found).trim();
       },
     });
 
-  const files = filesByName([packagePath("seed", "workflows"), home.path("workflows")], [".yaml", ".yml"]);
+  const files = filesByName([packagePath("seed", "workflows"), home.path("workflows")].map(watch), [".yaml", ".yml"]);
   const fromFiles = [...files].map(([name, path]) => {
-    const workflow = resolveFrom(readYaml(path), path, dirname(path));
+    const workflow = resolveFrom(readYaml(watch(path)), path, dirname(path));
     if (workflow.name === name) return workflow;
     throw new CrewError(`${path} defines the workflow "${workflow.name}". Give the file and the workflow one name.`);
   });
@@ -65,17 +101,10 @@ function read(path: string): string {
   }
 }
 
-/** A daemon reads every workflow for every tick, and parsing them would be most of the tick. */
-const parsed = new Map<string, { text: string; value: unknown }>();
-
 function readYaml(path: string): unknown {
   const text = read(path);
-  const earlier = parsed.get(path);
-  if (earlier?.text === text) return earlier.value;
   try {
-    const value: unknown = parse(text, { logLevel: "error" });
-    parsed.set(path, { text, value });
-    return value;
+    return parse(text, { logLevel: "error" });
   } catch (error) {
     const cause = messageOf(error).split("\n")[0]?.replace(/:$/, "");
     throw new CrewError(`${path} is not valid YAML: ${cause}. Mend it or remove it.`);

@@ -25,6 +25,9 @@ export interface Layout {
 /** Bounds how long a change can go unseen that touches none of the watched files, such as a new included one. */
 const TRUSTED_MS = 60_000;
 
+/** These mean nothing to git, so what was found for one task holds for the next. */
+const OF_ONE_TASK = ["CREW_TASK_ID", "CREW_PORT_RANGE", "PORT", "TMPDIR"];
+
 interface Discovery extends Omit<Layout, "git"> {
   gitDir: string;
   memory: Memory;
@@ -40,7 +43,7 @@ export async function discover(given: string, host: GitHost): Promise<Layout> {
   }
   const path = realpathSync(given);
   const env = gitEnvironment(host.env);
-  const key = JSON.stringify([path, env]);
+  const key = JSON.stringify([path, Object.entries(env).filter(([name]) => !OF_ONE_TASK.includes(name))]);
   for (const [other, earlier] of discoveries) if (!earlier.isCurrent()) discoveries.delete(other);
   const found = discoveries.get(key) ?? (await explore(given, new Git(host, path, env)));
   discoveries.set(key, found);

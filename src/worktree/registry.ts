@@ -59,6 +59,8 @@ export type Entry = z.output<typeof entrySchema>;
 /** Says what Crew owns in a worktree root. An entry is written before anything is made, and removed last. */
 export class Registry {
   readonly #folder: string;
+  /** An entry is read many times for each time that it changes. */
+  #last: { text: string; entry: Entry | null } | undefined;
 
   constructor(root: string) {
     this.#folder = join(root, REGISTRY);
@@ -68,7 +70,9 @@ export class Registry {
   read(name: string): Entry | null {
     const file = this.#file(name);
     try {
-      return entrySchema.safeParse(JSON.parse(readFileSync(file, "utf8"))).data ?? null;
+      const text = readFileSync(file, "utf8");
+      if (this.#last?.text !== text) this.#last = { text, entry: entrySchema.safeParse(JSON.parse(text)).data ?? null };
+      return this.#last.entry;
     } catch (error) {
       if (error instanceof SyntaxError || ["ENOENT", "ENOTDIR", "EISDIR"].includes(codeOf(error) ?? "")) return null;
       throw error;

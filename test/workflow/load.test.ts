@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { expect, it } from "vitest";
 import { openHome } from "../../src/settings/home.js";
 import { loadCatalog } from "../../src/workflow/load.js";
@@ -45,15 +46,22 @@ it("lets a file in the home replace the shipped one of its name", () => {
   expect(identities.cass).toBe("You are someone else.");
 });
 
-it("sees an edit to a workflow that it has read before", () => {
+it("reads the files again only once one has been edited, added or removed", async () => {
   const home = openHome(scratch("home"));
-  const firstSteps = ["Think", "Thank"].map((name) => {
-    writeFiles(home.root, {
-      "workflows/own.yml": `schemaVersion: 1\nname: own\nsteps: [{ name: ${name}, kind: map }]`,
-    });
-    return loadCatalog(home).workflows.find((workflow) => workflow.name === "own").steps[0].name;
-  });
-  expect(firstSteps).toEqual(["Think", "Thank"]);
+  const own = (step) => ({ "workflows/own.yml": `schemaVersion: 1\nname: own\nsteps: [{ name: ${step}, kind: map }]` });
+  const find = (name) => loadCatalog(home).workflows.find((workflow) => workflow.name === name);
+  const settled = () => expect.poll(() => new Set([loadCatalog(home), loadCatalog(home)]).size).toBe(1);
+  for (const step of ["Think", "Thank", "Thunk"]) {
+    writeFiles(home.root, own(step));
+    expect(find("own").steps[0].name).toBe(step);
+    if (step === "Thank") await settled();
+  }
+  await settled();
+  writeFiles(home.root, { "workflows/review.md": "Be kind." });
+  expect(find("docs").steps[2].instructions).toBe("Be kind.");
+  await settled();
+  rmSync(home.path("workflows/own.yml"));
+  expect(find("own")).toBeUndefined();
 });
 
 it.each([

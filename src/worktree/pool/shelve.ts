@@ -13,12 +13,12 @@ import { join } from "node:path";
 import { z } from "zod";
 import { crashPoint } from "../../system/crash-point.js";
 import { isInside } from "../../system/files.js";
+import { listPids } from "../../system/process-table.js";
 import { isOn } from "../discover.js";
 import { removeFolder } from "../folder.js";
 import type { Entry } from "../registry.js";
 import type { Repo } from "../repo.js";
 import { lstat, type Site } from "../site.js";
-import { namesIn } from "./bin.js";
 import { scrub } from "./scrub.js";
 import { newSparePath, trimPool } from "./spares.js";
 
@@ -83,9 +83,9 @@ async function shelve(site: Site, aside: string): Promise<void> {
 
 /** A shell or an editor that stands in the folder would follow it to the next task. Only Linux tells this cheaply. */
 function isOccupied(folder: string): boolean {
-  return namesIn("/proc").some((pid) => {
+  return listPids().some((pid) => {
     try {
-      return /^\d+$/.test(pid) && isInside(folder, readlinkSync(`/proc/${pid}/cwd`));
+      return isInside(folder, readlinkSync(`/proc/${pid}/cwd`));
     } catch {
       // It has ended, or it is another user's.
       return false;
