@@ -3,6 +3,7 @@ import { isApiError } from "../api/errors.js";
 import type { Session } from "../api/session.js";
 import type { Crew } from "../worker/crew.js";
 import { thisWorker } from "../worker/lease.js";
+import { claimOnce } from "./lost-claims.js";
 
 export type Claim = Omit<Input<"claimtask">, "worker"> & { task_id: string };
 
@@ -20,7 +21,7 @@ export interface Launcher {
 /** Claims in this process's name, so that a session is never without a worker whose death a tick can see. */
 export async function claimHere(api: CrewApi, claim: Claim) {
   try {
-    const { session } = await api.call("claimtask", { ...claim, worker: thisWorker() });
+    const { session } = await claimOnce(api, { ...claim, worker: thisWorker() });
     return { kind: "claimed", session } as const;
   } catch (error) {
     if (isApiError(error, "conflict", "not_found")) return { kind: "refused", reason: error.message } as const;

@@ -1,4 +1,5 @@
 import type { DispatchState } from "../api/dispatch-state.js";
+import { isApiError } from "../api/errors.js";
 import type { Session } from "../api/session.js";
 import { messageOf } from "../system/errors.js";
 import { concludeTask } from "../worker/conclude.js";
@@ -10,8 +11,9 @@ import { withSightings } from "./forge/sightings.js";
 import type { Launch, Launcher } from "./launcher.js";
 import { plan } from "./plan.js";
 import { fileIdlePlaytest, type PlaytestReport } from "./playtests.js";
-import { clearAbandoned, forgetFinished, settleIfLost } from "./recovery.js";
+import { clearAbandoned, forgetFinished, needsWatching, settleIfLost } from "./recovery.js";
 import { sweepIfStale } from "./sweep.js";
+import { Vigils } from "./vigils.js";
 
 export interface TickOptions {
   launcher: Launcher;
@@ -21,6 +23,8 @@ export interface TickOptions {
   dryRun?: boolean;
   /** Look at this task alone. */
   only?: string;
+  /** Where a daemon keeps the watch on silent workers. Without it, the tick waits for them after its other work. */
+  vigils?: Vigils;
 }
 
 export interface TickReport extends Plan {
@@ -41,13 +45,36 @@ export async function survey(crew: Crew): Promise<Plan & { state: DispatchState 
 }
 
 /** One round of the loop. It throws only if the board's state is unknown, and has then changed nothing. */
-export async function tick(crew: Crew, { launcher, thorough, dryRun = false, only }: TickOptions): Promise<TickReport> {
+export async function tick(crew: Crew, options: TickOptions): Promise<TickReport> {
+  if (options.vigils) return round(crew, options, options.vigils);
+  const vigils = new Vigils();
+  const first = await round(crew, options, vigils);
+  await vigils.over();
+  // A session that was ended after the plan was made has a task that can go on now.
+  if (first.settled.every(({ id }) => first.state.active_sessions.every((seen) => seen.id !== id))) return first;
+  const second = await round(crew, { ...options, thorough: false }, vigils).finally(() => vigils.stop());
+  const started = first.decisions.filter(({ action }) => action !== "wait");
+  const rest = second.decisions.filter(({ task_id }) => !started.some((decision) => decision.task_id === task_id));
+  return {
+    ...first,
+    state: second.state,
+    decisions: [...started, ...rest],
+    launched: [...first.launched, ...second.launched],
+    settled: [...first.settled, ...second.settled],
+    errors: [...first.errors, ...second.errors],
+  };
+}
+
+async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<TickReport> {
+  const { launcher, thorough, dryRun = false, only } = options;
   const read = () => crew.api.call("getdispatchstate", { task_id: only });
   const errors: string[] = [];
+  let boardFailed = false;
   async function attempt<T>(about: { task?: string; project?: string }, work: Promise<T>): Promise<T | null> {
     try {
       return await work;
     } catch (error) {
+      boardFailed ||= isApiError(error, "unavailable");
       errors.push(messageOf(error));
       crew.log.error(about, messageOf(error));
       return null;
@@ -56,8 +83,11 @@ export async function tick(crew: Crew, { launcher, thorough, dryRun = false, onl
 
   let state = await read();
   const watched = dryRun ? [] : state.active_sessions.filter(({ task_id }) => only === undefined || task_id === only);
-  const lost = await Promise.all(watched.map((seen) => attempt({ task: seen.task_id }, settleIfLost(crew, seen))));
-  const settled = watched.filter((_, index) => lost[index]);
+  const settled: Session[] = [];
+  async function settle(seen: Session, stop?: AbortSignal): Promise<void> {
+    if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, stop))) settled.push(seen);
+  }
+  await Promise.all(watched.map((seen) => (needsWatching(crew, seen) ? vigils.keep(seen, settle) : settle(seen))));
   if (!dryRun) await attempt({}, clearAbandoned(crew));
   if (thorough && !dryRun) await attempt({}, forgetFinished(crew, state));
   const followed = thorough && !dryRun ? await attempt({}, followRemotes(crew, state, only)) : null;
@@ -67,12 +97,17 @@ export async function tick(crew: Crew, { launcher, thorough, dryRun = false, onl
   const planned = plan(state, await gatherFacts(crew, state), new Date());
   planned.warnings.push(...(followed?.warnings ?? []));
   const launched: TickReport["launched"] = [];
+  boardFailed = false;
   for (const decision of dryRun ? [] : planned.decisions) {
+    // Each further claim would wait as long for the board.
+    if (boardFailed) break;
     const launch = await attempt({ task: decision.task_id }, carryOut(crew, launcher, decision));
     if (launch?.kind === "started") launched.push(launch);
   }
   const playtest = thorough ? await attempt({}, fileIdlePlaytest(crew, state, planned, dryRun)) : null;
   if (!dryRun) await attempt({}, crew.api.call("acknowledge_poll", {}));
+  // A frozen worker may be holding the board's write lock, and further ticks would only put off its end.
+  if (boardFailed) await vigils.over();
   for (const project of thorough && !dryRun ? state.projects : []) {
     // A broken repository is already the reason why its tasks wait, and is no failure of the tick.
     await sweepIfStale(crew, state, project).catch((error) => {
