@@ -70,5 +70,5 @@ writeLicences(
 );
 await buildWeb(root);
 if (!process.argv.includes("--no-types")) {
-  execFileSync(join(root, "node_modules/.bin/tsc"), { cwd: root, stdio: "inherit" });
+  execFileSync(join(root, "node_modules/.bin/tsc"), ["--noCheck"], { cwd: root, stdio: "inherit" });
 }
