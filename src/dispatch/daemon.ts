@@ -8,6 +8,7 @@ import type { WaitCode } from "./decision.js";
 import type { Launcher } from "./launcher.js";
 import { livenessOf } from "./recovery.js";
 import { type TickReport, tick } from "./tick.js";
+import { Vigils } from "./vigils.js";
 
 const WORKER_CHECK_MS = 500;
 /** How often to look again at what no board change announces: a checkout, a disk, a remote, a board that was down. */
@@ -35,6 +36,7 @@ export interface Daemon {
 export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse }: DaemonOptions): Daemon {
   const { log } = initial;
   const announce = announcer(log);
+  const vigils = new Vigils();
   let crew = initial;
   let wanted: "quick" | "thorough" | undefined;
   let running: Promise<void> | undefined;
@@ -75,7 +77,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse
     }
     try {
       const began = performance.now();
-      const report = await tick(crew, { launcher, thorough });
+      const report = await tick(crew, { launcher, thorough, vigils });
       complain("board", "");
       announce(report);
       schedule(readPolicy(report.state.config).pollSchedule);
@@ -118,6 +120,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse
       stopped = true;
       unwatch();
       await running;
+      await vigils.stop();
       await chores;
       cron?.stop();
       clearTimeout(alarm);

@@ -7,6 +7,7 @@ import type { Assignment } from "../worker/assignment.js";
 import type { Crew } from "../worker/crew.js";
 import { thisWorker } from "../worker/lease.js";
 import { type Claim, claimHere, type Launch, type Launcher } from "./launcher.js";
+import { insist } from "./lost-claims.js";
 import { nodeProblem } from "./own-node.js";
 import { pinRelease } from "./release-pins.js";
 import { type SpareWorker, startWorker, type WorkerProcess } from "./worker-process.js";
@@ -32,10 +33,12 @@ async function launch({ api, home, settings, catalog }: Crew, claim: Claim, spar
     const worker = { ...thisWorker(), pid, start: identify(pid)?.start ?? "" };
     pinRelease(home, worker);
     keepAwake(pid);
-    await api.call("heartbeat", { session_id: session.id, worker });
+    await insist(session.id, () => api.call("heartbeat", { session_id: session.id, worker }));
   } catch (error) {
     started?.child.stdin?.end();
     if (isApiError(error, "conflict")) return { kind: "refused", reason: error.message };
+    // The next tick that reaches the board gives the session back.
+    if (isApiError(error, "unavailable")) throw error;
     const failure_reason = `The worker could not be started: ${messageOf(error)}`;
     await api.call("finishsession", { session_id: session.id, status: "failed", failure_reason });
     throw error;
