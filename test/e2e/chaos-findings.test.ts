@@ -6,7 +6,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { identify, isAlive } from "../../src/system/process-table.js";
 import { makeCrew } from "../support/crew.js";
 
-it("times out a claim whose reply was lost, and spares the dispatcher that made it", async () => {
+it("times out a claim that no worker took up, spares its dispatcher, and starts other tasks meanwhile", async () => {
   const crew = await makeCrew();
   const id = await crew.add("Orphan", { workflow: "docs" });
   const child = spawn("sleep", ["600"]);
@@ -14,8 +14,11 @@ it("times out a claim whose reply was lost, and spares the dispatcher that made 
   const dispatcher = identify(child.pid);
   const worker = { ...dispatcher, host: hostname(), clock_ms: -600_000 };
   await crew.api.call("claimtask", { task_id: id, step: "Triage", identity: "sage", after: null, worker });
-  await crew.drain();
+  const other = await crew.add("Other", { workflow: "docs" });
+  const { settled, launched } = await crew.tick();
+  expect([settled, launched].map((list) => list.map(({ task_id }) => task_id))).toEqual([[id], [other, id]]);
   expect((await crew.trail(id)).slice(0, 2)).toEqual(["Triage timed_out", "Triage completed"]);
+  expect(launched[0].started_at < (await crew.sessions(id))[0].ended_at).toBe(true);
   expect(isAlive(dispatcher)).toBe(true);
 });
 

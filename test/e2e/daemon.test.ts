@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import Database from "better-sqlite3";
 import { expect, it } from "vitest";
 import { identify, listProcesses } from "../../src/system/process-table.js";
 import { makeCrew } from "../support/crew.js";
@@ -70,20 +71,25 @@ it("notices a killed worker, ends its agent, and goes on from its edits", async 
   expect([identify(agent), git(crew.repo, "show", "main:a.md")]).toEqual([undefined, "kept"]);
 });
 
-it("ends a frozen worker and its agent, and times the session out", async () => {
+it("ends a frozen worker and its agent, times the session out, and starts other tasks meanwhile", async () => {
   const crew = await makeCrew({
-    agent: { Triage: "hold triage" },
-    settings: { limits: { heartbeatTimeoutMs: 5000 } },
+    agent: { Triage: 'hold "$TITLE"' },
     config: { maxConsecutiveFailures: 1 },
   });
   const id = await crew.add("Freeze", docs);
   await crew.tick([]);
-  const agent = await crew.held("triage");
-  const { worker } = (await crew.sessions(id))[0];
+  const agent = await crew.held("Freeze");
+  const [{ worker, id: session_id }] = await crew.sessions(id);
+  // The board's write lock is held meanwhile, so that the worker does not freeze with it.
+  const board = new Database(crew.home.boardFile, { timeout: 60_000 }).exec("BEGIN IMMEDIATE");
   process.kill(worker.pid, "SIGSTOP");
+  board.close();
+  await crew.api.call("heartbeat", { session_id, worker: { ...worker, clock_ms: -600_000 } });
+  const other = await crew.add("Other", docs);
   await crew.daemon();
   await expect.poll(() => crew.status(id)).toBe("parked");
   expect(await crew.trail(id)).toEqual(["Triage timed_out"]);
+  expect((await crew.sessions(other))[0].started_at < (await crew.sessions(id))[0].ended_at).toBe(true);
   expect([identify(worker.pid), identify(agent)]).toEqual([undefined, undefined]);
 });
 

@@ -62,6 +62,39 @@ it("cancels and cleans nothing while the board answers 500 or half a page, and d
   expect([crew.calls(id, "Write"), git(crew.repo, "show", "main:a.md")]).toEqual([1, "[]"]);
 });
 
+/** Lets every call take effect, and loses each reply for which `lose` says so. */
+const losing = (lose) => async (action, forward) => {
+  const reply = await forward();
+  return lose(action) ? { status: 502, body: "" } : reply;
+};
+
+it("starts a task in the one session, although the replies to its claim and to its hand-over are lost", async () => {
+  const crew = await makeCrew({ agent: { Triage: "hold triage" } });
+  const relay = await behindRelay(crew);
+  // The client itself makes three attempts at a call.
+  const toLose = { claimtask: 3, heartbeat: 3 };
+  relay.tamper = losing((action) => action in toLose && toLose[action]-- > 0);
+  const id = await crew.add("Unheard");
+  expect((await crew.tick([], relay.options)).errors).toEqual([]);
+  await crew.held("triage");
+  expect(await crew.trail(id)).toEqual(["Triage running"]);
+});
+
+it("gives back, at no cost to the task, a claim that is never answered", async () => {
+  const crew = await makeCrew({ agent: { Triage: "hold triage" }, config: { maxConsecutiveFailures: 1 } });
+  const relay = await behindRelay(crew);
+  const id = await crew.add("Unheard");
+  let deaf = true;
+  relay.tamper = async (action, forward) => {
+    deaf &&= action !== "finishsession";
+    return losing(() => deaf && action === "claimtask")(action, forward);
+  };
+  const daemon = await crew.daemon(relay.options);
+  await expect.poll(() => daemon.stderr).toContain("did not complete claimtask");
+  await crew.held("triage");
+  expect(await crew.trail(id)).toEqual(["Triage paused", "Triage running"]);
+});
+
 it("retries past the cap, with a warning, on a board that omits the retry counts", async () => {
   const crew = await makeCrew({ agent: { Triage: "exit 1" }, config: { maxConsecutiveFailures: 1 } });
   const relay = await behindRelay(crew);
