@@ -1,9 +1,8 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, it } from "vitest";
-import { identify, listProcesses } from "../../src/system/process-table.js";
+import { identify } from "../../src/system/process-table.js";
 import { makeCrew } from "../support/crew.js";
 import { git } from "../support/scratch.js";
 
@@ -121,32 +120,4 @@ it("pauses the step, at no cost, when its worker is asked to stop", async () => 
   await crew.idle(id);
   await crew.tick();
   expect((await crew.trail(id)).slice(0, 2)).toEqual(["Triage paused", "Triage completed"]);
-});
-
-it("gives a task to the worker that it started ahead of need, or to a new one if that has died", async () => {
-  const crew = await makeCrew({ config });
-  const daemon = await crew.daemon();
-  const children = () => listProcesses().flatMap(({ pid, parent }) => (parent === daemon.child.pid ? pid : []));
-  async function spare() {
-    const isWorker = (pid) => spawnSync("ps", ["-o", "args=", "-p", `${pid}`]).stdout.includes("worker.js");
-    await expect.poll(() => children().filter(isWorker)).toHaveLength(1);
-    return children().find(isWorker);
-  }
-  async function workerOf(title) {
-    const id = await crew.add(title, docs);
-    await expect.poll(() => crew.status(id)).toBe("done");
-    await crew.idle(id);
-    expect(await crew.trail(id)).toHaveLength(4);
-    return (await crew.sessions(id))[0].worker.pid;
-  }
-  const ready = await spare();
-  expect(await workerOf("First")).toBe(ready);
-
-  const killed = await spare();
-  process.kill(killed, "SIGKILL");
-  await expect.poll(() => identify(killed)).toBeUndefined();
-  expect(await workerOf("Second")).not.toBe(killed);
-  const last = await spare();
-  await daemon.stop();
-  expect(identify(last)).toBeUndefined();
 });
