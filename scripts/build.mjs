@@ -58,7 +58,6 @@ for (const { name, fileName, exports } of output.filter(({ isEntry }) => isEntry
     : `#!/usr/bin/env node\nimport { load } from "./load.js";\nawait ${loaded}.run();\n`;
   writeFileSync(join(dist, `${name}.js`), text, { mode: isLibrary ? 0o644 : 0o755 });
 }
-// V8 refuses code that was compiled under other flags.
 execFileSync(process.execPath, [join(root, "scripts/precompile.mjs")], {
   env: { ...process.env, NODE_OPTIONS: "" },
   stdio: "inherit",

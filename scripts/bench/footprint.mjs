@@ -17,19 +17,29 @@ export function idle() {
   return withRig({ files: 1000 }, async (rig) => {
     const { pid } = await rig.startDaemon();
     const hold = join(rig.marks, "hold.Review");
-    writeFileSync(hold, "");
-    const id = await rig.add();
-    await until(() => rig.mark(id, "Review.began"));
-    const worker = residentMb(rig, (await rig.api.call("gettask", { id })).sessions.at(-1).worker.pid);
-    rmSync(hold);
-    await rig.drained();
+    // A worker goes on from task to task, so its first is not its largest.
+    const workers = await repeat(20, async () => {
+      writeFileSync(hold, "");
+      const id = await rig.add();
+      await until(() => rig.mark(id, "Review.began"));
+      const worker = residentMb(rig, (await rig.api.call("gettask", { id })).sessions.at(-1).worker.pid);
+      rmSync(hold);
+      await rig.drained();
+      return worker;
+    });
+    if (process.env.DBG) console.log(workers.map(Math.round).join());
     await sleep(3000);
     const before = cpuMs(pid);
     await sleep(IDLE_MS);
     return [
       { measure: "idle daemon's CPU", value: ((cpuMs(pid) - before) / IDLE_MS) * 100, unit: "%", target: 0.5 },
       { measure: "idle daemon's memory", value: residentMb(rig, pid), unit: "MB", target: 100 },
-      { measure: "one worker's memory, in Review", value: worker, unit: "MB", target: 80 },
+      {
+        measure: "a worker's memory in Review, the most in twenty tasks",
+        value: Math.max(...workers),
+        unit: "MB",
+        target: 80,
+      },
     ];
   });
 }

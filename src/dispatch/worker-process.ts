@@ -6,6 +6,7 @@ import type { Home } from "../settings/home.js";
 import { packagePath } from "../system/package.js";
 import { identify } from "../system/process-table.js";
 import { nodeProblem } from "./own-node.js";
+import { WORKER_FLAGS } from "./worker-flags.js";
 
 /** Lets a task that has just started reach its agent before a new spare competes with it for a core. */
 const SPARE_DELAY_MS = 150;
@@ -20,7 +21,7 @@ export interface WorkerProcess {
 
 export async function startWorker(home: Home): Promise<WorkerProcess> {
   const crashLog = openSync(home.path("logs", "workers.log"), "a");
-  const child = spawn(process.execPath, [packagePath("dist", "worker.js")], {
+  const child = spawn(process.execPath, [...WORKER_FLAGS, packagePath("dist", "worker.js")], {
     cwd: home.root,
     detached: true,
     stdio: ["pipe", "ignore", crashLog, "pipe"],

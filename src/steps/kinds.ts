@@ -1,29 +1,44 @@
 import type { BuiltInKind } from "../workflow/kinds.js";
 import { build } from "./build/build.js";
 import type { StepKind } from "./context.js";
-import { gatedSteps } from "./gated/kinds.js";
+import { authorize } from "./gated/authorize.js";
 import { integrate } from "./integrate.js";
 import { map } from "./map.js";
 import { publish } from "./publish/publish.js";
-import { revert } from "./revert.js";
 import { review } from "./review.js";
-import { specSteps } from "./spec/kinds.js";
 import { capture } from "./tester/capture.js";
-import { qa } from "./tester/qa.js";
-import { reproduce } from "./tester/reproduce.js";
 import { triage } from "./triage.js";
+
+/** For a kind that many tasks never come to. Every worker would otherwise pay for it, in time and in memory. */
+function onDemand(load: () => Promise<StepKind>): StepKind {
+  return {
+    perform: async (context) => (await load()).perform(context),
+    recover: async (context) => (await load()).recover?.(context),
+  };
+}
 
 export const builtInSteps: Record<BuiltInKind, StepKind> = {
   triage,
   map,
   build,
   review,
-  revert,
   integrate,
   publish,
   capture,
-  reproduce,
-  qa,
-  ...specSteps,
-  ...gatedSteps,
+  revert: onDemand(async () => (await import("./revert.js")).revert),
+  reproduce: onDemand(async () => (await import("./tester/reproduce.js")).reproduce),
+  qa: onDemand(async () => (await import("./tester/qa.js")).qa),
+  architect: onDemand(async () => (await import("./spec/architect.js")).architect),
+  develop: onDemand(async () => (await import("./spec/develop.js")).develop),
+  verify: onDemand(async () => (await import("./spec/verify.js")).verify),
+  certify: onDemand(async () => (await import("./spec/certify.js")).certify),
+  archive: onDemand(async () => (await import("./spec/archive.js")).archive),
+  intake: onDemand(async () => (await import("./gated/shape/intake.js")).intake),
+  discovery: onDemand(async () => (await import("./gated/shape/discovery.js")).discovery),
+  profile: onDemand(async () => (await import("./gated/shape/profile-choice.js")).profileChoice),
+  planning: onDemand(async () => (await import("./gated/shape/planning.js")).planning),
+  gate: onDemand(async () => (await import("./gated/gate.js")).gate),
+  execute: onDemand(async () => (await import("./gated/execute.js")).execute),
+  assure: onDemand(async () => (await import("./gated/assure/assure.js")).assure),
+  authorize,
 };

@@ -7,7 +7,6 @@ import { CrewError, describeIssues } from "../../system/errors.js";
 import { describeEnd } from "../../system/run-process.js";
 import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, Capabilities } from "../executor.js";
 import { costLimitRefusal, unknownUsage } from "../usage.js";
-import { ToolLoop } from "./tool-loop.js";
 
 /** A provider's entry as `crew.json` has it. */
 export type EndpointProviderInput = Extract<z.input<typeof providerSchema>, { kind: "openai-compatible" }>;
@@ -53,10 +52,12 @@ export class OpenAICompatibleExecutor implements AgentExecutor {
     if (request.images?.length && !images) {
       return refuse(`Provider ${id} cannot see images, and this step needs that. Give the role another provider.`);
     }
-    return request.signal.aborted ? { end: { kind: "cancelled" }, usage: unknownUsage } : this.#run(request, model);
+    return this.#run(request, model);
   }
 
   async #run(request: AgentRequest, model: string): Promise<AgentResult> {
+    const { ToolLoop } = await import("./tool-loop.js");
+    if (request.signal.aborted) return { end: { kind: "cancelled" }, usage: unknownUsage };
     const provider = this.#provider;
     const controller = new AbortController();
     let stopped: AgentEnd | undefined;

@@ -8,8 +8,9 @@ const vm = process.getBuiltinModule("node:vm");
 const requireOutside = process.getBuiltinModule("node:module").createRequire(import.meta.url);
 
 const CHUNKS = join(import.meta.dirname, "chunks");
-/** Compiled code suits one build of Node. Any other compiles the source. */
-const COMPILED = join(import.meta.dirname, "compiled", `${process.version}-${process.platform}-${process.arch}`);
+/** Compiled code suits one build of Node, under one set of flags. Any other compiles the source. */
+const RUNTIME = [`${process.version}-${process.platform}-${process.arch}`, ...process.execArgv].join("");
+const COMPILED = join(import.meta.dirname, "compiled", RUNTIME);
 
 const loaded = new Map<string, { exports: unknown; script: Script }>();
 

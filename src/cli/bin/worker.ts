@@ -8,6 +8,9 @@ import { createLogger } from "../../system/logger.js";
 import { type Assignment, assignmentSchema } from "../../worker/assignment.js";
 import { runWorker } from "../../worker/worker.js";
 
+// The build compiles this code under them.
+export { WORKER_FLAGS } from "../../dispatch/worker-flags.js";
+
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
 
 /** Whatever a task or a library leaves behind in the process is bounded by these. */
@@ -53,6 +56,7 @@ async function serve(): Promise<void> {
     } catch {
       return; // The dispatcher is gone.
     }
+    globalThis.gc?.();
   }
 }
 

@@ -1,13 +1,11 @@
 import { shortId } from "../../system/text.js";
 import type { StepKind } from "../context.js";
 import { landingsOf } from "../history.js";
-import { deployArtifact } from "./artifact.js";
-import { publishToNpm } from "./npm/publisher.js";
 import { type Publisher, resumeConclusion } from "./publication.js";
 
 const PUBLISHERS = new Map<string, Publisher>([
-  ["npm", publishToNpm],
-  ["artifact", deployArtifact],
+  ["npm", async (...args) => (await import("./npm/publisher.js")).publishToNpm(...args)],
+  ["artifact", async (...args) => (await import("./artifact.js")).deployArtifact(...args)],
 ]);
 
 /** Ships what the task landed, and completes only on the word of the registry or the deployment. */
