@@ -3,7 +3,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { repeat, until, withRig } from "./rig.mjs";
 
-const IDLE_MS = 30_000;
+/** One round of the default schedule. It holds a scheduled tick, and the collection that follows the last work. */
+const IDLE_MS = 180_000;
+/** V8 gives memory back within this long of the last work. */
+const SHRINK_MS = 45_000;
 
 const residentMb = (rig, pid) => (Number(rig.run("ps", "-o", "rss=", "-p", `${pid}`)) * 1024) / 1e6;
 
@@ -17,8 +20,8 @@ export function idle() {
   return withRig({ files: 1000 }, async (rig) => {
     const { pid } = await rig.startDaemon();
     const hold = join(rig.marks, "hold.Review");
-    // A worker goes on from task to task, so its first is not its largest.
-    const workers = await repeat(20, async () => {
+    // A worker goes on from task to task, up to this many, and its first is not its largest.
+    const workers = await repeat(25, async () => {
       writeFileSync(hold, "");
       const id = await rig.add();
       await until(() => rig.mark(id, "Review.began"));
@@ -27,15 +30,13 @@ export function idle() {
       await rig.drained();
       return worker;
     });
-    if (process.env.DBG) console.log(workers.map(Math.round).join());
-    await sleep(3000);
     const before = cpuMs(pid);
     await sleep(IDLE_MS);
     return [
       { measure: "idle daemon's CPU", value: ((cpuMs(pid) - before) / IDLE_MS) * 100, unit: "%", target: 0.5 },
       { measure: "idle daemon's memory", value: residentMb(rig, pid), unit: "MB", target: 100 },
       {
-        measure: "a worker's memory in Review, the most in twenty tasks",
+        measure: "a worker's memory in Review, the most in 25 tasks",
         value: Math.max(...workers),
         unit: "MB",
         target: 80,
@@ -55,7 +56,7 @@ export function growth() {
         await repeat(20, () => rig.add({ workflow: "brief" }));
         await rig.drained(200);
       });
-      await sleep(IDLE_MS);
+      await sleep(SHRINK_MS);
       return residentMb(rig, pid);
     }
     const before = await residentAfter(5);

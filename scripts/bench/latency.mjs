@@ -72,19 +72,16 @@ export function status() {
     await rig.startDaemon();
     await rig.drained();
     await sleep(SETTLE_MS);
-    const runs = await repeat(21, async () => [
-      await timed(() => rig.run(process.execPath, "-e", "")),
-      await timed(() => rig.run(process.execPath, here("../../dist/crew.js"), "status")),
-    ]);
-    const value = median(runs.map(([bare, crew]) => crew / bare));
-    return [
-      {
-        measure: "`crew status`, against Node's start",
-        value,
-        unit: "×",
-        target: 3,
-        baseline: median(runs.map(([bare]) => bare)),
-      },
-    ];
+    async function row(measure, target) {
+      const runs = await repeat(21, async () => [
+        await timed(() => rig.run(process.execPath, "-e", "")),
+        await timed(() => rig.run(process.execPath, here("../../dist/crew.js"), "status")),
+      ]);
+      const [value, baseline] = [runs.map(([bare, crew]) => crew / bare), runs.map(([bare]) => bare)].map(median);
+      return { measure, value, unit: "×", target, baseline };
+    }
+    const asked = await row("`crew status`, against Node's start", 3);
+    await rig.stopDaemon();
+    return [asked, await row("… with no daemon to ask")];
   });
 }

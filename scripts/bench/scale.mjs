@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { median, repeat, until, withRig } from "./rig.mjs";
@@ -12,7 +12,8 @@ function closedProvider() {
 /** Gives each task one real session, and copies those rows until there are `count`: the API would take an hour. */
 async function addHistory(rig, ids, count) {
   for (const task_id of ids) {
-    const { session } = await rig.api.call("claimtask", { task_id, step: "Triage", identity: "sage", after: null });
+    // The step after this one needs the provider, so the task waits like the others.
+    const { session } = await rig.api.call("claimtask", { task_id, step: "Capture", identity: "hazel", after: null });
     await rig.api.call("finishsession", { session_id: session.id, status: "completed", notes: "Done." });
   }
   const board = new Database(join(rig.home, "board.db"));
@@ -41,14 +42,19 @@ function tickMs(tasks, sessions) {
       const read = (name) => Number(new RegExp(`^crew_${name} (.*)`, "m").exec(page)?.[1] ?? 0);
       return { count: read("ticks_total"), ms: read("tick_seconds_total") * 1000 };
     }
+    const board = () => rig.api.call("getdispatchstate", { task_id: ids[0] });
     await until(async () => (await ticks()).count > 0, 200);
     const times = await repeat(25, async (round) => {
       const before = await ticks();
+      const polled = (await board()).last_polled_at;
       await rig.api.call("updateconfig", { key: "maxSessionsPerTask", value: String(10_000 + round) });
-      await until(async () => (await ticks()).count > before.count, 250);
+      // Asking the daemon for its metrics during the tick would lengthen the tick.
+      await until(async () => (await board()).last_polled_at !== polled);
       const after = await ticks();
       return (after.ms - before.ms) / (after.count - before.count);
     });
+    if (existsSync(join(rig.home, "task-evidence", ids[0])))
+      throw new Error("A task started, so more than ticks was timed.");
     return median(times);
   });
 }

@@ -14,7 +14,7 @@ export { WORKER_FLAGS } from "../../dispatch/worker-flags.js";
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
 
 /** Whatever a task or a library leaves behind in the process is bounded by these. */
-const MOST_TASKS = 100;
+const MOST_TASKS = 25;
 const MOST_BYTES = 100e6;
 
 /** Returns whether the task is done. Only then is it certain that no running session names this process. */
