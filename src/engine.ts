@@ -58,7 +58,9 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
     : loadSettings(home, registered);
   const steps = options.stepKinds ?? {};
   const kinds = Object.fromEntries(Object.entries(steps).map(([name, kind]) => [name, traitsOf(kind)]));
-  const setup = loadSetup(home, { settings, executors, kinds, workflows: options.workflows });
+  // The engine works in this process, whatever launcher the home's daemon has.
+  const own = { ...settings, launcher: { kind: "local" } } as const;
+  const setup = loadSetup(home, { settings: own, executors, kinds, workflows: options.workflows });
   const api = await connect(home, settings);
   const observe = (entry: TranscriptEntry) => {
     Promise.resolve(options.onEvent?.(entry)).catch(() => {});

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { hostActions } from "./actions/hosts.js";
 import { insightActions } from "./actions/insight.js";
 import { projectActions } from "./actions/projects.js";
 import { sessionActions } from "./actions/sessions.js";
@@ -14,6 +15,7 @@ export const actions = {
   ...projectActions,
   ...stateActions,
   ...tokenActions,
+  ...hostActions,
   ...webActions,
   ...insightActions,
 };

@@ -12,6 +12,11 @@ const REPEATABLE: { [Name in ActionName]?: (input: ParsedInput<Name>) => ParsedI
   finishsession: (input) => ({ ...input, claim: input.claim && withId(input.claim) }),
   heartbeat: unchanged,
   acknowledge_poll: unchanged,
+  reporthost: unchanged,
+  declinerun: unchanged,
+  takelock: unchanged,
+  releaselock: unchanged,
+  appendtranscript: unchanged,
 };
 
 /** The input in a form that is safe to send twice, or undefined if the action has none. */

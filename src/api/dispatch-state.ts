@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { joinedHostSchema } from "./host.js";
 import { projectSchema } from "./project.js";
 import { sessionSchema } from "./session.js";
 import { costSchema, noCost, taskSchema, time } from "./task.js";
@@ -40,6 +41,7 @@ export const dispatchStateSchema = z.object({
   active_sessions: z.array(sessionSchema.extend({ project: z.string().optional() })),
   config: z.record(z.string(), z.string()),
   provider_pauses: z.array(providerPauseSchema).default([]),
+  hosts: z.array(joinedHostSchema).default([]),
   spend_today: z
     .object({ total: costSchema, providers: z.record(z.string(), costSchema) })
     .default({ total: noCost, providers: {} }),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { commandSchema, variableName } from "../system/command.js";
+import { queueName } from "./host.js";
 import { slug, time } from "./task.js";
 
 const absolutePath = z.string().max(4096).startsWith("/", "expected an absolute path");
@@ -23,10 +24,29 @@ const innerFolder = z
     "expected a folder inside the project, such as node_modules or packages/*/dist",
   );
 
+/** Every token's holder can read it, and it becomes an argument of git. */
+const repoUrl = z
+  .string()
+  .max(2000)
+  .regex(
+    /^(\/|(https?|ssh|git|file):\/\/|\w[\w.@-]*:(?!:|\/\/))\P{Cc}+$/u,
+    "expected an https or ssh URL, USER@HOST:PATH, or an absolute path",
+  )
+  .refine(
+    (url) => !/^(https?:\/\/[^/]*|\w+:\/\/[^/]*:[^/]*)@/.test(url),
+    "expected no user or password: give each machine's git its own credentials",
+  );
+
 /** The fields that a caller may set, without their defaults. */
 export const projectFields = {
   name: z.string().min(1).max(160).nullable(),
   repo_path: absolutePath,
+  /** What each machine clones, when runs go to other hosts. */
+  repo_url: repoUrl.nullable(),
+  /** The project's folder in such a clone. Null means its top. */
+  repo_dir: innerFolder.nullable(),
+  /** The hosts that run its tasks. Null means the default queue. */
+  queue: queueName.nullable(),
   simultaneity: z.int().min(0).max(100),
   quiesced: z.boolean(),
   /** Null means the repository's default branch. */
@@ -93,6 +113,9 @@ export const projectSchema = z.object({
   id: slug,
   name: field.name.default(null),
   repo_path: field.repo_path,
+  repo_url: field.repo_url.default(null),
+  repo_dir: field.repo_dir.default(null),
+  queue: field.queue.default(null),
   simultaneity: field.simultaneity.default(2),
   quiesced: field.quiesced.default(false),
   target_branch: field.target_branch.default(null),

@@ -13,6 +13,8 @@ export const workerSchema = z.object({
   start: z.union([z.string().max(100), z.number()]).transform(String),
   /** The host's monotonic clock at the latest heartbeat. */
   clock_ms: z.number().optional(),
+  /** The id of the queued run that a joined host took up. `host` is then that host's name, and both stay as claimed. */
+  run: z.string().min(1).max(200).optional(),
 });
 
 const amount = z.number().nonnegative().nullable().default(null);
@@ -86,6 +88,11 @@ export type SessionWorker = z.output<typeof workerSchema>;
 export type Usage = z.output<typeof usageSchema>;
 export type Receipt = z.output<typeof receiptSchema>;
 export type Answer = z.output<typeof answerSchema>;
+
+/** The joined host that runs a session. Undefined for one that a dispatcher started on its own machine. */
+export function joinedHostOf(session: Pick<Session, "worker"> | null | undefined): string | undefined {
+  return session?.worker?.run === undefined ? undefined : session.worker.host;
+}
 
 /**
  * A key of a running session's `data`. While it is true the session only waits for others to land, and holds no slot.

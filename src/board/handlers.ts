@@ -1,5 +1,7 @@
 import { claimHandlers } from "./actions/claims.js";
 import { eventHandlers } from "./actions/events.js";
+import { hostHandlers } from "./actions/hosts.js";
+import { lockHandlers } from "./actions/locks.js";
 import { projectHandlers } from "./actions/projects.js";
 import { providerHandlers } from "./actions/providers.js";
 import { sessionHandlers } from "./actions/sessions.js";
@@ -21,5 +23,7 @@ export const handlers: Handlers = {
   ...providerHandlers,
   ...stateHandlers,
   ...tokenHandlers,
+  ...hostHandlers,
+  ...lockHandlers,
   ...webHandlers,
 };

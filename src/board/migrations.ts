@@ -194,4 +194,24 @@ export const MIGRATIONS: readonly string[] = [
     expires_at TEXT NOT NULL
   ) STRICT;
   `,
+  `
+  CREATE TABLE hosts (name TEXT PRIMARY KEY REFERENCES tokens ON DELETE CASCADE, record TEXT NOT NULL) STRICT;
+
+  -- A row counts only while its session runs.
+  CREATE TABLE lock_queue (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    holder TEXT NOT NULL,
+    UNIQUE (session_id, name)
+  ) STRICT;
+  CREATE INDEX lock_queue_by_name ON lock_queue (project, name);
+  CREATE TABLE lock_memos (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (project, name)
+  ) STRICT;
+  `,
 ];

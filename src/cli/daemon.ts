@@ -1,20 +1,19 @@
 import { rmSync } from "node:fs";
-import { lock } from "proper-lockfile";
+import { chooseLauncher } from "../dispatch/choose-launcher.js";
 import { startDaemon } from "../dispatch/daemon.js";
-import { processLauncher } from "../dispatch/process-launcher.js";
-import { SpareWorker } from "../dispatch/worker-process.js";
 import { connect, openHomeBoard, remoteBoardUrl } from "../ops/connect.js";
 import { Pulse } from "../ops/metrics/pulse.js";
 import { Notifier } from "../ops/notify/notifier.js";
 import { type DaemonEnd, handOverToRelease, untilDaemonEnds } from "../ops/release/follow.js";
-import { loadSetup } from "../ops/setup.js";
+import { loadSetup, reloadSetup } from "../ops/setup.js";
 import { keepHouse } from "../ops/storage/housekeeping.js";
 import { serveBoard } from "../server/serve.js";
 import type { Home } from "../settings/home.js";
-import { CrewError, codeOf } from "../system/errors.js";
+import { CrewError } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
-import { createLogger, type Logger } from "../system/logger.js";
+import { createLogger } from "../system/logger.js";
 import { followSteps } from "./follow.js";
+import { lockHome } from "./home-lock.js";
 
 /** Runs the daemon until a signal stops it. When another release becomes the active one, that goes on in its place. */
 export async function runDaemon(home: Home, port?: number): Promise<void> {
@@ -39,12 +38,16 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
     const api = board ?? (await connect(home, setup.settings));
     closers.push(() => api.close());
     const pulse = new Pulse();
-    const server = board && (await serveBoard({ board, pulse, port: port ?? setup.settings.port }));
+    const launcher = await chooseLauncher({ ...setup, home }, { spare: true });
+    closers.push(() => launcher.close?.());
+    const listen = setup.settings.listen && { ...setup.settings.listen, folder: home.root };
+    const server = board && (await serveBoard({ board, pulse, listen, port: port ?? setup.settings.port }));
     if (server) closers.push(server.close);
     const url = server?.url ?? remote;
     writeFileAtomic(home.daemonFile, `${JSON.stringify({ pid: process.pid, url })}\n`);
     closers.push(() => rmSync(home.daemonFile, { force: true }));
     log.info(`Crew is running. The board is at ${url}, and the home is ${home.root}.`);
+    if (server?.networkUrl) log.info(`It listens for other machines at ${server.networkUrl}.`);
 
     // Workers write their own lines to the log file. This shows their progress to whoever watches the daemon.
     const progress = createLogger({ stderr: "info" });
@@ -52,13 +55,11 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
     closers.push(follower.stop);
     const notifier = new Notifier();
     closers.push(() => notifier.stop());
-    const spare = new SpareWorker(home);
-    closers.push(() => spare.dismiss());
     const daemon = startDaemon(
       { ...setup, home, api, log },
       {
-        launcher: processLauncher(spare),
-        reload: () => loadSetup(home),
+        launcher,
+        reload: () => reloadSetup(home, setup),
         keepHouse,
         onTick(report, crew, ms) {
           follower.add([...report.state.active_sessions, ...report.launched.map(({ session }) => session)]);
@@ -74,21 +75,5 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
     return end;
   } finally {
     for (const close of closers.toReversed()) await close();
-  }
-}
-
-/** One daemon to a home. A rare second one does no harm, since the board makes each claim unique. */
-async function lockHome(home: Home, log: Logger): Promise<() => Promise<void>> {
-  try {
-    const release = await lock(home.root, {
-      lockfilePath: home.path("daemon.lock"),
-      stale: 5000,
-      retries: { retries: 14, minTimeout: 500, maxTimeout: 500 },
-      onCompromised: () => log.warn("The daemon's lock lapsed, as it does when the machine sleeps. Going on."),
-    });
-    return () => release().catch(() => {});
-  } catch (error) {
-    if (codeOf(error) !== "ELOCKED") throw error;
-    throw new CrewError(`A daemon is already running for ${home.root}. Stop it, or use another --home.`);
   }
 }

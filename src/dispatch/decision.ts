@@ -12,6 +12,7 @@ export type WaitCode =
   | "project_full"
   | "project_broken"
   | "host_full"
+  | "no_host"
   | "dirty_checkout"
   | "low_disk"
   | "red_target"
@@ -28,8 +29,14 @@ export interface Waiting {
   until?: Date;
 }
 
+/** Where a run waits for a joined host. One that `expires` is taken back if none takes it soon. */
+export interface Route {
+  queue: string;
+  expires: boolean;
+}
+
 export type Verdict =
-  | { action: "start"; reason: string; claim: ProviderClaim & { step: string; identity: string } }
+  | { action: "start"; reason: string; claim: ProviderClaim & { step: string; identity: string }; route?: Route }
   | { action: "park"; reason: string }
   | { action: "close"; reason: string }
   | Waiting;

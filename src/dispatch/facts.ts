@@ -1,16 +1,18 @@
 import { existsSync, statfsSync } from "node:fs";
 import { hostname } from "node:os";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
 import { isPaused } from "../api/steering.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
 import { type Crew, unavailableProviders } from "../worker/crew.js";
+import { turnOf } from "../worker/relay/carried.js";
 import type { Catalog } from "../workflow/catalog.js";
 import { holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
 import { repositoryOf } from "./repositories.js";
+import { readOutage } from "./temporal/outage.js";
 
 /** One repository that hangs must not hold up a tick for long. */
 const GIT_TIMEOUT_MS = 30_000;
@@ -22,6 +24,10 @@ export type ProjectFacts =
 /** All that `plan` needs to know of this host. */
 export interface Facts {
   host: string;
+  /** Whether this machine runs its own tasks, hands them to joined hosts, or is one of those. */
+  role: "alone" | "router" | "joined";
+  /** Why Temporal took no run when it was last asked. */
+  outage?: string;
   settings: Settings;
   catalog: Catalog;
   /** Why a provider cannot run here, by its id. */
@@ -35,10 +41,16 @@ export interface Facts {
 export async function gatherFacts(crew: Crew, state: DispatchState): Promise<Facts> {
   const idle = state.ready_tasks.filter((task) => !task.blocked && task.latest_session?.status !== "running");
   const turnKeepers = new Set(state.ready_tasks.filter(keepsTurn).map(({ id }) => id));
+  const routes = crew.settings.launcher.kind !== "local";
+  const turnsOnHosts = routes ? new Set(state.ready_tasks.filter(turnOf).map(({ id }) => id)) : undefined;
   const projects = new Map<string, ProjectFacts>();
   const stillWaiting = new Set<string>();
 
   async function examine(project: Project, tasks: ReadyTask[]): Promise<ProjectFacts> {
+    if (routes && isInnerFolder(project)) {
+      const fix = `Name that folder from the repository's top: crew project set ${project.id} repo_dir FOLDER`;
+      return { kind: "broken", problem: `${project.repo_path} is not the top of its repository. ${fix}` };
+    }
     const repository = repositoryOf(crew, project, GIT_TIMEOUT_MS);
     const waits = tasks.flatMap(({ id, latest_session }) => {
       const wait = waitOf(latest_session);
@@ -50,7 +62,7 @@ export async function gatherFacts(crew: Crew, state: DispatchState): Promise<Fac
     const matters = busy.length < project.simultaneity || waits.some(({ wait }) => wait.kind === "clean_checkout");
     const dirty = matters ? await repository.dirtyCheckout() : null;
     for (const { id, wait } of waits) {
-      if (await lasts(wait, { repository, dirty, tip: target.commit, turnKeepers })) stillWaiting.add(id);
+      if (await lasts(wait, { repository, dirty, tip: target.commit, turnKeepers, turnsOnHosts })) stillWaiting.add(id);
     }
     return { kind: "sound", dirty, disk: fullestDisk([await repository.worktreeRoot(), crew.home.root]) };
   }
@@ -58,13 +70,27 @@ export async function gatherFacts(crew: Crew, state: DispatchState): Promise<Fac
   await Promise.all(
     state.projects.map(async (project) => {
       const tasks = idle.filter((task) => task.project === project.id);
-      if (tasks.length === 0 || isPaused(project) || crew.inPlace) return;
+      if (tasks.length === 0 || isPaused(project) || crew.inPlace || (routes && !project.repo_url)) return;
       const broken = (error: unknown): ProjectFacts => ({ kind: "broken", problem: messageOf(error) });
       projects.set(project.id, await examine(project, tasks).catch(broken));
     }),
   );
   const { settings, catalog } = crew;
-  return { host: hostname(), settings, catalog, unavailable: unavailableProviders(crew), projects, stillWaiting };
+  const found = {
+    host: hostname(),
+    settings,
+    catalog,
+    unavailable: unavailableProviders(crew),
+    projects,
+    stillWaiting,
+  };
+  return routes ? { ...found, role: "router", outage: readOutage(crew.home) } : { ...found, role: "alone" };
+}
+
+/** Whether hosts would run the project's commands at the top of their clones, where a person runs them further down. */
+function isInnerFolder({ repo_path, repo_dir }: Project): boolean {
+  const holds = (name: string) => existsSync(join(repo_path, name));
+  return repo_dir === null && holds(".") && !holds(".git") && !holds("HEAD");
 }
 
 interface Seen {
@@ -72,9 +98,11 @@ interface Seen {
   dirty: DirtyCheckout | null;
   tip: string;
   turnKeepers: ReadonlySet<string>;
+  /** Set where turns are known from the board, and not from this machine's worktrees. */
+  turnsOnHosts?: ReadonlySet<string>;
 }
 
-async function lasts(wait: Wait, { repository, dirty, tip, turnKeepers }: Seen): Promise<boolean> {
+async function lasts(wait: Wait, { repository, dirty, tip, turnKeepers, turnsOnHosts }: Seen): Promise<boolean> {
   switch (wait.kind) {
     case "clean_checkout":
       return dirty !== null;
@@ -87,6 +115,7 @@ async function lasts(wait: Wait, { repository, dirty, tip, turnKeepers }: Seen):
       return true;
     case "turn":
       if (!turnKeepers.has(wait.task_id)) return false;
+      if (turnsOnHosts) return turnsOnHosts.has(wait.task_id);
       return (await repository.list()).some(({ taskId, turn }) => taskId === wait.task_id && turn.length > 0);
   }
 }

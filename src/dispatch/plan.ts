@@ -1,19 +1,21 @@
 import { readPolicy } from "../api/config.js";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
-import { WORKERS_PER_SLOT } from "../api/session.js";
+import { joinedHostOf, WORKERS_PER_SLOT } from "../api/session.js";
 import { isPaused } from "../api/steering.js";
 import { PRIORITIES } from "../api/task.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import { admit, type Conditions } from "../workflow/admission.js";
 import { workflowOf } from "../workflow/catalog.js";
 import type { Step } from "../workflow/definition.js";
+import { isGated } from "../workflow/gated-kinds.js";
 import { isCurrent, type Move, nextMove } from "../workflow/next-move.js";
 import { holdsSlot, waitOf, waitReason } from "../workflow/waits.js";
 import type { Decision, Plan, Verdict, WaitCode, Waiting } from "./decision.js";
 import type { Facts } from "./facts.js";
 import { backlogHold } from "./forge/backlog.js";
 import { hostHold, unendedWait } from "./holds.js";
+import { type Fleet, launcherHold, route } from "./routing.js";
 
 /** The plan so far: what is running, with all that this plan has decided to start. */
 interface Tally extends Conditions {
@@ -22,6 +24,7 @@ interface Tally extends Conditions {
   projects: Map<string, Project>;
   running: { provider: string | null; started_at: string }[];
   perProject: Map<string, number>;
+  fleet: Fleet;
   onHost: number;
   /** This host's workers that hold no slot. */
   inLine: number;
@@ -54,6 +57,10 @@ function startTally(state: DispatchState, facts: Facts, now: Date): Tally {
       red.set(project, waitReason(session));
     }
   }
+  const load = new Map<string, number>();
+  for (const host of state.active_sessions.flatMap((session) => joinedHostOf(session) ?? [])) {
+    load.set(host, (load.get(host) ?? 0) + 1);
+  }
   const here = state.active_sessions.filter(({ worker }) => worker?.host === facts.host);
   const onHost = here.filter(holdsSlot).length;
   return {
@@ -61,6 +68,7 @@ function startTally(state: DispatchState, facts: Facts, now: Date): Tally {
     policy: readPolicy(state.config),
     projects: new Map(state.projects.map((project) => [project.id, project])),
     running: [...state.active_sessions],
+    fleet: { hosts: state.hosts, load },
     onHost,
     inLine: here.length - onHost,
   };
@@ -88,7 +96,8 @@ function decide(task: ReadyTask, tally: Tally): Verdict & Pick<Decision, "step">
   const project = tally.projects.get(task.project);
   const latest = task.latest_session;
   if (latest?.status === "running") {
-    const reason = holdsSlot(latest) ? `${latest.step} is running.` : "It waits its turn in the merge train.";
+    const where = joinedHostOf(latest) ? ` on ${joinedHostOf(latest)}` : "";
+    const reason = holdsSlot(latest) ? `${latest.step} is running${where}.` : "It waits its turn in the merge train.";
     return { ...wait("running", reason), step: latest.step };
   }
   if (!project) {
@@ -135,14 +144,21 @@ function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): Ver
 
 function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Verdict {
   const fresh = !hasBegun(task);
-  const held = hostHold(project, tally.facts, fresh && step.access !== "none");
+  const { role } = tally.facts;
+  const workflow = workflowOf(tally.facts.catalog, task);
+  const gated = workflow !== undefined && isGated(workflow);
+  const routed = role === "router" ? route(task, project, gated, tally.fleet) : undefined;
+  if (routed?.action === "wait") return routed;
+  const held =
+    launcherHold(task, gated, role !== "alone") ?? hostHold(project, tally.facts, fresh && step.access !== "none");
   if (held) return held;
   const red = tally.red.get(project.id);
   if (red && fresh && task.priority !== "high") {
     const fix = `Mend the target branch, or: crew edit ${shortId(task.id)} --priority high`;
     return wait("red_target", `${red} Until it moves, only high-priority tasks start.`, { fix });
   }
-  const admission = admit(step.role, tally);
+  // The host that takes a run up chooses among its own providers.
+  const admission = admit(routed ? null : step.role, tally);
   if (admission.kind === "held")
     return wait(admission.code, admission.reason, { fix: admission.fix, until: admission.until });
 
@@ -155,6 +171,12 @@ function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Ver
       fix,
     });
   }
+  const claim = { step: step.name, identity: step.identity, ...admission.claim };
+  if (routed) {
+    tally.perProject.set(project.id, inProject + 1);
+    const outage = tally.facts.outage ? ` ${tally.facts.outage}` : "";
+    return { ...routed, reason: `${step.name} is next, ${routed.reason}${outage}`, claim };
+  }
   const { maxWorkers } = tally.settings;
   if (tally.onHost >= maxWorkers || tally.onHost + tally.inLine >= maxWorkers * WORKERS_PER_SLOT) {
     const fix = "Raise maxWorkers in crew.json.";
@@ -163,6 +185,5 @@ function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Ver
   tally.perProject.set(project.id, inProject + 1);
   tally.onHost += 1;
   tally.running.push({ provider: admission.claim.provider ?? null, started_at: tally.now.toISOString() });
-  const claim = { step: step.name, identity: step.identity, ...admission.claim };
   return { action: "start", reason: `${step.name} is next.`, claim };
 }

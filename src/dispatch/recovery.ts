@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import type { Input } from "../api/actions.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
-import type { Session } from "../api/session.js";
+import { joinedHostOf, type Session } from "../api/session.js";
 import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js";
 import { acquireLock, tryLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
@@ -12,6 +12,7 @@ import { HEARTBEAT_MS } from "../worker/lease.js";
 import { clearPremises } from "../worker/premises.js";
 import { taskLockHolder } from "../worker/task-lock.js";
 import { wentUnanswered } from "./lost-claims.js";
+import { withdrawPermit } from "./remote-refs.js";
 
 /** How long a silent worker is watched before it is given up: after a sleep, a healthy one speaks well within it. */
 const LAST_CHANCE_MS = 4 * HEARTBEAT_MS;
@@ -21,9 +22,14 @@ const DYING_MS = 3000;
 
 export type Liveness = "alive" | "gone" | "silent";
 
+/** A joined host may be this very machine, and its processes are still its own to watch. */
+function ranHere(session: Session): boolean {
+  return joinedHostOf(session) === undefined && session.worker?.host === hostname();
+}
+
 /** How a running session's worker looks from this host. */
 export function livenessOf(session: Session, timeoutMs: number): Liveness {
-  const local = session.worker?.host === hostname() ? session.worker : null;
+  const local = ranHere(session) ? session.worker : null;
   if (local && !isAlive(local)) return "gone";
   const silentMs =
     local?.clock_ms === undefined
@@ -33,27 +39,26 @@ export function livenessOf(session: Session, timeoutMs: number): Liveness {
 }
 
 /** Whether `settleIfLost` would first have to watch the worker for some seconds. */
-export function needsWatching({ settings }: Crew, session: Session): boolean {
-  return !wentUnanswered(session.id) && livenessOf(session, settings.limits.heartbeatTimeoutMs) === "silent";
+export function needsWatching(session: Session, timeoutMs: number): boolean {
+  return !wentUnanswered(session.id) && livenessOf(session, timeoutMs) === "silent";
 }
 
 /** Ends a session whose worker is gone or silent, or never came. Returns whether it did. `stop` ends the watching. */
-export async function settleIfLost(crew: Crew, seen: Session, stop?: AbortSignal): Promise<boolean> {
+export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number, stop?: AbortSignal): Promise<boolean> {
   if (wentUnanswered(seen.id)) return giveBack(crew, seen);
-  const { heartbeatTimeoutMs } = crew.settings.limits;
-  const liveness = livenessOf(seen, heartbeatTimeoutMs);
+  const liveness = livenessOf(seen, timeoutMs);
   if (liveness === "alive") return false;
   if (liveness === "silent") await lastChance(stop);
   if (stop?.aborted) return false;
 
   // What was read earlier may be from before a hand-over from a tick to its worker, or before the latest heartbeat.
-  const { sessions } = await crew.api.call("gettask", { id: seen.task_id });
+  const { task, sessions } = await crew.api.call("gettask", { id: seen.task_id });
   const session = sessions.find(({ id }) => id === seen.id);
   if (session?.status !== "running" || session.worker?.pid !== seen.worker?.pid) return false;
   if (liveness === "silent" && session.heartbeat_at !== seen.heartbeat_at) return false;
 
   // Ended before the board is told: a frozen worker may be holding the board's write lock.
-  if (session.worker?.host === hostname() && session.worker.pid !== process.pid) {
+  if (session.worker && ranHere(session) && session.worker.pid !== process.pid) {
     // Until a worker takes it up, a claim is in the name of its dispatcher, which may be a healthy daemon.
     const tookItUp =
       session.heartbeat_at !== null || taskLockHolder(crew.home, seen.task_id)?.pid === session.worker.pid;
@@ -61,10 +66,13 @@ export async function settleIfLost(crew: Crew, seen: Session, stop?: AbortSignal
     const lock = await acquireLock(crew.home.taskLock(seen.task_id), AbortSignal.timeout(DYING_MS)).catch(() => null);
     if (lock) await clearPremises(crew.home, seen.task_id).finally(lock.release);
   }
+  // A worker on another host cannot be killed from here. It loses its leave to land before it loses its session.
+  if (joinedHostOf(session)) await withdrawPermit(crew, task.project, session.id);
+  const where = joinedHostOf(session) ? ` on ${joinedHostOf(session)}` : "";
   const failure_reason =
     liveness === "gone"
       ? `The worker (pid ${seen.worker?.pid}) is gone.`
-      : `The worker sent no heartbeat for ${formatDuration(heartbeatTimeoutMs)}.`;
+      : `The worker${where} sent no heartbeat for ${formatDuration(timeoutMs)}.`;
   const status = liveness === "gone" ? "failed" : "timed_out";
   return finish(crew, seen, { status, failure_reason, notes: failure_reason });
 }
@@ -79,6 +87,21 @@ function lastChance(stop?: AbortSignal): Promise<void> {
     }
     stop?.addEventListener("abort", end);
   });
+}
+
+/** For a joined host, which sees its worker exit: ends the session that the worker left running, if any. */
+export async function settleRun(crew: Crew, task_id: string, run: string): Promise<void> {
+  const { sessions } = await crew.api.call("gettask", { id: task_id });
+  const left = sessions.find(({ status, worker }) => status === "running" && worker?.run === run);
+  if (!left) return;
+  const failure_reason = `The worker (pid ${left.worker?.pid} on ${left.worker?.host}) is gone.`;
+  await finish(crew, left, { status: "failed", failure_reason, notes: failure_reason });
+}
+
+/** Ends the task's session if it comes from a claim of this process that the board never answered. */
+export async function giveBackUnanswered(crew: Crew, task_id: string): Promise<void> {
+  const latest = (await crew.api.call("gettask", { id: task_id })).sessions.at(-1);
+  if (latest?.status === "running" && wentUnanswered(latest.id)) await giveBack(crew, latest);
 }
 
 /** Nothing ran in the session, so it costs the task no attempt. */

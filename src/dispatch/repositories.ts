@@ -1,6 +1,7 @@
 import type { Project } from "../api/project.js";
 import { Masker } from "../system/masking.js";
 import { ProcessScope } from "../system/process-scope.js";
+import { locateProject } from "../worker/clones.js";
 import type { Crew } from "../worker/crew.js";
 import { secretsOf } from "../worker/premises.js";
 import { openSite } from "../worker/site.js";
@@ -17,7 +18,7 @@ export function repositoryOf(
   masker.add(...secretsOf(home, settings, project));
   const limits = { ...settings.limits, gitTimeoutMs: Math.min(settings.limits.gitTimeoutMs, gitTimeoutMs) };
   return openSite({
-    project,
+    ...locateProject(crew, project),
     settings: { ...settings, limits },
     premises: { scope: new ProcessScope(home.path("run", "dispatcher")), variables: {}, masker },
     warn: (message) => log.warn(masker.mask(message)),

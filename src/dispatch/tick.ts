@@ -1,5 +1,6 @@
 import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
+import { leaseMs } from "../api/host.js";
 import type { Session } from "../api/session.js";
 import { messageOf } from "../system/errors.js";
 import { concludeTask } from "../worker/conclude.js";
@@ -31,6 +32,8 @@ export interface TickReport extends Plan {
   state: DispatchState;
   /** The runs that this tick started. A decision to start that has none lost a race. */
   launched: Extract<Launch, { kind: "started" }>[];
+  /** The runs that wait for a joined host. */
+  queued: Extract<Launch, { kind: "queued" }>[];
   /** The sessions that were found without a worker. */
   settled: Session[];
   playtest: PlaytestReport | null;
@@ -60,6 +63,7 @@ export async function tick(crew: Crew, options: TickOptions): Promise<TickReport
     state: second.state,
     decisions: [...started, ...rest],
     launched: [...first.launched, ...second.launched],
+    queued: [...first.queued, ...second.queued.filter(({ fresh }) => fresh)],
     settled: [...first.settled, ...second.settled],
     errors: [...first.errors, ...second.errors],
   };
@@ -84,10 +88,15 @@ async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<
   let state = await read();
   const watched = dryRun ? [] : state.active_sessions.filter(({ task_id }) => only === undefined || task_id === only);
   const settled: Session[] = [];
-  async function settle(seen: Session, stop?: AbortSignal): Promise<void> {
-    if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, stop))) settled.push(seen);
+  async function look(seen: Session): Promise<void> {
+    const { limits } = crew.settings;
+    const timeoutMs = (await launcher.sawEnd?.(crew, seen)) ? leaseMs(limits) : limits.heartbeatTimeoutMs;
+    async function settle(_: Session, stop?: AbortSignal): Promise<void> {
+      if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, timeoutMs, stop))) settled.push(seen);
+    }
+    return needsWatching(seen, timeoutMs) ? vigils.keep(seen, settle) : settle(seen);
   }
-  await Promise.all(watched.map((seen) => (needsWatching(crew, seen) ? vigils.keep(seen, settle) : settle(seen))));
+  await Promise.all(watched.map(look));
   if (!dryRun) await attempt({}, clearAbandoned(crew));
   if (thorough && !dryRun) await attempt({}, forgetFinished(crew, state));
   const followed = thorough && !dryRun ? await attempt({}, followRemotes(crew, state, only)) : null;
@@ -97,13 +106,16 @@ async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<
   const planned = plan(state, await gatherFacts(crew, state), new Date());
   planned.warnings.push(...(followed?.warnings ?? []));
   const launched: TickReport["launched"] = [];
+  const queued: TickReport["queued"] = [];
   boardFailed = false;
   for (const decision of dryRun ? [] : planned.decisions) {
     // Each further claim would wait as long for the board.
     if (boardFailed) break;
     const launch = await attempt({ task: decision.task_id }, carryOut(crew, launcher, decision));
     if (launch?.kind === "started") launched.push(launch);
+    if (launch?.kind === "queued") queued.push(launch);
   }
+  if (!dryRun && launcher.reconcile) await attempt({}, launcher.reconcile(crew, state, thorough));
   const playtest = thorough ? await attempt({}, fileIdlePlaytest(crew, state, planned, dryRun)) : null;
   if (!dryRun) await attempt({}, crew.api.call("acknowledge_poll", {}));
   // A frozen worker may be holding the board's write lock, and further ticks would only put off its end.
@@ -114,7 +126,7 @@ async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<
       planned.warnings.push(`Could not sweep ${project.id}: ${messageOf(error)}`);
     });
   }
-  return { ...planned, state, launched, settled, playtest, errors };
+  return { ...planned, state, launched, queued, settled, playtest, errors };
 }
 
 async function carryOut(crew: Crew, launcher: Launcher, decision: Decision): Promise<Launch | undefined> {
@@ -133,7 +145,10 @@ async function carryOut(crew: Crew, launcher: Launcher, decision: Decision): Pro
     }
     case "start": {
       const host_limit = crew.settings.maxWorkers;
-      const launch = await launcher.launch(crew, { task_id, after, host_limit, ...decision.claim });
+      const launch = await launcher.launch(crew, { task_id, after, host_limit, ...decision.claim }, decision.route);
+      if (launch.kind === "queued" && launch.fresh) {
+        crew.log.info({ task: task_id }, `Queued "${decision.title}" on ${launch.queue}, at ${decision.step}.`);
+      }
       if (launch.kind === "started") {
         crew.log.info(
           { task: task_id, session: launch.session.id },

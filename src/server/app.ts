@@ -1,27 +1,34 @@
-import { type Context, Hono } from "hono";
+import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { ApiError, ERROR_STATUS } from "../api/errors.js";
 import type { Board } from "../board/open.js";
 import type { Pulse } from "../ops/metrics/pulse.js";
 import { messageOf } from "../system/errors.js";
 import type { Env, Routes } from "./env.js";
-import { localOnly } from "./guards.js";
+import { localOnly, programsOnly } from "./guards.js";
 import { actionRoutes } from "./routes/actions.js";
 import { eventRoutes } from "./routes/events.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { webRoutes } from "./routes/web.js";
 
-const ROUTES: Routes[] = [actionRoutes, eventRoutes, openApiRoutes, webRoutes];
-
 export function createApp(board: Board, pulse?: Pulse): Hono<Env> {
+  return assemble(board, localOnly, [monitoringRoutes(pulse), actionRoutes, eventRoutes, openApiRoutes, webRoutes]);
+}
+
+/** What other machines reach: the API, and no web board. */
+export function createNetworkApp(board: Board, pulse?: Pulse): Hono<Env> {
+  return assemble(board, programsOnly, [monitoringRoutes(pulse), actionRoutes, eventRoutes]);
+}
+
+function assemble(board: Board, guard: MiddlewareHandler<Env>, routes: readonly Routes[]): Hono<Env> {
   const app = new Hono<Env>();
   app.use(async (context, next) => {
     context.header("Cache-Control", "no-store");
     context.header("X-Content-Type-Options", "nosniff");
     await next();
   });
-  app.use(localOnly);
-  for (const addRoutes of [monitoringRoutes(pulse), ...ROUTES]) addRoutes(app, board);
+  app.use(guard);
+  for (const addRoutes of routes) addRoutes(app, board);
   app.notFound((context) =>
     refuse(context, new ApiError("not_found", "There is nothing here. Actions are at POST /api/<action>.")),
   );

@@ -20,6 +20,14 @@ export const localOnly: MiddlewareHandler<Env> = async (context, next) => {
   await next();
 };
 
+/** On the network the board goes by any name, so it takes nothing that a browser would send for a page. */
+export const programsOnly: MiddlewareHandler<Env> = async (context, next) => {
+  if (context.req.header("origin") !== undefined || browserKeys(context)) {
+    throw new ApiError("forbidden", "This port is for programs with a bearer token. The web board is on loopback.");
+  }
+  await next();
+};
+
 /** The holder of the bearer token, or else whoever signed this browser in. */
 export function callerOf(context: Context<Env>, board: Board): Caller | null {
   const secret = /^Bearer +(\S+)$/i.exec(context.req.header("authorization") ?? "")?.[1];

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { variableName } from "../system/command.js";
 import { forgeSettings } from "./forge.js";
+import { hostSettings } from "./hosts.js";
 import { opsSettings } from "./ops.js";
 import { providerId, providerSchema } from "./providers.js";
 import { specSettings } from "./spec.js";
@@ -59,6 +60,7 @@ export const settingsSchema = z.strictObject({
   ...storageSettings,
   ...opsSettings,
   ...forgeSettings,
+  ...hostSettings,
   providers: z.array(providerSchema).default([]),
   agents: z.partialRecord(z.enum(["default", ...ROLES]), assignment).default({}),
   limits: limits.prefault({}),

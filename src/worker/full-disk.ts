@@ -1,6 +1,7 @@
 import type { Outcome } from "../steps/outcome.js";
 import { freeMb } from "../system/disk.js";
 import { isCurrent } from "../workflow/next-move.js";
+import { locateProject } from "./clones.js";
 import type { Sitting } from "./session.js";
 
 /** A write that did not fit may have been taken back since, so a disk with this little counts as full. */
@@ -15,7 +16,8 @@ export async function excuseFullDisk({ crew, lease, premises }: Sitting, outcome
   try {
     const { task_id } = lease.session;
     const { projects, ready_tasks } = await crew.api.call("getdispatchstate", { task_id });
-    const project = projects.find(({ id }) => id === ready_tasks.find((task) => task.id === task_id)?.project);
+    const listed = projects.find(({ id }) => id === ready_tasks.find((task) => task.id === task_id)?.project);
+    const project = listed && locateProject(crew, listed).project;
     const places = [crew.home.root, premises.tempDir, project?.repo_path ?? [], project?.worktree_root ?? []].flat();
     const floor = NO_ROOM.test(outcome.reason) ? Math.max(FULL_MB, crew.settings.minFreeDiskMb) : FULL_MB;
     const full = places.find((place) => freeMb(place) < floor);

@@ -1,6 +1,6 @@
 import type { CrewApi, Input } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
-import type { Receipt, Session, SessionWorker, Usage } from "../api/session.js";
+import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
 import type { SessionRecord } from "../steps/context.js";
 import { monotonicMs } from "../system/clock.js";
 import { CrewError, messageOf } from "../system/errors.js";
@@ -15,6 +15,12 @@ export const HEARTBEAT_MS = 2000;
 
 export function thisWorker(): SessionWorker {
   return { ...thisProcess(), clock_ms: monotonicMs() };
+}
+
+/** Whether the board's answer means that the session is no longer this worker's. A host's token may be revoked. */
+export function isLoss(error: unknown, session: Session): boolean {
+  const revoked = joinedHostOf(session) !== undefined && isApiError(error, "unauthorized");
+  return revoked || isApiError(error, "conflict", "not_found");
 }
 
 /** A worker's hold on one running session: it sends the heartbeats, and gathers what the session will end with. */
@@ -33,6 +39,8 @@ export class Lease implements SessionRecord {
   readonly #timer: NodeJS.Timeout;
   /** Heartbeats go out one at a time, so that an old one cannot overwrite what a newer one saved. */
   #sending: Promise<void> | undefined;
+  /** When the latest heartbeat that the board accepted was sent. */
+  #confirmedAt = Date.now();
 
   constructor(
     readonly session: Session,
@@ -53,7 +61,23 @@ export class Lease implements SessionRecord {
 
   async save(data: Record<string, unknown>): Promise<void> {
     this.keep(data);
-    await this.#beat(patientApi(this.api, this.log, this.signal));
+    const api = patientApi(this.api, this.log, this.signal);
+    // No dispatcher can kill a frozen worker on another host, so there an answer that took long is asked for again.
+    do await this.#beat(api);
+    while (joinedHostOf(this.session) && this.#silentMs > 2 * HEARTBEAT_MS);
+  }
+
+  /** Runs what must not go on once another may have taken over: it gives the session up when the board stays silent. */
+  async insist<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
+    const watch = setInterval(() => {
+      if (this.#silentMs > limitMs) this.#lost.abort(new CrewError("This host was cut off from the board."));
+    }, HEARTBEAT_MS / 4);
+    return work().finally(() => clearInterval(watch));
+  }
+
+  /** By the wall clock, which goes on while this machine sleeps, as the board's does. */
+  get #silentMs(): number {
+    return Date.now() - this.#confirmedAt;
   }
 
   keep(data: Record<string, unknown>): void {
@@ -86,10 +110,14 @@ export class Lease implements SessionRecord {
     clearInterval(this.#timer);
   }
 
-  /** A conflict's paths come from git and are read back by code, so a mask would only make them wrong. */
+  /** These paths and hashes come from git and are read back by code, so a mask would only make them wrong. */
   #storedData(): Record<string, unknown> {
-    const { conflict, ...rest } = this.#data;
-    return { ...this.masker.maskAll(rest), ...(conflict !== undefined && { conflict }) };
+    const { conflict, carried, ...rest } = this.#data;
+    return {
+      ...this.masker.maskAll(rest),
+      ...(conflict !== undefined && { conflict }),
+      ...(carried !== undefined && { carried }),
+    };
   }
 
   async #beat(api: Pick<CrewApi, "call">): Promise<void> {
@@ -102,10 +130,12 @@ export class Lease implements SessionRecord {
 
   async #send(api: Pick<CrewApi, "call">): Promise<void> {
     const data = this.#storedData();
+    const sentAt = Date.now();
     try {
       await api.call("heartbeat", { session_id: this.session.id, worker: thisWorker(), usage: this.usage, data });
+      this.#confirmedAt = sentAt;
     } catch (error) {
-      if (isApiError(error, "conflict", "not_found")) this.#lost.abort(new CrewError("The session has been ended."));
+      if (isLoss(error, this.session)) this.#lost.abort(new CrewError("The session has been ended."));
       throw error;
     }
   }

@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { messageOf } from "../system/errors.js";
+import { locateProject } from "./clones.js";
 import type { Crew } from "./crew.js";
 import type { Premises } from "./premises.js";
 import { openSite } from "./site.js";
@@ -16,7 +17,12 @@ export async function leaveTask(crew: Crew, taskId: string, premises: Premises, 
     ]);
     const project = projects.find(({ id }) => id === task.project);
     if (!project) return;
-    const { repository } = openSite({ project, settings: crew.settings, premises, warn: (text) => log.warn(text) });
+    const { repository } = openSite({
+      ...locateProject(crew, project),
+      settings: crew.settings,
+      premises,
+      warn: (text) => log.warn(text),
+    });
     if (why === "done") {
       rmSync(crew.home.agentState(taskId), { recursive: true, force: true });
       const cleanup = await repository.cleanup(taskId);

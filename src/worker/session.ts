@@ -9,10 +9,12 @@ import { CrewError, messageOf } from "../system/errors.js";
 import { workflowOf } from "../workflow/catalog.js";
 import { findStep } from "../workflow/definition.js";
 import { isCurrent } from "../workflow/next-move.js";
+import { locateProject } from "./clones.js";
 import type { Crew } from "./crew.js";
 import type { Lease } from "./lease.js";
 import { patientApi } from "./patient-api.js";
 import { type Premises, secretsOf } from "./premises.js";
+import type { Relay } from "./relay/relay.js";
 import { SessionAgent } from "./session-agent.js";
 import { openSite } from "./site.js";
 import { remaining } from "./spend.js";
@@ -24,6 +26,8 @@ export interface Sitting {
   premises: Premises;
   transcript: Transcript;
   evidenceDir: string;
+  /** Set on a joined host. */
+  relay?: Relay;
   /** Kinds of receipt that the step need not have, because a person is performing it by hand. */
   waive: readonly string[];
 }
@@ -32,7 +36,9 @@ export interface Sitting {
 export async function performSession(sitting: Sitting): Promise<Outcome> {
   const { crew, lease } = sitting;
   try {
-    const context = await buildContext(sitting);
+    const own = await buildContext(sitting);
+    const context = sitting.relay ? await sitting.relay.arrive(own, sitting) : own;
+    if ("kind" in context) return context;
     const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...crew.steps };
     const kind = kinds[context.step.kind];
     if (!kind) return { kind: "parked", reason: `This worker has no code for the kind "${context.step.kind}".` };
@@ -54,12 +60,14 @@ async function buildContext(sitting: Sitting): Promise<StepContext> {
     api.call("gettask", { id: session.task_id }),
     api.call("getdispatchstate", { task_id: session.task_id }),
   ]);
-  const project = state.projects.find(({ id }) => id === task.project);
+  const listed = state.projects.find(({ id }) => id === task.project);
   const workflow = workflowOf(catalog, task);
   const defined = workflow && findStep(workflow, session.step);
-  if (!project) throw new CrewError(`The project ${task.project} is no longer on the board.`);
+  if (!listed) throw new CrewError(`The project ${task.project} is no longer on the board.`);
   if (!workflow || !defined) throw new CrewError(`The workflow ${task.workflow} has no step ${session.step}.`);
   const step = { ...defined, requires: defined.requires.filter((kind) => !waive.includes(kind)) };
+
+  const { project, clone } = locateProject(crew, listed);
 
   const history = sessions.filter((earlier) => earlier.id !== session.id && isCurrent(task, earlier));
   lease.earlierReceipts = history.flatMap(({ receipts }) => receipts);
@@ -70,7 +78,7 @@ async function buildContext(sitting: Sitting): Promise<StepContext> {
   };
   const { scope, ports, tempDir } = premises;
   return {
-    ...openSite({ project, settings, premises, transcript, warn, signal }),
+    ...openSite({ project, clone, settings, premises, transcript, warn, signal }),
     ...{ scope, ports, tempDir, evidenceDir, task, project, workflow, step, history },
     ...{ settings, catalog, home, api, log, signal, inPlace: crew.inPlace },
     sessionId: session.id,

@@ -4,12 +4,16 @@ import type { Site } from "../steps/context.js";
 import { describeCommand, runCommand } from "../system/command.js";
 import { childEnvironment, namedVariables } from "../system/environment.js";
 import { lineReader } from "../system/lines.js";
+import type { GitHost } from "../worktree/contract.js";
+import type { Clone } from "../worktree/remote/clone.js";
 import { gitBarrier, openRepository } from "../worktree/repository.js";
 import type { Premises } from "./premises.js";
 import type { Transcript } from "./transcript.js";
 
 export interface SiteOptions {
   project: Project;
+  /** Made on first use. */
+  clone?: Clone;
   settings: Settings;
   premises: Pick<Premises, "scope" | "variables" | "masker">;
   transcript?: Pick<Transcript, "write"> & { full?: boolean };
@@ -44,7 +48,7 @@ export function openSite(options: SiteOptions): Pick<Site, "env" | "repository" 
     return { ...result, output: masker.mask(result.output) };
   };
 
-  const repository = openRepository(project, {
+  const host: GitHost = {
     scope,
     signal,
     timeoutMs: settings.limits.gitTimeoutMs,
@@ -52,6 +56,7 @@ export function openSite(options: SiteOptions): Pick<Site, "env" | "repository" 
     run: (command, cwd) => run(command, cwd),
     warn,
     addSecrets,
-  });
+  };
+  const repository = openRepository(project, host, options.clone);
   return { env, repository, run, addSecrets, mask: (text) => masker.mask(text) };
 }

@@ -1,5 +1,4 @@
-import { isApiError } from "../api/errors.js";
-import type { Session } from "../api/session.js";
+import { joinedHostOf, type Session } from "../api/session.js";
 import type { Outcome } from "../steps/outcome.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
@@ -8,7 +7,7 @@ import type { Crew } from "./crew.js";
 import { type Ending, endingOf } from "./ending.js";
 import { excuseFullDisk } from "./full-disk.js";
 import { type Handover, handOver } from "./handover.js";
-import { Lease } from "./lease.js";
+import { isLoss, Lease } from "./lease.js";
 import { leaveTask } from "./leave.js";
 import { patientApi } from "./patient-api.js";
 import { occupyPremises, type Premises } from "./premises.js";
@@ -28,7 +27,8 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
   const task_id = claimed.task_id;
   const masker = new Masker();
   const evidence = evidenceInHome(crew.home, task_id);
-  const sinks = crew.observe ? [evidence.append, crew.observe] : [evidence.append];
+  const relay = joinedHostOf(claimed) ? new (await import("./relay/relay.js")).Relay(crew, task_id) : undefined;
+  const sinks = [evidence.append, crew.observe ?? [], relay?.transcript.add ?? []].flat();
   let lock: Lock | undefined;
   let premises: Premises | undefined;
   let handover: Handover = { kind: "next", session: claimed };
@@ -42,7 +42,15 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
         premises ??= await occupyPremises(crew.home, task_id, masker);
         const transcript = new Transcript({ task_id, session_id: session.id, step: session.step }, masker, sinks);
         const waive = options.byHand ? ["review"] : [];
-        const sitting = { crew: { ...crew, log }, lease, premises, transcript, evidenceDir: evidence.folder, waive };
+        const sitting = {
+          crew: { ...crew, log },
+          lease,
+          premises,
+          transcript,
+          evidenceDir: evidence.folder,
+          waive,
+          relay,
+        };
         handover = await sit(sitting, options);
       } catch (error) {
         if (!lease.lost) throw error;
@@ -52,20 +60,23 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
       }
     }
     if (premises && handover.kind !== "stop") await leaveTask(crew, task_id, premises, handover.kind);
+    if (premises) await relay?.leave(premises);
   } finally {
+    relay?.transcript.stop();
     await premises?.vacate();
     lock?.release();
   }
 }
 
 async function sit(sitting: Sitting, { signal, byHand }: WorkerOptions): Promise<Handover> {
-  const { crew, lease, premises, transcript } = sitting;
+  const { crew, lease, premises, transcript, relay } = sitting;
   const { session } = lease;
   crew.log.info(`${session.step} started.`);
   transcript.write({ type: "start", text: [session.identity, session.provider].filter(Boolean).join(" on ") });
 
   let outcome: Outcome = await excuseFullDisk(sitting, await performSession(sitting));
   if (signal?.aborted && outcome.kind === "failed") outcome = { kind: "waiting", reason: "The worker was stopped." };
+  if (relay) outcome = await relay.depart(outcome, sitting);
   const own = endingOf(
     // Masking goes through JSON, which a Date does not survive.
     { ...premises.masker.maskAll(outcome), ...("until" in outcome && { until: outcome.until }) },
@@ -73,21 +84,25 @@ async function sit(sitting: Sitting, { signal, byHand }: WorkerOptions): Promise
   );
   const gathered = lease.gathered();
   const ending: Ending = { ...own, ...gathered, data: { ...gathered.data, ...own.data } };
-  const announce = (name: string, text: string) => {
-    transcript.write({ type: "end", name, text });
+  const end = {
+    name: ending.skipped ? "skipped" : ending.status,
+    text: "reason" in outcome ? premises.masker.mask(outcome.reason) : "",
+  };
+  const announce = ({ name, text }: typeof end) => {
+    if (!relay) transcript.write({ type: "end", name, text });
     crew.log.info(`${session.step} ${name}.${text && ` ${clip(text, 300)}`}`);
   };
+  // The board takes a host's transcript only while the session runs.
+  if (relay) transcript.write({ type: "end", ...end });
+  await relay?.transcript.flush();
   try {
     const goOn = !byHand && !signal?.aborted;
     const handover = await handOver(crew, patientApi(crew.api, crew.log), session, ending, goOn);
-    announce(
-      ending.skipped ? "skipped" : ending.status,
-      "reason" in outcome ? premises.masker.mask(outcome.reason) : "",
-    );
+    announce(end);
     return handover;
   } catch (error) {
-    if (!isApiError(error, "conflict", "not_found")) throw error;
-    announce("stopped", "The session was ended from outside.");
+    if (!isLoss(error, session)) throw error;
+    announce({ name: "stopped", text: "The session was ended from outside." });
     return { kind: "lost" };
   }
 }

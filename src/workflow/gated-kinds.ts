@@ -1,5 +1,5 @@
 import { ASSURANCE } from "../api/lifecycle.js";
-import type { KindTraits } from "./definition.js";
+import type { KindTraits, Workflow } from "./definition.js";
 
 /** In the order that a gated workflow must have them. */
 export const GATED_TRAITS = {
@@ -19,5 +19,9 @@ export const GATED_TRAITS = {
   },
   authorize: { role: null, identity: "cass", access: ["read"], gives: "authorization", reworks: true },
 } satisfies Record<string, KindTraits>;
+
+export function isGated({ steps }: Workflow): boolean {
+  return steps.some(({ kind }) => Object.hasOwn(GATED_TRAITS, kind));
+}
 
 export type GatedKind = keyof typeof GATED_TRAITS;

@@ -2,6 +2,7 @@ import type { Command, CommandResult } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
 import type { ProcessScope } from "../system/process-scope.js";
 import type { BranchDelivery } from "./delivery/contract.js";
+import type { SharedWork, Turn } from "./remote/contract.js";
 import type { Workspace } from "./workspace.js";
 
 /** What the lifecycle needs from whoever calls it. */
@@ -115,6 +116,10 @@ export interface LandingRequest<Refusal> {
   recordIntent(merged: Merged): Promise<void>;
   /** Whether another task is still at work, and so keeps its turn on the paths where it had a conflict. */
   keepsTurn(taskId: string): Promise<boolean>;
+  /** The turns of the tasks on other machines. */
+  turnsElsewhere?(): Promise<Turn[]>;
+  /** The session in whose name a permit is put on the remote. The push then succeeds only while that is there. */
+  permitFor?: string;
 }
 
 export type Landing<Refusal> =
@@ -216,6 +221,8 @@ export interface Repository {
   lander: Lander;
   /** In place of `lander`, for a project whose delivery is `pr` or `branch`. */
   delivery: BranchDelivery;
+  /** For a project whose tasks move between machines. */
+  shared: SharedWork;
   /** Runs `work` while no other process does so under this name for this repository. */
   exclusively<T>(name: string, work: () => Promise<T>): Promise<T>;
   list(): Promise<WorktreeEntry[]>;

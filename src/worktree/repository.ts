@@ -8,6 +8,8 @@ import { dirtyCheckout, obstructions } from "./landing/user-checkout.js";
 import { emptyBin } from "./pool/bin.js";
 import { trimPool } from "./pool/spares.js";
 import { prepare } from "./prepare.js";
+import { type Clone, ensureClone } from "./remote/clone.js";
+import { sharedWork } from "./remote/shared-work.js";
 import { loadRepo, remembered } from "./repo.js";
 import { inspect, listWorktrees, recentSubjects, show, statusOf } from "./report.js";
 import { listRescues } from "./rescue.js";
@@ -18,8 +20,11 @@ import { withCheckout } from "./throwaway.js";
 export { gitBarrier } from "./root.js";
 
 /** The repository's layout, settings and target branch are read on first use. Where a branch stands is never cached. */
-export function openRepository(project: Project, host: GitHost): Repository {
-  const load = remembered(() => loadRepo(project, host));
+export function openRepository(project: Project, host: GitHost, clone?: Clone): Repository {
+  const load = remembered(async () => {
+    if (clone) await ensureClone(clone, host);
+    return loadRepo(project, host);
+  });
   return {
     async target({ fetch = false } = {}) {
       const repo = await load();
@@ -38,6 +43,7 @@ export function openRepository(project: Project, host: GitHost): Repository {
       findLanded: async (commits) => findLanded(await load(), commits),
     },
     delivery: branchDelivery(load),
+    shared: sharedWork(load),
     exclusively: async (name, work) => (await load()).lock(`named-${name}`, work),
     list: async () => listWorktrees(await load()),
     owners: async () => owners(await load()),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { dispatchStateSchema, providerPauseSchema } from "../dispatch-state.js";
 import { id, slug, TASK_STATUSES, time } from "../task.js";
 import { type Action, nothing, resolveTask, taskRef } from "./action.js";
+import { hostInsightActions } from "./hosts.js";
 import { webInsightActions } from "./web.js";
 
 const explanationSchema = z.object({
@@ -21,7 +22,7 @@ const explanationSchema = z.object({
   until: time.nullable(),
 });
 
-const changeSchema = z.object({
+export const changeSchema = z.object({
   base: z.string(),
   head: z.string(),
   paths: z.array(z.string()),
@@ -56,7 +57,9 @@ const hostSchema = z.object({
   daemon: z.object({ pid: z.int(), url: z.string() }).nullable(),
   last_polled_at: time.nullable(),
   next_poll_at: time.nullable(),
+  /** Empty where runs go to other hosts, which have their own. */
   providers: z.array(hostProviderSchema),
+  launcher: z.string().default("local"),
 });
 
 export type Explanation = z.output<typeof explanationSchema>;
@@ -110,8 +113,11 @@ export const insightActions = {
           step: z.string(),
           provider: z.string().nullable(),
           started_at: time,
+          /** The joined host that runs it. */
+          host: z.string().nullable().default(null),
         }),
       ),
+      hosts: dispatchStateSchema.shape.hosts,
       provider_pauses: z.array(providerPauseSchema.extend({ reason: z.string() })),
       spend_today: dispatchStateSchema.shape.spend_today,
       budgets: z.object({ dailyBudgetUsd: z.number().nullable(), taskBudgetUsd: z.number().nullable() }),
@@ -127,6 +133,7 @@ export const insightActions = {
     }),
   },
   ...webInsightActions,
+  ...hostInsightActions,
 } satisfies Record<string, Action>;
 
 export type InsightName = keyof typeof insightActions;

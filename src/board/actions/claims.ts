@@ -8,7 +8,7 @@ import type { Context, Handlers } from "../context.js";
 import { announceStatus } from "../gated.js";
 import { findPause } from "../records/pauses.js";
 import { requireProject } from "../records/projects.js";
-import { countRunning, findSession, saveSession } from "../records/sessions.js";
+import { countRunning, findSession, saveSession, workerAfter } from "../records/sessions.js";
 import { isRunning, requireTask, saveTask, stamp, type TaskEntry } from "../records/tasks.js";
 import { movedOn, moveTask } from "../transitions.js";
 
@@ -37,7 +37,7 @@ export const claimHandlers: Handlers<"claimtask"> = {
 export function handOver(context: Context, entry: TaskEntry, ended: Session, claim: Claim): Session | null {
   if (WAITS_TURN in ended.data && whyNoSlot(context, entry, claim)) return null;
   if (whyHeld(context, entry, claim) || (claim.id && findSession(context.store, claim.id))) return null;
-  return startSession(context, entry, claim);
+  return startSession(context, entry, { ...claim, worker: workerAfter(ended, claim.worker) });
 }
 
 function whyHeld(context: Context, entry: TaskEntry, claim: Claim): string | undefined {

@@ -8,7 +8,7 @@ import { hasActiveRun } from "../records/sessions.js";
 import { findTask, saveTask, selectTasks } from "../records/tasks.js";
 
 /** What a live run has already read, and would go on using. */
-const CONTEXT_FIELDS = ["repo_path", "deploy_type", "deploy_slug"] as const;
+const CONTEXT_FIELDS = ["repo_path", "repo_url", "repo_dir", "deploy_type", "deploy_slug"] as const;
 
 export const projectHandlers: Handlers<
   "createproject" | "updateproject" | "deleteproject" | "listprojects" | "setprovenance" | "getprovenance"

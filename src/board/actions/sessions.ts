@@ -3,12 +3,12 @@ import type { Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
 import type { Session } from "../../api/session.js";
 import { digest } from "../../system/digest.js";
-import { clip, shortId } from "../../system/text.js";
+import { clip } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
 import { announceStatus, recordStage, requirePairedAssurance } from "../gated.js";
 import { addEvent } from "../records/events.js";
 import { addSessionNotices } from "../records/notices.js";
-import { requireSession, saveSession } from "../records/sessions.js";
+import { notRunning, requireRunning, requireSession, saveSession, workerAfter } from "../records/sessions.js";
 import { recordUsage } from "../records/spend.js";
 import { requireTask, saveTask, type TaskEntry } from "../records/tasks.js";
 import type { Store } from "../store.js";
@@ -20,14 +20,15 @@ type Finish = ParsedInput<"finishsession">;
 
 const PARK_REASON_CHARS = 1000;
 
-export const sessionHandlers: Handlers<"heartbeat" | "finishsession"> = {
+export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsession"> = {
+  getsession: ({ store }, { session_id }) => ({ session: requireSession(store, session_id) }),
+
   heartbeat(context, input) {
     const { store, now } = context;
-    const session = requireSession(store, input.session_id);
-    if (session.status !== "running") throw notRunning(session);
+    const session = requireRunning(store, input.session_id);
     const entry = requireTask(store, session.task_id);
     session.heartbeat_at = new Date(Math.max(now.getTime(), Date.parse(session.started_at))).toISOString();
-    session.worker = input.worker ?? session.worker;
+    session.worker = workerAfter(session, input.worker) ?? session.worker;
     recordProgress(context, entry, session, input);
     saveSession(store, entry, session);
     const moved = recordStage(context, entry, session);
@@ -114,8 +115,4 @@ function repeatFinish(store: Store, session: Session, input: Finish): Output<"fi
   );
   if (!first) throw notRunning(session);
   return { session, next_session: first.next_session === null ? null : requireSession(store, first.next_session) };
-}
-
-function notRunning({ id, step, status }: Session): ApiError {
-  return new ApiError("conflict", `The session ${shortId(id)} at ${step} is no longer running: it is ${status}.`);
 }

@@ -4,6 +4,7 @@ import { API_VERSION } from "../../api/dispatch-state.js";
 import { ApiError } from "../../api/errors.js";
 import type { Handlers } from "../context.js";
 import { readConfig, saveConfig } from "../records/config.js";
+import { listHosts } from "../records/hosts.js";
 import { listPauses } from "../records/pauses.js";
 import { listProjects } from "../records/projects.js";
 import { RUNNING, selectSessions } from "../records/sessions.js";
@@ -35,6 +36,7 @@ export const stateHandlers: Handlers<Exclude<keyof typeof stateActions, "pausepr
         .map(({ record, project }) => ({ ...JSON.parse(record), project })),
       config: readConfig(store),
       provider_pauses: listPauses(store),
+      hosts: listHosts(context),
       spend_today: spendToday(context),
       last_polled_at: lastPolledAt(store),
     };

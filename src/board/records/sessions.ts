@@ -1,5 +1,6 @@
 import { ApiError } from "../../api/errors.js";
-import type { Session } from "../../api/session.js";
+import type { Session, SessionWorker } from "../../api/session.js";
+import { shortId } from "../../system/text.js";
 import type { Context } from "../context.js";
 import type { SqlValue, Store } from "../store.js";
 import type { TaskEntry } from "./tasks.js";
@@ -24,6 +25,21 @@ export function requireSession(store: Store, id: string): Session {
   const session = findSession(store, id);
   if (!session) throw new ApiError("not_found", "Session not found.");
   return session;
+}
+
+export function requireRunning(store: Store, id: string): Session {
+  const session = requireSession(store, id);
+  if (session.status !== "running") throw notRunning(session);
+  return session;
+}
+
+export function notRunning({ id, step, status }: Session): ApiError {
+  return new ApiError("conflict", `The session ${shortId(id)} at ${step} is no longer running: it is ${status}.`);
+}
+
+/** A run on a joined host keeps the names that it was claimed under, whichever process speaks for it. */
+export function workerAfter({ worker }: Session, given: SessionWorker | undefined): SessionWorker | undefined {
+  return given && worker?.run ? { ...given, host: worker.host, run: worker.run } : given;
 }
 
 /** Saves a task's latest session. Its notes and receipts, which can be long, go where a tick does not read. */

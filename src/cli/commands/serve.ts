@@ -15,8 +15,10 @@ export async function serve({ home, settings, remoteUrl }: Desk, options: { port
   const stopped = once(interruption(), "abort");
   const board = await openHomeBoard(home);
   try {
-    const server = await serveBoard({ board, port: options.port ?? settings.port });
+    const listen = settings.listen && { ...settings.listen, folder: home.root };
+    const server = await serveBoard({ board, listen, port: options.port ?? settings.port });
     print(`The board is at ${server.url}`);
+    if (server.networkUrl) print(`It listens for other machines at ${server.networkUrl}`);
     note(paint("dim", `Its token is in ${home.path("token")}. No task starts here: that takes \`dispatch\`.`));
     await stopped;
     await server.close();

@@ -1,6 +1,7 @@
 import { announcer } from "../../dispatch/announcer.js";
+import { chooseLauncher } from "../../dispatch/choose-launcher.js";
 import type { Decision } from "../../dispatch/decision.js";
-import { processLauncher } from "../../dispatch/process-launcher.js";
+import type { Launcher } from "../../dispatch/launcher.js";
 import { type TickReport, tick } from "../../dispatch/tick.js";
 import { Notifier } from "../../ops/notify/notifier.js";
 import { handOverToRelease } from "../../ops/release/follow.js";
@@ -21,48 +22,54 @@ export interface TickFlags {
   json?: boolean;
 }
 
-export async function tickOnce(desk: Desk, { wait, dryRun = false, json }: TickFlags): Promise<number | undefined> {
+export async function tickOnce(desk: Desk, flags: TickFlags): Promise<number | undefined> {
   if (await handOverToRelease(desk.home)) return undefined;
+  const launcher = await chooseLauncher(desk);
+  return tickWith(launcher, desk, flags).finally(() => launcher.close?.());
+}
+
+async function tickWith(launcher: Launcher, desk: Desk, { wait, dryRun = false, json }: TickFlags): Promise<number> {
   const { home, settings } = desk;
   const setup = loadSetup(home, { settings });
   const api = await desk.api();
   // Without --json the table says on stdout all that the log would say on stderr.
   const log = createLogger({ file: dryRun ? undefined : home.logFile, stderr: json ? "warn" : undefined });
-  const report = await tick({ ...setup, home, api, log }, { launcher: processLauncher(), thorough: true, dryRun });
+  const report = await tick({ ...setup, home, api, log }, { launcher, thorough: true, dryRun });
   announcer(log)(report);
   const notifier = new Notifier();
   const sender = { home, api, log, settings };
   if (!dryRun) notifier.wake(sender, report.state);
   const { decisions, settled, playtest, warnings, errors } = report;
   const launched = report.launched.map(({ session }) => session);
-  if (json) printJson({ decisions, launched, settled, playtest, warnings, errors });
+  const queued = report.queued.map(({ task_id, queue }) => ({ task_id, queue }));
+  if (json) printJson({ decisions, launched, queued, settled, playtest, warnings, errors });
   else {
     print(...describeTick(report, dryRun));
     for (const warning of warnings) warn(warning);
     for (const error of errors) note([paint("red", "error: "), error]);
   }
 
-  if (wait && launched.length > 0) {
+  const runs = [...report.launched, ...report.queued];
+  if (wait && runs.length > 0) {
     const follower = followSteps(api, ({ at, task_id, parts }) =>
       note([paint("dim", `${clockTime(at)}  `), idOf(task_id), "  ", ...parts]),
     );
     follower.add(launched);
-    await Promise.all(report.launched.map((run) => run.ended().then(() => notifier.wake(sender)))).finally(
-      follower.stop,
-    );
+    await Promise.all(runs.map((run) => run.ended().then(() => notifier.wake(sender)))).finally(follower.stop);
   }
   await notifier.finish();
   if (!dryRun) await keepHouse({ ...setup, home, api, log });
   return errors.length > 0 ? EXIT.failure : EXIT.success;
 }
 
-function describeTick({ decisions, launched, settled, playtest, state }: TickReport, dryRun: boolean): Line[] {
+function describeTick({ decisions, launched, queued, settled, playtest, state }: TickReport, dryRun: boolean): Line[] {
   const action = (decision: Decision): Span => {
     if (decision.action === "wait")
       return decision.code === "running" ? paint("blue", "running") : paint("yellow", "waits");
     const tone = decision.action === "park" ? "red" : "green";
     if (dryRun) return paint(tone, `would ${decision.action}`);
     if (decision.action !== "start") return paint(tone, decision.action === "park" ? "parked" : "closed");
+    if (queued.some(({ task_id }) => task_id === decision.task_id)) return paint("green", "queued");
     return launched.some(({ session }) => session.task_id === decision.task_id)
       ? paint(tone, "started")
       : paint("yellow", "not started");
@@ -72,7 +79,7 @@ function describeTick({ decisions, launched, settled, playtest, state }: TickRep
     { header: "ACTION", cell: action },
     { header: "STEP", cell: ({ step }) => step ?? "" },
     { header: "TITLE", cell: ({ title }) => title, shrinks: true },
-    { header: "WHY", cell: (one) => (one.action === "start" ? "" : one.reason), shrinks: true },
+    { header: "WHY", cell: (one) => (one.action === "start" && !one.route ? "" : one.reason), shrinks: true },
   ]);
   const empty =
     state.projects.length === 0 ? "Register a repository: crew project add PATH" : 'File one: crew add "TITLE"';

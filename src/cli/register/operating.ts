@@ -6,6 +6,15 @@ export function portOption(): Option {
   return new Option("--port <number>", description).argParser(wholeNumber(0, 65_535));
 }
 
+export function slotsOption(): Option {
+  const description = "how many tasks the host runs at a time (default: maxWorkers in crew.json, else 8)";
+  return new Option("--slots <number>", description).argParser(wholeNumber(1, 1000));
+}
+
+export function queueOption(): Option {
+  return new Option("--queue <name>", "the queue that the host serves (default: crew)");
+}
+
 export function register(program: Command): void {
   const command = (name: string, description: string) =>
     program.command(name).helpGroup(GROUPS.operate).description(description);
@@ -34,6 +43,12 @@ export function register(program: Command): void {
   command("serve", "serve the board alone, with no dispatcher")
     .addOption(portOption())
     .action(lazily(() => import("../commands/serve.js"), "serve"));
+
+  command("worker", "join this machine as a host, and take runs from Temporal")
+    .addOption(slotsOption())
+    .addOption(queueOption())
+    .addHelpText("after", examples("crew worker --slots 4", "crew worker --slots 2 --queue macos"))
+    .action(lazily(() => import("../commands/worker.js"), "worker"));
 
   command("actions", "list the API's actions, each a command too")
     .addHelpText(

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { examples, GROUPS, lazily, wholeNumber } from "../frame/define.js";
+import { queueOption, slotsOption } from "../register/operating.js";
 
 const JSON_FLAG = ["--json", "print JSON"] as const;
 
@@ -31,7 +32,12 @@ function registerService(service: Command): void {
   const load = () => import("./service.js");
   service.addHelpText(
     "after",
-    examples("crew service install", "crew service install --print", "crew service logs -f"),
+    examples(
+      "crew service install",
+      "crew service install --print",
+      "crew service install --worker --slots 4",
+      "crew service logs -f",
+    ),
   );
   service
     .command("install")
@@ -39,6 +45,9 @@ function registerService(service: Command): void {
     .option("--print", "show the unit, and install nothing")
     .option("--timer", "run `dispatch --tick` on a timer, in place of the daemon")
     .option("--every <seconds>", "the timer's interval (default: 180)", wholeNumber(10, 86_400))
+    .option("--worker", "run `crew worker`, in place of the daemon")
+    .addOption(slotsOption().implies({ worker: true }))
+    .addOption(queueOption().implies({ worker: true }))
     .option("--system", "a system unit that runs as you, in place of a user unit")
     .option("--systemd", "a systemd unit (the default on Linux)")
     .option("--launchd", "a launchd agent (the default on macOS)")

@@ -3,7 +3,13 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { activeRelease } from "../../ops/release/store.js";
 import { runningDaemon } from "../../ops/service/daemon-record.js";
-import { defineService, installedService, type Service, type ServiceOptions } from "../../ops/service/definition.js";
+import {
+  defineService,
+  installedService,
+  runsWorker,
+  type Service,
+  type ServiceOptions,
+} from "../../ops/service/definition.js";
 import { envFile, saveVariables } from "../../ops/service/env-file.js";
 import { installService, managerOf, uninstallService } from "../../ops/service/install.js";
 import { launcherFile, writeLauncher } from "../../ops/service/launcher-script.js";
@@ -17,6 +23,7 @@ import { fields } from "../frame/table.js";
 export async function install(desk: Desk, options: ServiceOptions & { print?: boolean }): Promise<void> {
   const { home } = desk;
   const service = defineService(home, { ...options, dir: options.dir && resolve(options.dir) });
+  if (options.worker) (await import("../commands/worker.js")).checkWorker(desk, options);
   const files = unitFiles(home, service);
   if (options.print) {
     // Whoever installs the printed unit by other means needs the script that it runs.
@@ -72,7 +79,7 @@ export async function status({ home }: Desk, { json }: { json?: boolean }): Prom
     print(
       ...fields([
         ["Service", `${name}, under ${manager}: ${detail}`],
-        ["Runs", every === null ? "the daemon" : `a tick every ${every} seconds`],
+        ["Runs", runsWorker(installed) ? "a worker" : every === null ? "the daemon" : `a tick every ${every} seconds`],
         ["Daemon", daemon && `pid ${daemon.pid}, at ${daemon.url}`],
         ["Release", release],
         ["Files", files.join("\n")],

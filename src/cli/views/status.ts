@@ -23,10 +23,24 @@ export function showStatus(status: Status, board: string): void {
         right: true,
       })),
     ]),
+    table(status.hosts, [
+      { header: "HOST", cell: ({ name }) => name },
+      { header: "STATE", cell: hostState },
+      { header: "QUEUE", cell: ({ queue }) => queue },
+      {
+        header: "SLOTS",
+        cell: ({ name, slots }) => `${running.filter(({ host }) => host === name).length}/${slots}`,
+        right: true,
+      },
+      { header: "VERSION", cell: ({ version }) => paint(version === status.version ? undefined : "yellow", version) },
+    ]),
     table(running, [
       { header: "RUNNING", cell: ({ task_id }) => idOf(task_id) },
       { header: "STEP", cell: ({ step }) => step },
       { header: "FOR", cell: ({ started_at }) => elapsed({ started_at, ended_at: null }), right: true },
+      ...(running.some(({ host }) => host)
+        ? [{ header: "HOST", cell: ({ host }: (typeof running)[number]) => host ?? "" }]
+        : []),
       { header: "PROVIDER", cell: ({ provider }) => provider ?? "" },
       { header: "TITLE", cell: ({ title }) => title, shrinks: true },
     ]),
@@ -59,6 +73,10 @@ function overview(status: Status, board: string): Line[] {
   ]);
 }
 
+function hostState({ online, seen_at }: Status["hosts"][number]): Span {
+  return online ? paint("green", "online") : paint("yellow", `offline, seen ${age(seen_at)} ago`);
+}
+
 function providerState({ id, unavailable }: HostProvider, { provider_pauses }: Status): Span {
   if (unavailable) return paint("red", "unavailable");
   const pause = provider_pauses.find(({ provider }) => provider === id);
@@ -79,7 +97,10 @@ function advice(status: Status): string[] {
   return [
     status.projects.length === 0 && "There is no project yet. Register one: crew project add PATH",
     !status.daemon && describeNoDaemon({ ...status, last_polled_at: null }),
-    status.providers.length === 0 && NO_PROVIDER,
+    status.launcher === "local" && status.providers.length === 0 && NO_PROVIDER,
+    status.launcher !== "local" &&
+      !status.hosts.some(({ online }) => online) &&
+      "No host is online. Join one: crew worker",
     ...status.providers.map(({ unavailable }) => unavailable),
     ...status.provider_pauses.map((pause) => `${pause.reason} To try now: crew resume --provider ${pause.provider}`),
     ...(budgets.length > 0 ? budgetEscapes(metered, budgets.join(" and ")) : []),

@@ -16,6 +16,7 @@ import { checking, type Finding, fail, ok, warn } from "./finding.js";
 import { checkBrowser, checkDisk, checkGit, checkNode } from "./machine.js";
 import { checkProject } from "./projects.js";
 import { checkProviders } from "./providers.js";
+import { checkTemporal } from "./temporal.js";
 
 /** Checks all that a tick and its workers need, in this process's environment. It calls no model. */
 export async function examine(home: Home): Promise<Finding[]> {
@@ -23,13 +24,17 @@ export async function examine(home: Home): Promise<Finding[]> {
   const git = await checking("git", async () => [await checkGit()]);
   const rest = await checking("settings", async () => {
     const setup = loadSetup(home);
-    const [providers, board] = await Promise.all([
-      checkProviders(setup),
+    const { launcher } = setup.settings;
+    // The machine with the board hands its runs to hosts, and calls no agent.
+    const routes = launcher.kind !== "local" && remoteBoardUrl(setup.settings) === undefined;
+    const [providers, temporal, board] = await Promise.all([
+      routes ? [] : checkProviders(setup),
+      launcher.kind === "local" ? [] : checking("temporal", async () => [await checkTemporal(home, launcher)]),
       // With no SQLite the board could only repeat what is wrong with Node.
       node.level === "fail" ? [] : checking("board", () => checkBoard(home, setup)),
     ]);
     const settings = ok("settings", `${home.settingsFile}, with ${plural(setup.catalog.workflows.length, "workflow")}`);
-    return [settings, checkDisk("disk", home.root, setup.settings), ...providers, ...board];
+    return [settings, checkDisk("disk", home.root, setup.settings), ...providers, ...temporal, ...board];
   });
   return [node, ...git, ...rest];
 }

@@ -5,6 +5,7 @@ import { isPaused } from "../../api/steering.js";
 import { repositoryOf } from "../../dispatch/repositories.js";
 import { namedVariables } from "../../system/environment.js";
 import { clip, listSome } from "../../system/text.js";
+import { locateProject } from "../../worker/clones.js";
 import type { Crew } from "../../worker/crew.js";
 import { runGit, runTool } from "../run-tool.js";
 import { type Finding, fail, ok, warn } from "./finding.js";
@@ -12,16 +13,19 @@ import { checkDisk } from "./machine.js";
 import { checkVariables } from "./providers.js";
 
 /** Reads the repository and asks its remote for a branch. None of the project's own commands is run. */
-export async function checkProject(crew: Crew, project: Project): Promise<Finding[]> {
+export async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
+  const { project } = locateProject(crew, listed);
   const check = `project ${project.id}`;
+  if (crew.settings.launcher.kind !== "local" && project.repo_url === null) {
+    return [fail(check, "Hosts have nothing to clone.", `Run: crew project set ${project.id} repo_url URL`)];
+  }
   const repository = repositoryOf(crew, project, 30_000);
   const { branch, remote } = await repository.target();
   const problems = checkVariables(check, project.env);
 
-  const listed =
-    remote && (await runGit(project.repo_path, ["ls-remote", remote, branch], namedVariables(project.env)));
-  if (listed && listed.code !== 0) {
-    const said = clip(listed.stderr.trim().split("\n")[0] || "no answer", 300);
+  const asked = remote && (await runGit(project.repo_path, ["ls-remote", remote, branch], namedVariables(project.env)));
+  if (asked && asked.code !== 0) {
+    const said = clip(asked.stderr.trim().split("\n")[0] || "no answer", 300);
     const fix = "Give git a key or a credential helper that needs no prompt, or set push to false.";
     problems.push(fail(check, `The remote ${remote} cannot be reached: ${said}`, fix));
   }

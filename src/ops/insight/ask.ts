@@ -4,6 +4,7 @@ import type { CrewApi, Input, Output } from "../../api/actions.js";
 import { isApiError } from "../../api/errors.js";
 import { parseInput } from "../../api/validate.js";
 import type { Home } from "../../settings/home.js";
+import { loadSettings } from "../../settings/load.js";
 import { runningDaemon } from "./daemon.js";
 import { insightHandlers } from "./handlers.js";
 
@@ -15,7 +16,10 @@ export async function askRemote<Name extends InsightName>(
   input: Input<Name> & { task_id?: string },
 ): Promise<Output<Name>> {
   const workOut = () => insightHandlers(home)[name](api, parseInput(name, input));
-  if (runningDaemon(home) || (input.task_id && existsSync(home.evidence(input.task_id)))) return workOut();
+  // A joined host has only its own part of a task's evidence.
+  const worksAlone = loadSettings(home).launcher.kind === "local";
+  const ranHere = input.task_id && existsSync(home.evidence(input.task_id));
+  if (worksAlone && (runningDaemon(home) || ranHere)) return workOut();
   try {
     return await api.call(name, input);
   } catch (error) {

@@ -1,8 +1,14 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { changeSchema } from "../../api/actions/insight.js";
 import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
+import { joinedHostOf } from "../../api/session.js";
 import { repositoryOf } from "../../dispatch/repositories.js";
 import type { Home } from "../../settings/home.js";
 import { landingsOf } from "../../steps/history.js";
+import { carriedBy, KEPT_CHANGE } from "../../worker/relay/carried.js";
+import { isCurrent } from "../../workflow/next-move.js";
 import type { Change } from "../../worktree/contract.js";
 import { onlooker } from "./onlooker.js";
 
@@ -11,9 +17,17 @@ export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getd
   const project = (await api.call("listprojects", {})).projects.find(({ id }) => id === task.project);
   if (!project) throw new ApiError("not_found", "Project not found.");
   const repository = repositoryOf(onlooker(home, api), project);
+  const work = carriedBy(sessions.filter((session) => isCurrent(task, session)))?.work;
+  if (sessions.some(joinedHostOf)) await repository.target({ fetch: true });
   const present = (change: Change) => (input.patch ? change : { ...change, patch: "" });
 
-  const unlanded = input.landed ? null : await repository.inspect(task.id);
+  async function unlandedWork(): Promise<Change | null> {
+    if (work !== "kept") return work ? repository.shared.inspect(task.id, work) : repository.inspect(task.id);
+    const file = join(home.evidence(task.id), KEPT_CHANGE);
+    return existsSync(file) ? changeSchema.parse(JSON.parse(readFileSync(file, "utf8"))) : null;
+  }
+
+  const unlanded = input.landed ? null : await unlandedWork();
   if (unlanded && unlanded.paths.length > 0) return { source: "unlanded", changes: [present(unlanded)] };
   const landings = landingsOf(sessions).filter(({ changed }) => changed);
   const changes = await Promise.all(landings.map(({ commit }) => repository.show(commit)));

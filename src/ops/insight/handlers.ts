@@ -12,6 +12,11 @@ export function insightHandlers(home: Home): HostHandlers {
     listevidence: async (api, input) => (await import("./web-evidence.js")).listEvidence(home, api, input),
     getevidence: async (_, input) => (await import("./web-evidence.js")).getEvidence(home, input),
     getplaytests: async (api, input) => (await import("./web-playtests.js")).getPlaytests(home, api, input),
+    getcatalog: async () => ({ catalog: (await import("../setup.js")).loadSetup(home).catalog }),
+    appendtranscript: async (api, input) => (await import("./host-evidence.js")).appendTranscript(home, api, input),
+    indexevidence: async (api, input) => (await import("./host-evidence.js")).listForHost(home, api, input),
+    readevidence: async (api, input) => (await import("./host-evidence.js")).readForHost(home, api, input),
+    putevidence: async (api, input) => (await import("./host-evidence.js")).putEvidence(home, api, input),
     async listworkflows() {
       const { loadCatalog } = await import("../../workflow/load.js");
       const workflows = loadCatalog(home).workflows.map(({ name, description, steps }) => ({

@@ -18,13 +18,23 @@ import { runningDaemon } from "./daemon.js";
 export async function getHost(home: Home, api: CrewApi): Promise<Output<"gethost">> {
   const settings = loadSettings(home);
   const executors = createExecutorRegistry(settings);
+  const launcher = settings.launcher.kind;
+  const used = launcher === "local" ? providersInUse(settings) : [];
   const [{ config, last_polled_at }, providers] = await Promise.all([
     readActivity(api),
-    Promise.all(providersInUse(settings).map((id) => describeProvider(id, settings, executors.get(id)))),
+    Promise.all(used.map((id) => describeProvider(id, settings, executors.get(id)))),
   ]);
   const daemon = runningDaemon(home);
   const next = daemon && new Cron(readPolicy(config).pollSchedule).nextRun();
-  return { host: hostname(), version, daemon, last_polled_at, next_poll_at: next?.toISOString() ?? null, providers };
+  return {
+    host: hostname(),
+    version,
+    daemon,
+    last_polled_at,
+    next_poll_at: next?.toISOString() ?? null,
+    providers,
+    launcher,
+  };
 }
 
 async function describeProvider(id: string, settings: Settings, executor?: AgentExecutor): Promise<HostProvider> {

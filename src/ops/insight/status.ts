@@ -1,5 +1,6 @@
 import type { CrewApi, Output } from "../../api/actions.js";
 import { readPolicy } from "../../api/config.js";
+import { joinedHostOf } from "../../api/session.js";
 import { isPaused } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import type { Home } from "../../settings/home.js";
@@ -18,11 +19,12 @@ export async function getStatus(home: Home, api: CrewApi): Promise<Output<"getst
   });
   const running = state.ready_tasks.flatMap(({ id: task_id, title, latest_session: session }) => {
     if (session?.status !== "running") return [];
-    return { task_id, title, step: session.step, provider: session.provider, started_at: session.started_at };
+    const { step, provider, started_at } = session;
+    return { task_id, title, step, provider, started_at, host: joinedHostOf(session) ?? null };
   });
   const provider_pauses = state.provider_pauses.map((pause) => ({ ...pause, reason: describePause(pause) }));
   const policy = readPolicy(state.config);
   const ifSet = (dollars: number) => (dollars < Infinity ? dollars : null);
   const budgets = { dailyBudgetUsd: ifSet(policy.dailyBudgetUsd), taskBudgetUsd: ifSet(policy.taskBudgetUsd) };
-  return { ...host, projects, running, provider_pauses, spend_today: state.spend_today, budgets };
+  return { ...host, projects, running, hosts: state.hosts, provider_pauses, spend_today: state.spend_today, budgets };
 }

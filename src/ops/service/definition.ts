@@ -31,6 +31,9 @@ export interface ServiceOptions {
   timer?: boolean;
   every?: number;
   dir?: string;
+  worker?: boolean;
+  slots?: number;
+  queue?: string;
 }
 
 export function defineService(home: Home, options: ServiceOptions): Service {
@@ -43,6 +46,7 @@ export function defineService(home: Home, options: ServiceOptions): Service {
     throw new CrewError("Under sudo the service would run as root. Run this as yourself: it calls sudo where needed.");
   }
   const ticks = timer || every !== undefined;
+  if (ticks && options.worker) throw new CrewError("A worker runs all the time. Leave out --timer and --every.");
   const folders = [...new Set((process.env.PATH ?? "").split(delimiter).filter(isAbsolute))];
   const usual = join(realpathSync(homedir()), ".crew");
   const service: Service = {
@@ -51,12 +55,24 @@ export function defineService(home: Home, options: ServiceOptions): Service {
     system,
     every: ticks ? (every ?? 180) : null,
     folder: dir ?? usualFolder(manager, system),
-    command: ["/bin/sh", launcherFile(home), "dispatch", ...(ticks ? ["--tick"] : [])],
+    command: [
+      "/bin/sh",
+      launcherFile(home),
+      ...(options.worker ? workerCommand(options) : ["dispatch", ...(ticks ? ["--tick"] : [])]),
+    ],
     env: { HOME: homedir(), PATH: folders.join(delimiter), CREW_NODE: lastingNode(folders) },
   };
   const odd = [home.root, ...Object.values(service.env)].find((text) => /\p{Cc}/u.test(text));
   if (odd) throw new CrewError(`A unit cannot hold ${JSON.stringify(odd)}. Use a path with no control character.`);
   return service;
+}
+
+function workerCommand({ slots, queue }: ServiceOptions): string[] {
+  return ["worker", ...(slots ? ["--slots", String(slots)] : []), ...(queue ? ["--queue", queue] : [])];
+}
+
+export function runsWorker({ command }: Service): boolean {
+  return command[2] === "worker";
 }
 
 function usualFolder(manager: Service["manager"], system: boolean): string {

@@ -11,6 +11,7 @@ import { Badge, Sentence } from "../ui/marks.js";
 import { Section } from "../ui/page.js";
 import { Loaded } from "../ui/states.js";
 import { When } from "../ui/time.js";
+import { JoinedHosts } from "./hosts.js";
 
 const COSTS: Record<HostProvider["costs"], string> = {
   reported: "Reports its cost",
@@ -29,7 +30,7 @@ export function Host() {
   return (
     <div>
       <Loaded query={query}>
-        {({ daemon, version, next_poll_at, providers }) => {
+        {({ daemon, version, next_poll_at, providers, launcher }) => {
           const ids = new Set([
             ...providers.map(({ id }) => id),
             ...state.provider_pauses.map(({ provider }) => provider),
@@ -61,16 +62,19 @@ export function Host() {
                   ))}
                 </dl>
               </Section>
-              <Section title="Providers">
-                <div class="panel list">
-                  {ids.size === 0 && (
-                    <p class="entry muted">None. Install an agent CLI, or name a provider in crew.json.</p>
-                  )}
-                  {[...ids].map((id) => (
-                    <Provider key={id} id={id} known={providers.find((one) => one.id === id)} state={state} />
-                  ))}
-                </div>
-              </Section>
+              {launcher !== "local" && <JoinedHosts />}
+              {(launcher === "local" || ids.size > 0) && (
+                <Section title="Providers">
+                  <div class="panel list">
+                    {ids.size === 0 && (
+                      <p class="entry muted">None. Install an agent CLI, or name a provider in crew.json.</p>
+                    )}
+                    {[...ids].map((id) => (
+                      <Provider key={id} id={id} known={providers.find((one) => one.id === id)} state={state} />
+                    ))}
+                  </div>
+                </Section>
+              )}
             </>
           );
         }}

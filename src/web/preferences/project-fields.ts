@@ -64,6 +64,19 @@ export const PROJECT_GROUPS: { title: string; fields: ProjectSetting[] }[] = [
     ],
   },
   {
+    title: "Other hosts",
+    fields: [
+      {
+        ...text,
+        name: "repo_url",
+        label: "Clone address",
+        hint: "What each machine clones, under the temporal launcher.",
+      },
+      { ...text, name: "repo_dir", label: "Folder in the clone", placeholder: "Its top" },
+      { ...text, name: "queue", label: "Queue", hint: "The hosts that run its tasks.", placeholder: "crew" },
+    ],
+  },
+  {
     title: "Trying the product",
     fields: [
       { ...command, name: "preview", label: "Preview", hint: "A command that serves it on `$PORT`." },

@@ -42,7 +42,7 @@ export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>
     if (problems.length > 0) return { kind: "refused", reason: problems.join(" ") };
 
     const paths = changes.map(({ path }) => path);
-    const yielded = await turnAhead(site, paths, (taskId) => request.keepsTurn(taskId));
+    const yielded = await turnAhead(site, paths, request);
     if (yielded) return yielded;
     const place = (await request.needsPerson?.(paths)) ? NO_TRAIN : await board(repo, site.taskId);
     return await ride({ site, tip, paths, place, request }).finally(place.leave);

@@ -7,19 +7,25 @@ import type { Site } from "../site.js";
 import { anchorRemote, fetchTarget, targetTip } from "../target.js";
 import type { Delivery } from "./delivery.js";
 
-/** Pushes without force. It runs in the task's worktree, where set-up has installed the pre-push hook. */
-export async function push(site: Site, upstream: Upstream, merged: Merged, isRetry = false): Promise<Delivery> {
+/**
+ * Pushes without force. It runs in the task's worktree, where set-up has installed the pre-push hook.
+ * The same atomic push uses up `permit`, so the remote itself refuses it once that ref has been withdrawn.
+ */
+export async function push(
+  site: Site,
+  upstream: Upstream,
+  merged: Merged,
+  permit?: string,
+  isRetry = false,
+): Promise<Delivery> {
   const { repo } = site;
   const { remote, branch } = upstream;
   const options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
+  if (permit) options.push("--atomic", `--force-with-lease=${permit}:${merged.commit}`);
+  const refspecs = [`${merged.commit}:refs/heads/${branch}`, ...(permit ? [`:${permit}`] : [])];
   const config = [...anchorRemote(repo, upstream), `remote.${remote}.mirror=false`];
   crashPoint("push:before");
-  const result = await site.gitWithHooks.run(
-    ["push", ...options, "--", remote, `${merged.commit}:refs/heads/${branch}`],
-    {
-      config,
-    },
-  );
+  const result = await site.gitWithHooks.run(["push", ...options, "--", remote, ...refspecs], { config });
   crashPoint("push:after");
   if (result.code === 0) {
     // Git notes the push in the tracking branch only where the remote's fetch setting covers it.
@@ -33,10 +39,12 @@ export async function push(site: Site, upstream: Upstream, merged: Merged, isRet
   const { commit: tip } = await targetTip(repo);
   if (await contains(repo.git, tip, merged.commit)) return { kind: "arrived" };
   if (tip !== merged.base) return { kind: "overtaken" };
+  const withdrawn = permit && (await repo.git.run(["ls-remote", "--exit-code", "--", remote, permit])).code === 2;
+  if (withdrawn) return { kind: "overtaken" };
   if (result.code === null)
     return { kind: "unreachable", reason: `\`git push\` to ${remote} ${repo.git.explain(result)}` };
   // Neither the remote nor a hook said no: the connection broke, or this user may read but not write.
-  if (result.code !== 1 && !isRetry) return push(site, upstream, merged, true);
+  if (result.code !== 1 && !isRetry) return push(site, upstream, merged, permit, true);
   const verdict = /^!\t.*\t(.*)$/m.exec(result.stdout)?.[1];
   const said = clipMiddle([verdict, result.stderr.trim()].filter(Boolean).join("\n"), 4000);
   const reason =

@@ -4,6 +4,7 @@ import type { Landing, LandingRequest, Merged } from "../contract.js";
 import { signsCommits } from "../discover.js";
 import { type Commit, changedPaths, commitTree, requireCommit } from "../git/objects.js";
 import { commitMerge, type Merge, mergeWithTarget } from "../merge.js";
+import { permitRef, pushRefs } from "../remote/refs.js";
 import type { Site } from "../site.js";
 import { reclaimTarget } from "../stray-commits.js";
 import { fetchTarget, targetTip } from "../target.js";
@@ -132,7 +133,7 @@ async function act<Refusal>(
 ): Promise<Landing<Refusal> | null> {
   const { repo } = site;
   // A car ahead may have had a conflict since this one boarded.
-  const yielded = await turnAhead(site, paths, (taskId) => request.keepsTurn(taskId));
+  const yielded = await turnAhead(site, paths, request);
   if (yielded) return yielded;
   if (finding.kind === "conflicting") {
     const { commit, conflicts } = await commitMerge(site, tip, onto, finding.merge);
@@ -151,9 +152,13 @@ async function act<Refusal>(
   if (refusal !== null) return { kind: "unverified", refusal, merged };
   crashPoint("land:verified");
   site.update({ landings: [...site.entry.landings, { commit: merged.commit, tip: tip.commit }] });
+  // Before the intent: if the session still runs then, whoever ends it finds the permit and withdraws it.
+  const permit = request.permitFor && permitRef(site.taskId, request.permitFor);
+  const trouble = permit && (await pushRefs(repo, [`+${merged.commit}:${permit}`]));
+  if (trouble) return trouble;
   await request.recordIntent(merged);
   crashPoint("land:intent-recorded");
-  const delivery = upstream ? await push(site, upstream, merged) : await moveLocal(repo, merged);
+  const delivery = upstream ? await push(site, upstream, merged, permit) : await moveLocal(repo, merged);
   if (delivery.kind === "overtaken") return null;
   if (delivery.kind !== "arrived") return delivery;
   crashPoint("land:moved");

@@ -1,4 +1,4 @@
-import type { Landing } from "../contract.js";
+import type { Landing, LandingRequest } from "../contract.js";
 import { overlaps } from "../git/objects.js";
 import { allSites, type Site } from "../site.js";
 
@@ -9,16 +9,19 @@ import { allSites, type Site } from "../site.js";
 export async function turnAhead(
   site: Site,
   paths: readonly string[],
-  keepsTurn: (taskId: string) => Promise<boolean>,
+  request: Pick<LandingRequest<never>, "keepsTurn" | "turnsElsewhere">,
 ): Promise<Extract<Landing<never>, { kind: "yielded" }> | null> {
   const { ref } = await site.repo.target();
-  const turns = allSites(site.repo)
-    .flatMap(({ taskId, entry: { turn } }) => (turn?.target === ref ? { ...turn, taskId } : []))
+  const here = allSites(site.repo).flatMap(({ taskId, entry: { turn } }) => (turn ? { ...turn, taskId } : []));
+  const elsewhere = (await request.turnsElsewhere?.())?.filter(({ taskId }) => taskId !== site.taskId) ?? [];
+  const turns = [...here, ...elsewhere]
+    .filter(({ target }) => target === ref)
     .sort((a, b) => a.since - b.since || (a.taskId < b.taskId ? -1 : 1));
   for (const turn of turns) {
     if (turn.taskId === site.taskId) return null;
     const shared = turn.paths.filter((held) => paths.some((path) => overlaps(path, held)));
-    if (shared.length > 0 && (await keepsTurn(turn.taskId))) return { kind: "yielded", to: turn.taskId, paths: shared };
+    if (shared.length > 0 && (await request.keepsTurn(turn.taskId)))
+      return { kind: "yielded", to: turn.taskId, paths: shared };
   }
   return null;
 }

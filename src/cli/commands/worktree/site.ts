@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Output } from "../../../api/actions.js";
 import type { Project } from "../../../api/project.js";
+import { joinedHostOf } from "../../../api/session.js";
 import type { Site } from "../../../steps/context.js";
 import { describeDirt } from "../../../steps/worktree.js";
 import { CrewError } from "../../../system/errors.js";
@@ -54,6 +55,13 @@ export async function findLocalTask(desk: Desk, given: string): Promise<Output<"
   const record = await findTask(api, given);
   const { task, sessions } = record;
   const project = await findProject(api, task.project);
+  const joined = joinedHostOf(sessions.at(-1));
+  if (joined || desk.settings.launcher.kind !== "local") {
+    const instead = `See its work with \`crew diff ${shortId(task.id)}\`, and steer it with \`crew retry -m\`.`;
+    throw new CrewError(
+      `Task ${shortId(task.id)} runs on joined hosts, and has no worktree to work by hand. ${instead}`,
+    );
+  }
   const ranElsewhere = sessions.length > 0 && !existsSync(desk.home.evidence(task.id));
   if (desk.remoteUrl !== undefined && (ranElsewhere || !existsSync(project.repo_path))) {
     const host = sessions.at(-1)?.worker?.host ?? "the machine that runs it";

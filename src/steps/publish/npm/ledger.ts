@@ -25,7 +25,7 @@ export type Release = z.output<typeof releaseSchema>;
 const entrySchema = releaseSchema.extend({ name: z.string() });
 
 /**
- * The releases that the project's tasks have begun on this host. It tells what a registry cannot: which commit a
+ * The releases that the project's tasks have begun. It tells what a registry cannot: which commit a
  * version holds, and that a version is taken although no replica shows it yet. Losing it costs a needless release
  * at worst, since a task recovers from its own sessions.
  */
@@ -35,25 +35,33 @@ export function readLedger(context: StepContext, name: string): Release[] {
 
 /** Makes the state of a release durable, for this task on its session and for the others in the ledger. */
 export async function saveRelease(context: StepContext, name: string, release: Release): Promise<void> {
-  replaceEntry(context, name, release.version, [release]);
+  await replaceEntry(context, name, release.version, [release]);
   await context.record.save({ npm_release: release });
 }
 
 /** Gives up a release of which nothing is in the registry. Its version is free for whoever next packs the tip. */
 export async function dropRelease(context: StepContext, name: string, { version }: Release): Promise<void> {
-  replaceEntry(context, name, version, []);
+  await replaceEntry(context, name, version, []);
   await context.record.save({ npm_release: null });
 }
 
-function replaceEntry(context: StepContext, name: string, version: string, by: readonly Release[]): void {
+async function replaceEntry(
+  context: StepContext,
+  name: string,
+  version: string,
+  by: readonly Release[],
+): Promise<void> {
   const others = entries(context).filter((entry) => entry.name !== name || entry.version !== version);
   const all = [...others, ...by.map((release) => ({ ...release, name }))];
-  writeFileAtomic(fileOf(context), JSON.stringify(all.slice(-KEPT)));
+  if (context.memo) await context.memo.write(all.slice(-KEPT));
+  else writeFileAtomic(fileOf(context), JSON.stringify(all.slice(-KEPT)));
 }
 
 function entries(context: StepContext): z.output<typeof entrySchema>[] {
   try {
-    return z.array(entrySchema).parse(JSON.parse(readFileSync(fileOf(context), "utf8")));
+    return z
+      .array(entrySchema)
+      .parse(context.memo ? context.memo.read() : JSON.parse(readFileSync(fileOf(context), "utf8")));
   } catch {
     return [];
   }

@@ -1,0 +1,63 @@
+import { DEFAULT_QUEUE, queueName } from "../../api/host.js";
+import { serveQueue } from "../../dispatch/hosting/host.js";
+import { connectionOptions, loadWorkerSdk } from "../../dispatch/temporal/sdk.js";
+import { handOverToRelease, untilDaemonEnds } from "../../ops/release/follow.js";
+import { loadSetup, reloadSetup } from "../../ops/setup.js";
+import { keepHouse } from "../../ops/storage/housekeeping.js";
+import { CrewError } from "../../system/errors.js";
+import { createLogger } from "../../system/logger.js";
+import type { Desk } from "../frame/desk.js";
+import { lockHome } from "../home-lock.js";
+
+export interface WorkerFlags {
+  slots?: number;
+  queue?: string;
+}
+
+/** All that can be known to be wrong before the host speaks to anyone. Returns what it would join with. */
+export function checkWorker({ home, settings, remoteUrl }: Desk, flags: WorkerFlags) {
+  const { slots = settings.maxWorkers, queue = DEFAULT_QUEUE } = flags;
+  const temporal = settings.launcher;
+  if (!queueName.safeParse(queue).success) {
+    throw new CrewError("--queue takes up to 80 letters, digits, dots, dashes and underscores.");
+  }
+  if (temporal.kind !== "temporal") {
+    const example = '"launcher": { "kind": "temporal", "address": "HOST:7233" }';
+    throw new CrewError(`A host takes its runs from Temporal. Put this in ${home.settingsFile}: ${example}`);
+  }
+  if (remoteUrl === undefined) {
+    const fix = "Set CREW_BOARD_URL and CREW_BOARD_TOKEN, in a home other than the board's.";
+    throw new CrewError(`A host works on another machine's board, and this home names none. ${fix}`);
+  }
+  if (/^http:\/\/(?!(localhost|127(\.\d+){3}|\[::1\])(:|\/|$))/i.test(remoteUrl)) {
+    throw new CrewError("The board's URL is plain http, so the token would cross the network in the clear. Use https.");
+  }
+  connectionOptions(home, temporal);
+  loadWorkerSdk(home);
+  return { temporal, slots, queue };
+}
+
+export async function worker(desk: Desk, flags: WorkerFlags): Promise<void> {
+  const { home } = desk;
+  if (await handOverToRelease(home)) return;
+  const joining = checkWorker(desk, flags);
+  const setup = loadSetup(home);
+  const log = createLogger({ file: home.logFile, stderr: "info" });
+  const api = await desk.api();
+  const stop = new AbortController();
+  const ended = untilDaemonEnds(home).finally(() => stop.abort());
+  const unlock = await lockHome(home, log);
+  try {
+    const reload = () => reloadSetup(home, setup);
+    await serveQueue({ ...setup, home, api, log }, { ...joining, reload, keepHouse, stop: stop.signal });
+  } catch (error) {
+    if (!stop.signal.aborted) throw error;
+  } finally {
+    await unlock();
+  }
+  const end = await ended;
+  // Temporal's runtime is made once in a process, so a new release takes a new process. A service starts one.
+  if (end.kind === "release") throw new CrewError(`The release ${end.id} is now active. Start the host again.`);
+  if (end.kind === "node") throw new CrewError(end.problem);
+  log.info("Stopped. Workers go on with the tasks that they have.");
+}

@@ -1,0 +1,20 @@
+import { lock } from "proper-lockfile";
+import type { Home } from "../settings/home.js";
+import { CrewError, codeOf } from "../system/errors.js";
+import type { Logger } from "../system/logger.js";
+
+/** One daemon, or one `crew worker`, to a home. A rare second one does no harm, since the board makes each claim unique. */
+export async function lockHome(home: Home, log: Logger): Promise<() => Promise<void>> {
+  try {
+    const release = await lock(home.root, {
+      lockfilePath: home.path("daemon.lock"),
+      stale: 5000,
+      retries: { retries: 14, minTimeout: 500, maxTimeout: 500 },
+      onCompromised: () => log.warn("The daemon's lock lapsed, as it does when the machine sleeps. Going on."),
+    });
+    return () => release().catch(() => {});
+  } catch (error) {
+    if (codeOf(error) !== "ELOCKED") throw error;
+    throw new CrewError(`A daemon is already running for ${home.root}. Stop it, or use another --home.`);
+  }
+}

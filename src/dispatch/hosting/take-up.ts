@@ -1,0 +1,100 @@
+import { sleep } from "../../system/clock.js";
+import { messageOf } from "../../system/errors.js";
+import { signalProcess } from "../../system/process-table.js";
+import { clip } from "../../system/text.js";
+import type { Crew } from "../../worker/crew.js";
+import { patientApi } from "../../worker/patient-api.js";
+import { taskLockHolder } from "../../worker/task-lock.js";
+import { catalogSchema } from "../../workflow/catalog.js";
+import type { WaitCode, Waiting } from "../decision.js";
+import { gatherFacts } from "../facts.js";
+import type { Launch } from "../launcher.js";
+import { plan } from "../plan.js";
+import { processLauncher } from "../process-launcher.js";
+import { clearAbandoned, giveBackUnanswered, settleRun } from "../recovery.js";
+import { type Run, runId } from "../temporal/sdk.js";
+
+/** The dispatcher sees these for itself, and queues the task again when they are over. */
+const BOARDS_OWN: readonly WaitCode[] = ["running", "blocked", "project_paused", "project_full"];
+/** These end with any session. */
+const BRIEF: readonly WaitCode[] = ["host_full", "provider_busy", "backoff", "waiting"];
+/** A worker that is told to stop ends its agent and saves its work well within this. */
+const STOPPING_MS = 60_000;
+
+export interface Taking {
+  run: Run;
+  /** This host's name. */
+  host: string;
+  /** Temporal has been asked to cancel the run. */
+  cancelled: AbortSignal;
+  /** This host is shutting down. A worker that has started goes on. */
+  leaving: AbortSignal;
+}
+
+/** Decides afresh, by this host's own providers and disk, then claims the task and sees its worker to the end. */
+export async function takeUp(crew: Crew, taking: Taking): Promise<string> {
+  const { run, cancelled, leaving } = taking;
+  const launch = await claim(crew, taking).catch(async (error: unknown): Promise<Launch> => {
+    // A claim that got no answer may have gone through.
+    await giveBackUnanswered(crew, run.task_id);
+    return decline(crew, run, { code: "no_host", reason: messageOf(error) });
+  });
+  if (launch.kind !== "started") return launch.kind === "refused" ? launch.reason : "";
+  crew.log.info({ task: run.task_id }, `Took the task up at ${launch.session.step}.`);
+
+  const over = new AbortController();
+  const ended = launch.ended().finally(() => over.abort());
+  const stopping = fired(cancelled).then(() => stop(crew, run.task_id, over.signal));
+  await Promise.race([ended, fired(leaving), stopping.then(() => ended)]);
+  if (!over.signal.aborted) return "The host has stopped, and its worker goes on.";
+  await clearAbandoned(crew);
+  await settleRun(
+    { ...crew, api: { ...crew.api, ...patientApi(crew.api, crew.log, leaving) } },
+    run.task_id,
+    runId(run),
+  );
+  return "The worker has ended.";
+}
+
+/** Providers and limits are this machine's. Workflows are the board's, so that every host runs the same steps. */
+async function claim(own: Crew, { run, host }: Taking): Promise<Launch> {
+  const { task_id, after } = run;
+  const crew = { ...own, catalog: catalogSchema.parse((await own.api.call("getcatalog", {})).catalog) };
+  const state = await crew.api.call("getdispatchstate", { task_id });
+  // The dispatcher has seen the end of whatever the task waited for.
+  const facts = { ...(await gatherFacts(crew, state)), host, role: "joined", stillWaiting: new Set<string>() } as const;
+  const [decision] = plan(state, facts, new Date()).decisions;
+  if (decision?.after === after && decision.action === "start") {
+    const joined = { host, run: runId(run) };
+    const host_limit = crew.settings.maxWorkers;
+    return processLauncher().launch(crew, { task_id, after, host_limit, joined, ...decision.claim });
+  }
+  if (decision?.after !== after || decision.action !== "wait")
+    return { kind: "refused", reason: "The task has moved on." };
+  if (BOARDS_OWN.includes(decision.code)) return { kind: "refused", reason: decision.reason };
+  return decline(crew, run, decision.code === "host_full" ? { ...decision, fix: "Raise its --slots." } : decision);
+}
+
+async function decline({ api, log }: Crew, run: Run, why: Pick<Waiting, "code" | "reason" | "fix">): Promise<Launch> {
+  const brief = BRIEF.includes(why.code);
+  const [reason, fix] = [clip(why.reason, 2000), why.fix && clip(why.fix, 1000)];
+  if (!brief) log.warn({ task: run.task_id }, `Gave the task back: ${reason}`);
+  await api.call("declinerun", { ...run, reason, fix, seconds: brief ? 3 : 30 });
+  return { kind: "refused", reason };
+}
+
+/** Whoever holds the task's lock until `over` is this run's worker, or a still older one that it waits for. */
+async function stop({ home }: Crew, taskId: string, over: AbortSignal): Promise<void> {
+  for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+    const worker = !over.aborted && taskLockHolder(home, taskId);
+    if (worker) signalProcess(worker, signal);
+    await sleep(STOPPING_MS, over).catch(() => {});
+  }
+}
+
+function fired(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve();
+    else signal.addEventListener("abort", () => resolve(), { once: true });
+  });
+}

@@ -1,0 +1,85 @@
+import type { ReadyTask } from "../api/dispatch-state.js";
+import { DEFAULT_QUEUE, type JoinedHost } from "../api/host.js";
+import type { Project } from "../api/project.js";
+import { joinedHostOf } from "../api/session.js";
+import { listSome, plural, shortId } from "../system/text.js";
+import { carriedBy, sharedWorkOf } from "../worker/relay/carried.js";
+import { isCurrent } from "../workflow/next-move.js";
+import type { Route, Waiting } from "./decision.js";
+
+export type Routed = { action: "start"; route: Route; reason: string };
+
+export interface Fleet {
+  hosts: readonly JoinedHost[];
+  /** The sessions of each host, by its name. */
+  load: ReadonlyMap<string, number>;
+}
+
+/** The queue that only one host listens to. No project's queue has a colon. */
+export function ownQueue(host: string): string {
+  return `host:${host}`;
+}
+
+/** A begun task's work is where the other launcher cannot see it. A person's `crew retry --at` overrides this. */
+export function launcherHold(task: ReadyTask, gated: boolean, onHosts: boolean): Waiting | undefined {
+  const session = task.latest_session;
+  if (!session?.worker || !isCurrent(task, session) || task.recover_to !== null) return undefined;
+  const host = joinedHostOf(session);
+  const stranded = onHosts
+    ? host === undefined
+    : sharedWorkOf([session]) !== null || keeperOf(task, gated) !== undefined;
+  if (!stranded) return undefined;
+  const [was, now] = onHosts ? ["local", "temporal"] : ["temporal", "local"];
+  const reason = `It began under the ${was} launcher, and its work is out of the ${now} one's reach.`;
+  const fix = `Set launcher.kind to ${was} until it is done, or start it over: crew retry ${shortId(task.id)} --at STEP`;
+  return { action: "wait", code: "no_host", reason, fix };
+}
+
+/** Which queue a task's next run goes to, or why it goes to none. */
+export function route(task: ReadyTask, project: Project, gated: boolean, { hosts, load }: Fleet): Routed | Waiting {
+  if (project.repo_url === null) {
+    const reason = `Runs go to other hosts, and the project ${project.id} has no repo_url for them to clone.`;
+    return { action: "wait", code: "project_broken", reason, fix: `crew project set ${project.id} repo_url URL` };
+  }
+  if (project.push === false) {
+    const reason = `Hosts land by pushing, and the project ${project.id} is set not to push.`;
+    return { action: "wait", code: "project_broken", reason, fix: `crew project set ${project.id} push true` };
+  }
+  const queue = project.queue ?? DEFAULT_QUEUE;
+  const keeper = keeperOf(task, gated);
+  const able = hosts.filter((host) => host.online && (keeper ? host.name === keeper : host.queue === queue));
+  if (keeper && able.length === 0) {
+    const reason = `It is gated, so its work is only on the host ${keeper}, which is offline.`;
+    const fix = `Start \`crew worker\` on ${keeper}, or cancel the task and file it again.`;
+    return { action: "wait", code: "no_host", reason, fix };
+  }
+
+  const after = task.latest_session?.id ?? null;
+  const declineOf = (host: JoinedHost) => host.declined.find((one) => one.task_id === task.id && one.after === after);
+  const free = ({ name, slots }: JoinedHost) => slots - (load.get(name) ?? 0);
+  const [best] = able.filter((host) => !declineOf(host)).sort((a, b) => free(b) - free(a));
+  const declines = able.flatMap((host) => [declineOf(host) ?? []].flat().map((one) => ({ ...one, host: host.name })));
+  const [soonest] = declines.sort((a, b) => a.until.localeCompare(b.until));
+  if (soonest && !best) {
+    const names = listSome(declines.flatMap(({ host, reason }) => (reason === soonest.reason ? host : [])));
+    const { reason, fix, until } = soonest;
+    return { action: "wait", code: "no_host", reason: `On ${names}: ${reason}`, fix, until: new Date(until) };
+  }
+  if (best && (keeper || soonest)) {
+    // On the shared queue, a host that cannot run it would be the first to be free, and would take it again.
+    return { action: "start", route: { queue: ownQueue(best.name), expires: !keeper }, reason: `on ${best.name}.` };
+  }
+  const outlook = !best
+    ? `, which no host serves. Join one: crew worker --queue ${queue}`
+    : free(best) > 0
+      ? "."
+      : `, where ${plural(able.length, "host")} ${able.length === 1 ? "has" : "have"} no free slot.`;
+  return { action: "start", route: { queue, expires: false }, reason: `on the queue ${queue}${outlook}` };
+}
+
+/** The host that a task's work may not leave. */
+function keeperOf(task: ReadyTask, gated: boolean): string | undefined {
+  const session = task.latest_session;
+  const kept = session && isCurrent(task, session) && (gated || carriedBy([session])?.work === "kept");
+  return kept ? joinedHostOf(session) : undefined;
+}

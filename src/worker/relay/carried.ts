@@ -1,0 +1,33 @@
+import { z } from "zod";
+import type { ReadyTask } from "../../api/dispatch-state.js";
+import type { Session } from "../../api/session.js";
+import { recall } from "../../steps/history.js";
+import { type Turn, workSchema } from "../../worktree/remote/contract.js";
+
+/** Kept under `carried` in a session's data: where the task's work stood when the session `by` ended. */
+const carriedSchema = z.object({
+  by: z.string(),
+  /** Null when the task has no worktree, and `kept` when its work may not leave the host. */
+  work: workSchema.or(z.literal("kept")).nullable(),
+});
+
+/** In a gated task's evidence: what its work changes, for a person to read before they authorize it. */
+export const KEPT_CHANGE = "change.json";
+
+export type Carried = z.output<typeof carriedSchema>;
+
+export function carriedBy(sessions: readonly Session[]): Carried | undefined {
+  return recall(sessions, "carried", carriedSchema);
+}
+
+/** The work on the remote that these sessions last recorded. */
+export function sharedWorkOf(sessions: readonly Session[]) {
+  const work = carriedBy(sessions)?.work;
+  return work && work !== "kept" ? work : null;
+}
+
+/** The turn that a task has on the paths of its conflict, as its host has told the board. */
+export function turnOf({ id, latest_session }: ReadyTask): Turn | undefined {
+  const turn = latest_session && sharedWorkOf([latest_session])?.turn;
+  return turn ? { ...turn, taskId: id } : undefined;
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import type { Change } from "../contract.js";
+import type { Unreachable } from "../delivery/contract.js";
+
+const hash = z.string().regex(/^[0-9a-f]{40,64}$/);
+const paths = z.array(z.string());
+
+/** All that another machine needs to go on with a task's worktree. Its commits are on the remote. */
+export const workSchema = z.object({
+  base: hash,
+  tip: hash,
+  /** The files as they stood, uncommitted edits included. */
+  tree: hash,
+  /** The rescue that holds `tree`, where `tip` does not. */
+  edits: z.string().startsWith("refs/crew/rescue/").nullable(),
+  conflict: z.object({ commit: z.string(), paths }).nullable(),
+  reverted: z.object({ commit: z.string(), of: z.string() }).nullable(),
+  turn: z.object({ since: z.number(), target: z.string(), paths }).nullable(),
+});
+
+export type Work = z.output<typeof workSchema>;
+export type Turn = NonNullable<Work["turn"]> & { taskId: string };
+export type Trouble = Unreachable | { kind: "refused"; reason: string };
+
+/** A ref that Crew keeps on the remote: a task's commits, or a session's leave to land. */
+export type RemoteRef = { ref: string; taskId: string } & ({ kind: "work" } | { kind: "permit"; sessionId: string });
+
+/** How a task's work passes from one machine to the next. The caller of the first four holds the task's lock. */
+export interface SharedWork {
+  /** Describes the worktree as it stands, or gives null if the task has none. */
+  pack(taskId: string): Promise<Work | null>;
+  /** Pushes the work's commits and the task's rescues, but for those refs that are in `sent`. It adds to `sent`. */
+  send(taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null>;
+  /** Brings the target up to date, and gives a task that has no worktree this work. */
+  receive(taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null>;
+  /** Removes the worktree, and rescues its files unless they are one of the `known` trees. Returns why it could not. */
+  release(taskId: string, known: readonly string[]): Promise<string | null>;
+  /** What the work changes. */
+  inspect(taskId: string, work: Work): Promise<Change>;
+  /** Deletes the refs that `isSpent` picks. Once its permit is gone, a session can no longer land. */
+  prune(isSpent: (ref: RemoteRef) => boolean | Promise<boolean>): Promise<Trouble | null>;
+  /** Brings the clone's own files, which only Crew reads, up to the target. */
+  refresh(): Promise<void>;
+}
