@@ -10,7 +10,7 @@ import { makeCrew } from "./crew.js";
 import { describeWith } from "./needs.js";
 import { addRemote, git, makeRepo, scratch } from "./scratch.js";
 
-let temporal;
+let temporal = null;
 let fleets = 0;
 
 /** A suite that shares one server. */
@@ -67,10 +67,9 @@ export async function makeFleet({ files, project, settings, limits, daemon = tru
       },
       /** Signals the whole machine: the host, its workers and all that they started. */
       signal(signal) {
-        for (let known = [], found; (found = processesOf(self)).some(({ pid }) => !known.includes(pid)); ) {
-          for (const one of found) signalProcess(one, signal);
-          known = found.map(({ pid }) => pid);
-        }
+        // Frozen first, so that none can start another process unseen.
+        for (let round = 0; round < 3; round++) for (const one of processesOf(self)) signalProcess(one, "SIGSTOP");
+        for (const one of processesOf(self)) signalProcess(one, signal);
       },
       worktrees: () =>
         readdirSync(self.clones)
@@ -97,6 +96,16 @@ export async function makeFleet({ files, project, settings, limits, daemon = tru
         s.skipped ? [] : `${s.step} ${s.status} on ${s.worker.host.replace(/-\d+$/, "")}`,
       ),
     why: async (id) => JSON.parse((await crew.run("explaintasks", JSON.stringify({ id }))).stdout).explanations[0],
+    /** A host's options, under which these roles have a provider that it lacks. */
+    without: (...roles) => ({
+      settings: {
+        providers: [crew.provider, { id: "absent", kind: "command", command: "/no/such/agent" }],
+        agents: {
+          default: { provider: crew.provider.id },
+          ...Object.fromEntries(roles.map((role) => [role, { provider: "absent" }])),
+        },
+      },
+    }),
     until: (id, status) => expect.poll(() => crew.status(id)).toBe(status),
   };
 }

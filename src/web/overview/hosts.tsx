@@ -1,6 +1,4 @@
 import { useEffect } from "preact/hooks";
-import { HOST_REPORT_MS } from "../../api/host.js";
-import { joinedHostOf } from "../../api/session.js";
 import { activity, cards, syncActivity } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { taskLink } from "../data/route.js";
@@ -8,13 +6,15 @@ import { Badge, Sentence } from "../ui/marks.js";
 import { Section } from "../ui/page.js";
 import { When } from "../ui/time.js";
 
+const REFRESH_MS = 5000;
+
 /** The machines that have joined with `crew worker`, and what each runs. */
 export function JoinedHosts() {
   const state = useCell(activity);
   const tasks = useCell(cards);
   useEffect(() => {
     // A host's coming and going is no change of the board, so nothing announces it.
-    const timer = setInterval(() => syncActivity().catch(() => {}), HOST_REPORT_MS / 2);
+    const timer = setInterval(() => syncActivity().catch(() => {}), REFRESH_MS);
     return () => clearInterval(timer);
   }, []);
   if (!state) return null;
@@ -27,7 +27,7 @@ export function JoinedHosts() {
           </p>
         )}
         {state.hosts.map(({ name, online, queue, slots, version, seen_at }) => {
-          const running = state.active_sessions.filter((session) => joinedHostOf(session) === name);
+          const running = state.active_sessions.filter(({ worker }) => worker?.run && worker.host === name);
           return (
             <div key={name} class="provider">
               <div class="row">

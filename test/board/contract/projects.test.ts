@@ -90,6 +90,15 @@ describeContract("tokens", (start) => {
       searchtasks: { text: "x" },
       getevidence: { id, path: "x" },
       getplaytests: { project: "shop" },
+      reporthost: { instance: "x", queue: "x", slots: 1, version: "1" },
+      declinerun: { task_id: id, after: null, reason: "x", seconds: 1 },
+      getsession: { session_id: id },
+      takelock: { session_id: id, name: "x" },
+      releaselock: { session_id: id, name: "x" },
+      appendtranscript: { session_id: id, first: 0, entries: [] },
+      indexevidence: { session_id: id },
+      readevidence: { session_id: id, path: "x", offset: 0 },
+      putevidence: { session_id: id, path: "x", content: null },
     };
     for (const scope of ["worker", "provenance"]) {
       const api = await holder({ name: scope, scope });
