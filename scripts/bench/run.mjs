@@ -2,11 +2,14 @@
 import { cpus, loadavg } from "node:os";
 import { large, small } from "./chores.mjs";
 import { growth, idle } from "./footprint.mjs";
+import { heartbeats } from "./heartbeats.mjs";
+import { hosts } from "./hosts.mjs";
 import { latency, status, train } from "./latency.mjs";
 import { scale } from "./scale.mjs";
 
-const MEASURES = { latency, small, large, train, scale, status, idle, growth };
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MEASURES);
+const ONE_MACHINE = { latency, small, large, train, scale, status, idle, growth };
+const MEASURES = { ...ONE_MACHINE, hosts, heartbeats };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ONE_MACHINE);
 const unknown = names.find((name) => !Object.hasOwn(MEASURES, name));
 if (unknown) {
   console.error(`There is no measure called ${unknown}. They are: ${Object.keys(MEASURES).join(", ")}.`);

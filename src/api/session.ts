@@ -100,6 +100,9 @@ export function joinedHostOf(session: Pick<Session, "worker"> | null | undefined
  */
 export const WAITS_TURN = "waits_turn";
 
+/** A key of a session's `data` on a joined host: where the task's work stands. The next session starts with it. */
+export const CARRIED = "carried";
+
 /** Each session that waits its turn is still a process, so a host runs at most this many times its limit. */
 export const WORKERS_PER_SLOT = 2;
 

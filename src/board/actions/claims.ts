@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
-import { type Session, sessionSchema, WAITS_TURN, WORKERS_PER_SLOT } from "../../api/session.js";
+import { CARRIED, type Session, sessionSchema, WAITS_TURN, WORKERS_PER_SLOT } from "../../api/session.js";
 import { isPaused } from "../../api/steering.js";
 import { plural, shortId } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
@@ -84,6 +84,9 @@ function whyNoSlot(
 }
 
 function startSession(context: Context, entry: TaskEntry, { id, step, identity, provider, worker }: Claim): Session {
+  const { latest, task } = entry;
+  const goesOn = worker?.run && latest && latest.started_at > (task.restarted_at ?? "");
+  const carried = goesOn ? latest.data[CARRIED] : undefined;
   moveTask(context, entry, "in_progress");
   entry.task.recover_to = null;
   const session = sessionSchema.parse({
@@ -95,6 +98,7 @@ function startSession(context: Context, entry: TaskEntry, { id, step, identity, 
     started_at: stamp(context, entry),
     provider,
     worker,
+    data: carried === undefined ? {} : { [CARRIED]: carried },
   });
   saveSession(context.store, entry, session);
   announceStatus(context, entry);

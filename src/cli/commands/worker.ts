@@ -38,8 +38,13 @@ export function checkWorker({ home, settings, remoteUrl }: Desk, flags: WorkerFl
 }
 
 export async function worker(desk: Desk, flags: WorkerFlags): Promise<void> {
+  if (await handOverToRelease(desk.home)) return;
+  // The workers that it was waiting for would keep it alive. The delay lets an error be printed.
+  await join(desk, flags).finally(() => setTimeout(() => process.exit(), 250).unref());
+}
+
+async function join(desk: Desk, flags: WorkerFlags): Promise<void> {
   const { home } = desk;
-  if (await handOverToRelease(home)) return;
   const joining = checkWorker(desk, flags);
   const setup = loadSetup(home);
   const log = createLogger({ file: home.logFile, stderr: "info" });

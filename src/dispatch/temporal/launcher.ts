@@ -88,6 +88,8 @@ export class TemporalLauncher implements Launcher {
       this.#untidy.add(project);
     }
     this.#running = running;
+    const open = new Set(state.ready_tasks.map(({ id }) => id));
+    for (const { id, project } of this.#latest?.ready_tasks ?? []) if (!open.has(id)) this.#untidy.add(project);
     if (thorough) for (const { id } of state.projects) this.#untidy.add(id);
     this.#latest = state;
     this.#tidying ??= this.#tidy(crew).finally(() => {

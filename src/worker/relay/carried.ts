@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { ReadyTask } from "../../api/dispatch-state.js";
-import type { Session } from "../../api/session.js";
+import { CARRIED, type Session } from "../../api/session.js";
 import { recall } from "../../steps/history.js";
 import { type Turn, workSchema } from "../../worktree/remote/contract.js";
 
-/** Kept under `carried` in a session's data: where the task's work stood when the session `by` ended. */
+/** Where the task's work stood when the session `by` ended. */
 const carriedSchema = z.object({
   by: z.string(),
   /** Null when the task has no worktree, and `kept` when its work may not leave the host. */
@@ -17,7 +17,7 @@ export const KEPT_CHANGE = "change.json";
 export type Carried = z.output<typeof carriedSchema>;
 
 export function carriedBy(sessions: readonly Session[]): Carried | undefined {
-  return recall(sessions, "carried", carriedSchema);
+  return recall(sessions, CARRIED, carriedSchema);
 }
 
 /** The work on the remote that these sessions last recorded. */

@@ -14,33 +14,32 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
   const { repository, api, task, sessionId: session_id, signal, settings } = context;
   let inHand: { name: string; memo: unknown } | undefined;
 
-  async function withLock<T>(name: string, group: string | undefined, work: (memo: unknown) => Promise<T>) {
-    try {
-      for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
-        const { held, memo } = await api.call("takelock", { session_id, name, group });
-        if (held) return await work(memo);
-        await sleep(pauseMs, signal);
-      }
-    } finally {
-      // The end of the session frees it too.
-      await api.call("releaselock", { session_id, name }).catch(() => {});
+  /** Waits for the lock, and returns its memo. */
+  async function take(name: string, group?: string): Promise<unknown> {
+    for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+      const { held, memo } = await api.call("takelock", { session_id, name, group });
+      if (held) return memo;
+      await sleep(pauseMs, signal);
     }
+  }
+  // The end of the session frees a lock too.
+  const release = (name: string) => api.call("releaselock", { session_id, name }).catch(() => {});
+
+  async function turnsElsewhere() {
+    const { ready_tasks } = await api.call("getdispatchstate", {});
+    return ready_tasks.flatMap((other) => (other.project === task.project && turnOf(other)) || []);
   }
 
   const lander: Repository["lander"] = {
     // The push alone would be safe. The lock spares the checks that a lost race wastes, and a host's tasks share it
     // so that they still ride one merge train.
-    land: (request) =>
-      withLock("landing", joinedHostOf(lease.session), () =>
-        repository.lander.land({
-          ...request,
-          permitFor: session_id,
-          async turnsElsewhere() {
-            const { ready_tasks } = await api.call("getdispatchstate", {});
-            return ready_tasks.flatMap((other) => (other.project === task.project && turnOf(other)) || []);
-          },
-        }),
-      ),
+    async land(request) {
+      await take("landing", joinedHostOf(lease.session));
+      const landing = await repository.lander.land({ ...request, permitFor: session_id, turnsElsewhere });
+      // After anything else the session is about to end, and a conflict's turn reaches the board only with that end.
+      if (landing.kind === "landed" || landing.kind === "empty") await release("landing");
+      return landing;
+    },
     /** An earlier attempt's host may only be frozen, so the answer is final once that can no longer push. */
     async findLanded(commits) {
       const trouble = await repository.shared.prune(
@@ -50,12 +49,11 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
     },
   };
 
-  const exclusively: Repository["exclusively"] = (name, work) =>
-    withLock(name, undefined, async (memo) => {
-      inHand = { name, memo };
-      await lease.save({});
-      return lease.insist(leaseMs(settings.limits), work);
-    });
+  async function exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
+    inHand = { name, memo: await take(name) };
+    await lease.save({});
+    return lease.insist(leaseMs(settings.limits), work).finally(() => release(name));
+  }
 
   const memo: StepContext["memo"] = {
     read: () => inHand?.memo,

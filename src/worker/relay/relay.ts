@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Session } from "../../api/session.js";
+import { CARRIED, type Session } from "../../api/session.js";
 import type { StepContext } from "../../steps/context.js";
 import type { Outcome } from "../../steps/outcome.js";
 import { waitForRemote } from "../../steps/worktree.js";
@@ -46,12 +46,10 @@ export class Relay {
 
   /** The context that the step works with, or why it cannot begin. */
   async arrive(context: StepContext, { lease }: Sitting): Promise<StepContext | Outcome> {
-    const { history, record, project } = context;
+    const { history, project } = context;
     if (project.repo_url === null) throw new CrewError(`The project ${project.id} no longer has a repo_url.`);
     this.#history = history;
     this.#carried = carriedBy(history);
-    // A tick sees only a task's latest session.
-    if (this.#carried) record.keep({ carried: this.#carried });
     if (!this.#context) {
       await this.#evidence.pull(context);
       const trouble = await this.#fetchWork(context);
@@ -82,7 +80,7 @@ export class Relay {
       // With no worktree only rescues were to go, and those are sent again later.
       if (trouble && work) throw new CrewError(trouble.reason);
       this.#carried = { by: lease.session.id, work };
-      lease.keep({ carried: this.#carried });
+      lease.keep({ [CARRIED]: this.#carried });
       return outcome;
     } catch (error) {
       const where = `It stays on ${lease.session.worker?.host}, as a rescue, and the step is done again.`;

@@ -48,6 +48,18 @@ describeContract("joined hosts", (start) => {
     }
   });
 
+  it("starts a host's session with what the last one carried, unless the task has started over", async () => {
+    const { add, claim, finish, update } = await start();
+    const [task, more] = [await add(), { worker: { host: "mac", run: "run", pid: 1, start: "1" } }];
+    await finish(await claim(task, "Build", more), "completed", { data: { carried: "work", other: 1 } });
+    const next = await claim(task, "Review", more);
+    expect(next.data).toEqual({ carried: "work" });
+    await finish(next, "completed");
+    await update(task, { state: "done" });
+    await update(task, { state: "todo" });
+    expect((await claim(task, "Triage", more)).data).toEqual({});
+  });
+
   it("gives a lock in turn, to a group together, and to no session that has ended", async () => {
     const { call, add, claim, finish } = await start();
     await call("updateproject", { id: "shop", simultaneity: 9 });
