@@ -52,7 +52,7 @@ export const hostActions = {
       "Queue a running session for one of its project's locks. Neighbours of one `group` hold it together. A holder's `memo` is kept for the next.",
     scopes: ["worker"],
     effect: "bookkeeping",
-    input: z.strictObject({ ...lock, group: z.string().min(1).max(255).optional(), memo: z.json().optional() }),
+    input: z.strictObject({ ...lock, group: z.string().min(1).max(255).optional(), memo: z.unknown().optional() }),
     output: z.object({ held: z.boolean(), memo: z.unknown().default(null) }),
   },
   releaselock: {

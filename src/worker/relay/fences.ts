@@ -1,4 +1,3 @@
-import { z } from "zod";
 import { leaseMs } from "../../api/host.js";
 import { joinedHostOf } from "../../api/session.js";
 import type { StepContext } from "../../steps/context.js";
@@ -59,7 +58,7 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
     read: () => inHand?.memo,
     async write(value) {
       if (!inHand) throw new Error("A memo belongs to a lock, and none is held.");
-      await api.call("takelock", { session_id, name: inHand.name, memo: z.json().parse(value) });
+      await api.call("takelock", { session_id, name: inHand.name, memo: value });
       inHand.memo = value;
     },
   };
