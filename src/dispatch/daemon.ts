@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { Cron } from "croner";
 import { readPolicy } from "../api/config.js";
 import type { Session } from "../api/session.js";
@@ -10,6 +11,11 @@ import { livenessOf } from "./recovery.js";
 import { type TickReport, tick } from "./tick.js";
 import { Vigils } from "./vigils.js";
 
+/**
+ * Under a burst of ticks V8 would add 30 MB of room for young objects, and its optimiser would take 10 MB that is never
+ * given back. A tick's time goes to SQLite and JSON, which neither speeds up.
+ */
+const STAY_SMALL = ["--semi-space-growth-factor=1", "--no-opt"];
 const WORKER_CHECK_MS = 500;
 /** How often to look again at what no board change announces: a checkout, a disk, a remote, a board that was down. */
 const RECHECK_MS = 10_000;
@@ -34,6 +40,7 @@ export interface Daemon {
 
 /** Ticks at start, on the schedule, and at once when the board changes, a worker dies or a wait runs out. */
 export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse }: DaemonOptions): Daemon {
+  for (const flag of STAY_SMALL) setFlagsFromString(flag);
   const { log } = initial;
   const announce = announcer(log);
   const vigils = new Vigils();

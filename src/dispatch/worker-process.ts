@@ -50,11 +50,12 @@ export class SpareWorker {
   #dismissed = false;
 
   constructor(private readonly home: Home) {
-    this.#replace(0);
+    this.#replace();
   }
 
   async take(): Promise<WorkerProcess> {
-    this.#replace(SPARE_DELAY_MS);
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#replace(), SPARE_DELAY_MS);
     await this.#starting;
     this.#idle = this.#idle.filter(isRunning);
     return this.#idle.pop() ?? this.#start();
@@ -79,23 +80,23 @@ export class SpareWorker {
 
   #takeBack(worker: WorkerProcess): void {
     if (this.#dismissed) return;
-    this.#idle.push(worker);
+    // A copy, so that the timer can tell this spell of idleness from a later one.
+    const resting = { ...worker };
+    this.#idle.push(resting);
     setTimeout(() => {
       this.#idle = this.#idle.filter(isRunning);
-      if (this.#idle.length > 1) this.#idle.splice(0, 1).map(end);
+      const unused = Math.min(this.#idle.indexOf(resting) + 1, this.#idle.length - 1);
+      for (const surplus of this.#idle.splice(0, unused)) void end(surplus);
     }, SURPLUS_MS).unref();
   }
 
-  #replace(delayMs: number): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
-      if (this.#idle.some(isRunning) || nodeProblem()) return;
-      this.#starting = this.#start().then(
-        (worker) => this.#idle.unshift(worker),
-        // A spare that cannot start is no loss: the launch that needs a worker starts one, and reports why it cannot.
-        () => {},
-      );
-    }, delayMs);
+  #replace(): void {
+    if (this.#idle.some(isRunning) || nodeProblem()) return;
+    this.#starting = this.#start().then(
+      (worker) => this.#idle.unshift(worker),
+      // A spare that cannot start is no loss: the launch that needs a worker starts one, and reports why it cannot.
+      () => {},
+    );
   }
 }
 

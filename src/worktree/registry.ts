@@ -59,7 +59,7 @@ export type Entry = z.output<typeof entrySchema>;
 /** Says what Crew owns in a worktree root. An entry is written before anything is made, and removed last. */
 export class Registry {
   readonly #folder: string;
-  /** An entry is read many times for each time that it changes. */
+  /** An entry is read many times for each time that it changes. Its readers share it, and must not edit it. */
   #last: { text: string; entry: Entry | null } | undefined;
 
   constructor(root: string) {

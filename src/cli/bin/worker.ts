@@ -2,6 +2,7 @@
 // on descriptor 3, where no library prints.
 import { writeSync } from "node:fs";
 import { createExecutorRegistry } from "../../agents/registry.js";
+import type { CrewApi } from "../../api/actions.js";
 import { connect } from "../../ops/connect.js";
 import { Home } from "../../settings/home.js";
 import { createLogger } from "../../system/logger.js";
@@ -17,11 +18,15 @@ const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
 const MOST_TASKS = 25;
 const MOST_BYTES = 100e6;
 
+/** A dispatcher keeps to one home and one board for as long as it lives, so one connection serves every task. */
+let board: Promise<CrewApi> | undefined;
+
 /** Returns whether the task is done. Only then is it certain that no running session names this process. */
 async function work({ session, settings, catalog, ...assignment }: Assignment): Promise<boolean> {
   const home = new Home(assignment.home);
   const log = createLogger({ file: home.logFile });
-  const api = await connect(home, settings);
+  board ??= connect(home, settings);
+  const api = await board;
   const stop = new AbortController();
   const abort = () => stop.abort();
   for (const signal of SIGNALS) process.on(signal, abort);
@@ -35,7 +40,6 @@ async function work({ session, settings, catalog, ...assignment }: Assignment): 
     process.exitCode = 1;
     return false;
   } finally {
-    await api.close();
     for (const signal of SIGNALS) process.off(signal, abort);
   }
 }
@@ -62,6 +66,7 @@ async function serve(): Promise<void> {
 
 export async function run(): Promise<void> {
   await serve();
+  await (await board)?.close();
   // Nothing that a library left open may keep a finished worker alive.
   process.exit();
 }

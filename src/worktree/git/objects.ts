@@ -41,10 +41,14 @@ export async function resolveCommit(git: Git, name: string): Promise<Commit | nu
   if (id === null) return null;
   const known = id && git.memory.recall(id);
   if (id && known) return { commit: id, tree: known };
-  const input = `${id ?? name}^{commit}\n${id ?? name}^{tree}\n`;
-  const [commit, tree] = (await git.text(["cat-file", "--batch-check=%(objectname)"], { input })).split("\n");
+  const input = ["^{commit}", "^{tree}", "^"].map((suffix) => `${id ?? name}${suffix}\n`).join("");
+  const [commit, tree, parent = ""] = (await git.text(["cat-file", "--batch-check=%(objectname)"], { input })).split(
+    "\n",
+  );
   if (!commit || !tree || !isHash(commit)) return null;
   if (commit === id) git.memory.note(commit, tree);
+  // Most branches hold one commit, and are soon asked where they left the target.
+  if (commit === id && isHash(parent)) git.memory.note(`merge-base ${commit} ${parent}`, parent);
   return { commit, tree };
 }
 

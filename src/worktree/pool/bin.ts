@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { chmodSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { childEnvironment } from "../../system/environment.js";
@@ -38,8 +38,9 @@ export async function discard(repo: Repo, path: string): Promise<void> {
   if (!stats) return;
   try {
     if (stats.isDirectory() && countUpTo(FEW, path) >= FEW) return moveToBin(poolFolder(repo), path);
+    return rmSync(path, { recursive: true, force: true });
   } catch {
-    // It cannot be read or moved, so it is deleted where it is.
+    // It cannot be read, moved or simply deleted. What follows takes longer, and tries harder.
   }
   await deleteNow(path);
 }

@@ -75,8 +75,10 @@ async function changedNow(site: Site): Promise<string[]> {
 
 /** Records as provisioned whatever has changed since set-up began, also if that set-up was cut short. */
 export async function recordSetup(site: Site): Promise<void> {
-  const { beforeSetup, created, altered, soiled } = site.entry;
+  const { entry } = site;
+  const { beforeSetup, created } = entry;
   if (beforeSetup === null) return;
+  const [altered, soiled] = [{ ...entry.altered }, { ...entry.soiled }];
   const before = new Set(beforeSetup);
   await withScratchIndex(site, async (git, file) => {
     const status = await statusOnCopy(site, git, file, true, "ignored");
