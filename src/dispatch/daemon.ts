@@ -19,7 +19,14 @@ const STAY_SMALL = ["--semi-space-growth-factor=1", "--no-opt"];
 const WORKER_CHECK_MS = 500;
 /** How often to look again at what no board change announces: a checkout, a disk, a remote, a board that was down. */
 const RECHECK_MS = 10_000;
-const RECHECKED: readonly WaitCode[] = ["dirty_checkout", "low_disk", "red_target", "project_broken", "no_provider"];
+const RECHECKED: readonly WaitCode[] = [
+  "dirty_checkout",
+  "low_disk",
+  "red_target",
+  "project_broken",
+  "no_provider",
+  "no_host",
+];
 
 export interface DaemonOptions {
   launcher: Launcher;
