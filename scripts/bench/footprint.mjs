@@ -1,12 +1,10 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { repeat, until, withRig } from "./rig.mjs";
+import { median, repeat, until, withRig } from "./rig.mjs";
 
 /** One round of the default schedule. It holds a scheduled tick, and the collection that follows the last work. */
 const IDLE_MS = 180_000;
-/** V8 gives memory back within this long of the last work. */
-const SHRINK_MS = 45_000;
 
 const residentMb = (rig, pid) => (Number(rig.run("ps", "-o", "rss=", "-p", `${pid}`)) * 1024) / 1e6;
 
@@ -51,22 +49,16 @@ export function growth() {
     const workflow = { schemaVersion: 1, name: "brief", steps: [{ name: "Publish", kind: "publish" }] };
     writeFileSync(join(rig.home, "workflows", "brief.yaml"), JSON.stringify(workflow));
     const { pid } = await rig.startDaemon();
-    async function residentAfter(batches) {
-      await repeat(batches, async () => {
-        await repeat(20, () => rig.add({ workflow: "brief" }));
-        await rig.drained(200);
-      });
-      await sleep(SHRINK_MS);
+    // Both figures are taken at work. At rest V8 gives back some 20 MB, at a moment of its own choosing.
+    const resident = await repeat(110, async () => {
+      await repeat(20, () => rig.add({ workflow: "brief" }));
+      await rig.drained(50);
       return residentMb(rig, pid);
-    }
-    const before = await residentAfter(5);
+    });
+    const [before, after] = [resident.slice(5, 10), resident.slice(-5)].map(median);
     return [
-      {
-        measure: "the daemon's growth over 2,000 tasks",
-        value: (await residentAfter(100)) - before,
-        unit: "MB",
-        target: 10,
-      },
+      { measure: "the daemon's growth over 2,000 tasks", value: after - before, unit: "MB", target: 10 },
+      { measure: "… its memory at work, after them", value: after, unit: "MB" },
     ];
   });
 }
