@@ -19,7 +19,7 @@ export function heartbeats() {
       [STEP_MS, "handOver"],
       [TRANSCRIPT_MS, "transcribe"],
     ]);
-    const reads = await repeat(25, () => timed(workers[0].readState));
+    const reads = await repeat(25, () => timed(() => workers[0].readState()));
     let sent = 0;
     const end = performance.now() + 5000;
     await Promise.all(
@@ -82,7 +82,8 @@ function simulate(url, { token, task_id, worker, session_id, leads }) {
     last = last.then(work);
     return last;
   };
-  const readState = () => call("getdispatchstate", { task_id });
+  const readState = (alone) => call("getdispatchstate", { task_id, alone });
+  const save = () => call("heartbeat", { session_id: current, worker, usage, data });
   const usage = { inputTokens: 50_000, outputTokens: 2000, costUsd: 0.2 };
   const data = {
     start_tree: "a".repeat(40),
@@ -93,7 +94,7 @@ function simulate(url, { token, task_id, worker, session_id, leads }) {
     readState,
     close: () => agent.destroy(),
     beat: inTurn(async () => {
-      await call("heartbeat", { session_id: current, worker, usage, data });
+      await call("heartbeat", { session_id: current, worker });
       if (leads && beats++ % 5 === 0)
         await call("reporthost", { instance: "bench", queue: "crew", slots: PER_HOST, version: "0" });
     }),
@@ -104,11 +105,13 @@ function simulate(url, { token, task_id, worker, session_id, leads }) {
     /** The calls with which a real worker ends one step and begins the next. */
     handOver: inTurn(async () => {
       const claim = { id: randomUUID(), step: "Build", identity: "wren", worker };
-      await readState();
+      await save();
+      await readState(true);
       await call("finishsession", { session_id: current, status: "completed", notes: "Built.", claim });
       [current, written] = [claim.id, 0];
       await call("gettask", { id: task_id });
-      await readState();
+      await readState(true);
+      for (let n = 0; n < 3; n++) await save();
     }),
   };
 }

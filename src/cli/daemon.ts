@@ -33,13 +33,20 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
   const unlock = await lockHome(home, log);
   const closers: (() => unknown)[] = [unlock];
   try {
+    // First, so that the spare worker loads while the board opens.
+    const launcher = await chooseLauncher({ ...setup, home }, { spare: true });
+    let closing: Promise<void> | undefined;
+    // It may still be using the board, so it is closed before that, and last only if the start fails.
+    const closeLauncher = () => {
+      closing ??= launcher.close?.();
+      return closing;
+    };
+    closers.push(closeLauncher);
     const remote = remoteBoardUrl(setup.settings);
     const board = remote === undefined ? await openHomeBoard(home) : undefined;
     const api = board ?? (await connect(home, setup.settings));
     closers.push(() => api.close());
     const pulse = new Pulse();
-    const launcher = await chooseLauncher({ ...setup, home }, { spare: true });
-    closers.push(() => launcher.close?.());
     const listen = setup.settings.listen && { ...setup.settings.listen, folder: home.root };
     const server = board && (await serveBoard({ board, pulse, listen, port: port ?? setup.settings.port }));
     if (server) closers.push(server.close);
@@ -68,7 +75,7 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
         },
       },
     );
-    closers.push(daemon.stop);
+    closers.push(closeLauncher, daemon.stop);
     const end = await stopped;
     const doing = end.kind === "release" ? `Moving to the release ${end.id}` : "Stopping";
     log.info(`${doing}. Workers go on with the tasks that they have.`);

@@ -2,8 +2,9 @@ import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { messageOf } from "../system/errors.js";
 import type { Crew } from "../worker/crew.js";
-import { carriedBy } from "../worker/relay/carried.js";
-import type { RemoteRef } from "../worktree/remote/contract.js";
+import { carriedBy, sharedWorkOf } from "../worker/relay/carried.js";
+import { isCurrent } from "../workflow/next-move.js";
+import type { RefVerdict, RemoteRef, SharedWork } from "../worktree/remote/contract.js";
 import { repositoryOf } from "./repositories.js";
 
 const GIT_TIMEOUT_MS = 30_000;
@@ -11,33 +12,38 @@ const GIT_TIMEOUT_MS = 30_000;
 /** Makes the remote refuse a session's landing. If it cannot, the task's next host does so before it lands. */
 export async function withdrawPermit(crew: Crew, projectId: string, sessionId: string): Promise<void> {
   const project = (await crew.api.call("listprojects", {})).projects.find(({ id }) => id === projectId);
-  if (project) await prune(crew, project, (found) => found.kind === "permit" && found.sessionId === sessionId);
+  if (!project) return;
+  await prune(crew, project, (found) =>
+    found.kind === "permit" && found.sessionId === sessionId ? "spent" : "needed",
+  );
 }
 
 /** Deletes the permits of ended sessions, and the commits of tasks that have landed all their work and are done. */
 export function tidyRemote(crew: Crew, project: Project, open: ReadonlySet<string>): Promise<void> {
   const { api } = crew;
-  async function isSpent(found: RemoteRef): Promise<boolean> {
+  async function judge(found: RemoteRef): Promise<RefVerdict> {
     if (found.kind === "permit") {
-      return (await api.call("getsession", { session_id: found.sessionId })).session.status !== "running";
+      const { session } = await api.call("getsession", { session_id: found.sessionId });
+      return session.status === "running" ? "needed" : "spent";
     }
-    if (open.has(found.taskId)) return false;
+    if (open.has(found.taskId)) return "needed";
     const { task, sessions } = await api.call("gettask", { id: found.taskId });
-    return task.state === "done" && carriedBy(sessions)?.work === null;
+    const run = sessions.filter((session) => isCurrent(task, session));
+    if (task.state !== "done" || carriedBy(run)?.work !== null) return "needed";
+    return run.some((session) => sharedWorkOf([session])?.tip === found.commit) ? "spent" : "unclaimed";
   }
   return prune(crew, project, (found) =>
-    isSpent(found).catch((error: unknown) => {
+    judge(found).catch((error: unknown) => {
       // It is another board's.
-      if (isApiError(error, "not_found", "invalid")) return false;
+      if (isApiError(error, "not_found", "invalid")) return "needed";
       throw error;
     }),
   );
 }
 
-async function prune(crew: Crew, project: Project, isSpent: (found: RemoteRef) => boolean | Promise<boolean>) {
+async function prune(crew: Crew, project: Project, judge: Parameters<SharedWork["prune"]>[0]): Promise<void> {
   if (project.repo_url === null) return;
-  const problem = await repositoryOf(crew, project, GIT_TIMEOUT_MS)
-    .shared.prune(isSpent)
-    .then((trouble) => trouble?.reason, messageOf);
+  const { shared } = repositoryOf(crew, project, GIT_TIMEOUT_MS);
+  const problem = await shared.prune(judge).then((trouble) => trouble?.reason, messageOf);
   if (problem) crew.log.warn({ project: project.id }, `Could not tidy the remote: ${problem}`);
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { CrewApi, Input } from "../api/actions.js";
 import { readPolicy } from "../api/config.js";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
-import type { Session } from "../api/session.js";
+import { joinedHostOf, type Session } from "../api/session.js";
 import { crashPoint } from "../system/crash-point.js";
 import { admit } from "../workflow/admission.js";
 import { workflowOf } from "../workflow/catalog.js";
@@ -22,7 +22,9 @@ export async function handOver(
   ending: Ending,
   goOn: boolean,
 ): Promise<Handover> {
-  const state = await api.call("getdispatchstate", { task_id: session.task_id });
+  // Among many hosts the other sessions are most of the reply, and they matter only to a provider with a limit.
+  const alone = joinedHostOf(session) && !crew.settings.providers.some(({ maxConcurrent }) => maxConcurrent);
+  const state = await api.call("getdispatchstate", { task_id: session.task_id, ...(alone && { alone }) });
   const task = state.ready_tasks.find(({ id }) => id === session.task_id);
   const move = task && !ending.park && !ending.pending ? moveAfter(crew, state, task, session, ending) : undefined;
   // After a failure or a wait the worker exits, and a tick decides when to try again.

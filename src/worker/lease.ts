@@ -41,6 +41,7 @@ export class Lease implements SessionRecord {
   #sending: Promise<void> | undefined;
   /** When the latest heartbeat that the board accepted was sent. */
   #confirmedAt = Date.now();
+  #confirmed = "";
 
   constructor(
     readonly session: Session,
@@ -51,7 +52,7 @@ export class Lease implements SessionRecord {
   ) {
     this.signal = stop ? AbortSignal.any([stop, this.#lost.signal]) : this.#lost.signal;
     this.#timer = setInterval(() => {
-      if (!this.#sending) this.#beat(api).catch((error) => log.debug(messageOf(error)));
+      if (!this.#sending) this.#beat(api, true).catch((error) => log.debug(messageOf(error)));
     }, HEARTBEAT_MS);
   }
 
@@ -120,19 +121,23 @@ export class Lease implements SessionRecord {
     };
   }
 
-  async #beat(api: Pick<CrewApi, "call">): Promise<void> {
+  async #beat(api: Pick<CrewApi, "call">, routine = false): Promise<void> {
     while (this.#sending) await this.#sending.catch(() => {});
-    this.#sending = this.#send(api).finally(() => {
+    this.#sending = this.#send(api, routine).finally(() => {
       this.#sending = undefined;
     });
     await this.#sending;
   }
 
-  async #send(api: Pick<CrewApi, "call">): Promise<void> {
-    const data = this.#storedData();
+  /** A routine heartbeat repeats nothing that the board has, and so spares it a wait for its disk. */
+  async #send(api: Pick<CrewApi, "call">, routine: boolean): Promise<void> {
+    const progress = { usage: this.usage, data: this.#storedData() };
+    const said = JSON.stringify(progress);
+    const news = routine && said === this.#confirmed ? {} : progress;
     const sentAt = Date.now();
     try {
-      await api.call("heartbeat", { session_id: this.session.id, worker: thisWorker(), usage: this.usage, data });
+      await api.call("heartbeat", { session_id: this.session.id, worker: thisWorker(), ...news });
+      this.#confirmed = said;
       this.#confirmedAt = sentAt;
     } catch (error) {
       if (isLoss(error, this.session)) this.#lost.abort(new CrewError("The session has been ended."));

@@ -58,7 +58,7 @@ async function buildContext(sitting: Sitting): Promise<StepContext> {
   const api = patientApi(crew.api, log, signal);
   const [{ task, sessions, events }, state] = await Promise.all([
     api.call("gettask", { id: session.task_id }),
-    api.call("getdispatchstate", { task_id: session.task_id }),
+    api.call("getdispatchstate", { task_id: session.task_id, ...(sitting.relay && { alone: true }) }),
   ]);
   const listed = state.projects.find(({ id }) => id === task.project);
   const workflow = workflowOf(catalog, task);

@@ -83,7 +83,8 @@ async function sit(sitting: Sitting, { signal, byHand }: WorkerOptions): Promise
     lease.remarks.map((text) => premises.masker.mask(text)),
   );
   const gathered = lease.gathered();
-  const ending: Ending = { ...own, ...gathered, data: { ...gathered.data, ...own.data } };
+  const whole: Ending = { ...own, ...gathered, data: { ...gathered.data, ...own.data } };
+  const ending = relay?.withBoardPaths(whole) ?? whole;
   const end = {
     name: ending.skipped ? "skipped" : ending.status,
     text: "reason" in outcome ? premises.masker.mask(outcome.reason) : "",

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { declineSchema, queueName } from "../host.js";
 import { sessionSchema } from "../session.js";
-import { id } from "../task.js";
-import { type Action, nothing } from "./action.js";
+import { id, slug } from "../task.js";
+import type { Action } from "./action.js";
 
 /** The most of a file that travels in one call. */
 export const EVIDENCE_CHUNK_BYTES = 4 << 20;
@@ -67,11 +67,12 @@ export const hostActions = {
 /** What a host needs of the board's machine. All but the first are refused unless the session is running. */
 export const hostInsightActions = {
   getcatalog: {
-    summary: "Read the workflows, identities and personas of the board's machine, in full.",
+    summary:
+      "Read the workflows, identities and personas of the board's machine in full, and the approvals of a project's profile.",
     scopes: ["worker"],
     effect: "read",
-    input: nothing,
-    output: z.object({ catalog: z.record(z.string(), z.unknown()) }),
+    input: z.strictObject({ project: slug.optional() }),
+    output: z.object({ catalog: z.record(z.string(), z.unknown()), approvals: z.string().nullable() }),
   },
   appendtranscript: {
     summary: "Add to a running session's transcript. `first` is how many entries the caller has sent before.",
@@ -89,7 +90,7 @@ export const hostInsightActions = {
     scopes: ["worker"],
     effect: "read",
     input: z.strictObject({ session_id: id }),
-    output: z.object({ files: z.array(z.object({ path: evidencePath, sha256: z.string() })) }),
+    output: z.object({ folder: z.string(), files: z.array(z.object({ path: evidencePath, sha256: z.string() })) }),
   },
   readevidence: {
     summary: "Read up to 4 MiB of a file of a running session's task, in base64.",

@@ -26,10 +26,11 @@ export type SpendRow = z.output<typeof spendRowSchema>;
 
 export const stateActions = {
   getdispatchstate: {
-    summary: "Read all that a dispatch decision needs. `task_id` narrows `ready_tasks` to one task.",
+    summary:
+      "Read all that a dispatch decision needs. `task_id` narrows `ready_tasks` to one task, and with `alone` `active_sessions` and `hosts` are empty.",
     scopes: ["worker"],
     effect: "read",
-    input: z.strictObject({ task_id: id.optional() }),
+    input: z.strictObject({ task_id: id.optional(), alone: z.boolean().optional() }),
     output: dispatchStateSchema,
   },
   acknowledge_poll: {

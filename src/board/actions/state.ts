@@ -22,21 +22,22 @@ export const stateHandlers: Handlers<Exclude<keyof typeof stateActions, "pausepr
   ...importHandlers,
   ...noticeHandlers,
 
-  getdispatchstate(context, { task_id }) {
+  getdispatchstate(context, { task_id, alone }) {
     const { store } = context;
     const open = task_id
       ? selectTasks(store, `WHERE t.id = ? AND ${OPEN}`, task_id)
       : selectTasks(store, `INDEXED BY tasks_by_state WHERE ${OPEN}`).sort((a, b) => a.seq - b.seq);
+    const running = alone
+      ? []
+      : store.all<{ record: string; project: string }>(`SELECT s.record, t.project ${RUNNING} ORDER BY s.seq`);
     return {
       api_version: API_VERSION,
       projects: listProjects(store),
       ready_tasks: open.map(presentReadyTask),
-      active_sessions: store
-        .all<{ record: string; project: string }>(`SELECT s.record, t.project ${RUNNING} ORDER BY s.seq`)
-        .map(({ record, project }) => ({ ...JSON.parse(record), project })),
+      active_sessions: running.map(({ record, project }) => ({ ...JSON.parse(record), project })),
       config: readConfig(store),
       provider_pauses: listPauses(store),
-      hosts: listHosts(context),
+      hosts: alone ? [] : listHosts(context),
       spend_today: spendToday(context),
       last_polled_at: lastPolledAt(store),
     };

@@ -1,10 +1,12 @@
 import type { ReadyTask } from "../../api/dispatch-state.js";
+import type { Session } from "../../api/session.js";
 import { type Forge, ForgeError } from "../../forge/forge.js";
 import { describeWait, newsOf, type Watch } from "../../steps/delivery/news.js";
-import { type Delivery, deliverySchema } from "../../steps/delivery/record.js";
+import { type Delivery, deliverySchema, SAID_LANDED_EVENT } from "../../steps/delivery/record.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import type { Crew } from "../../worker/crew.js";
+import { sharedWorkOf } from "../../worker/relay/carried.js";
 import { waitOf } from "../../workflow/waits.js";
 import { type Sighting, sightings } from "./sightings.js";
 
@@ -18,7 +20,7 @@ export function awaitsDelivery({ latest_session }: ReadyTask): boolean {
 
 /** Looks at each waiting delivery, and notes which have news for their step. Returns what kept it from looking. */
 export async function lookAtDeliveries(
-  { home }: Crew,
+  { home, api }: Crew,
   lookout: Lookout,
   tasks: readonly ReadyTask[],
 ): Promise<string[]> {
@@ -31,7 +33,7 @@ export async function lookAtDeliveries(
     let sighting = OVER;
     try {
       // One outage is enough: asking again for every task would only hold up the tick.
-      if (delivery && outage === undefined) sighting = await look(lookout, delivery, wait.seen);
+      if (delivery && outage === undefined) sighting = await look(lookout, api, session, delivery, wait.seen);
     } catch (error) {
       if (!(error instanceof CrewError)) throw error;
       // Any other trouble needs a person. The step meets it too, and parks the task with the fix.
@@ -44,11 +46,24 @@ export async function lookAtDeliveries(
   return outage === undefined ? [] : [outage];
 }
 
-async function look(lookout: Lookout, delivery: Delivery, seen: string | null): Promise<Sighting> {
+async function look(
+  lookout: Lookout,
+  api: Crew["api"],
+  session: Session,
+  delivery: Delivery,
+  seen: string | null,
+): Promise<Sighting> {
   const { project, repository } = lookout;
   if (project.delivery === "branch") {
+    // A host pushed it from another clone, and the branch may be gone by now.
+    const work = sharedWorkOf([session]);
+    if (work) await repository.shared.fetch(session.task_id, work);
     const found = await repository.delivery.find(delivery);
     if (found.kind === "unreachable") throw new ForgeError(found.reason);
+    // This clone may be the only one that saw the branch as it was merged.
+    if (work && found.kind === "arrived") {
+      await api.call("logevent", { task_id: session.task_id, type: SAID_LANDED_EVENT, message: found.commit });
+    }
     return {
       over: found.kind === "arrived" || seen === null,
       reason: describeWait(delivery, "It waits to be merged."),

@@ -1,5 +1,8 @@
+import { rmSync } from "node:fs";
+import { approvalsFile } from "../../steps/gated/profile/store.js";
 import { sleep } from "../../system/clock.js";
 import { messageOf } from "../../system/errors.js";
+import { writeFileAtomic } from "../../system/files.js";
 import { signalProcess } from "../../system/process-table.js";
 import { clip } from "../../system/text.js";
 import type { Crew } from "../../worker/crew.js";
@@ -56,11 +59,15 @@ export async function takeUp(crew: Crew, taking: Taking): Promise<string> {
   return "The worker has ended.";
 }
 
-/** Providers and limits are this machine's. Workflows are the board's, so that every host runs the same steps. */
+/** Providers and limits are this machine's. Workflows and profiles are the board's, so all hosts work alike. */
 async function claim(own: Crew, { run, host }: Taking): Promise<Launch> {
   const { task_id, after } = run;
-  const crew = { ...own, catalog: catalogSchema.parse((await own.api.call("getcatalog", {})).catalog) };
-  const state = await crew.api.call("getdispatchstate", { task_id });
+  const state = await own.api.call("getdispatchstate", { task_id });
+  const project = state.ready_tasks[0]?.project;
+  const { catalog, approvals } = await own.api.call("getcatalog", { project });
+  const crew = { ...own, catalog: catalogSchema.parse(catalog) };
+  if (project && approvals !== null) writeFileAtomic(approvalsFile(own.home, project), approvals);
+  else if (project) rmSync(approvalsFile(own.home, project), { force: true });
   // The dispatcher has seen the end of whatever the task waited for.
   const facts = { ...(await gatherFacts(crew, state)), host, role: "joined", stillWaiting: new Set<string>() } as const;
   const [decision] = plan(state, facts, new Date()).decisions;

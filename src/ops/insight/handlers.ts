@@ -12,7 +12,7 @@ export function insightHandlers(home: Home): HostHandlers {
     listevidence: async (api, input) => (await import("./web-evidence.js")).listEvidence(home, api, input),
     getevidence: async (_, input) => (await import("./web-evidence.js")).getEvidence(home, input),
     getplaytests: async (api, input) => (await import("./web-playtests.js")).getPlaytests(home, api, input),
-    getcatalog: async () => ({ catalog: (await import("../setup.js")).loadSetup(home).catalog }),
+    getcatalog: async (_, input) => (await import("./catalog.js")).getCatalog(home, input),
     appendtranscript: async (api, input) => (await import("./host-evidence.js")).appendTranscript(home, api, input),
     indexevidence: async (api, input) => (await import("./host-evidence.js")).listForHost(home, api, input),
     readevidence: async (api, input) => (await import("./host-evidence.js")).readForHost(home, api, input),

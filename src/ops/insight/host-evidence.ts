@@ -39,8 +39,9 @@ export async function appendTranscript(home: Home, api: CrewApi, input: ParsedIn
 }
 
 export async function listForHost(home: Home, api: CrewApi, { session_id }: ParsedInput<"indexevidence">) {
-  const { files } = await indexEvidence(home.evidence((await running(api, session_id)).task_id));
-  return { files: [...files].map(([path, sha256]) => ({ path, sha256 })) };
+  const folder = home.evidence((await running(api, session_id)).task_id);
+  const { files } = await indexEvidence(folder);
+  return { folder, files: [...files].map(([path, sha256]) => ({ path, sha256 })) };
 }
 
 export async function readForHost(home: Home, api: CrewApi, { session_id, path, offset }: ParsedInput<"readevidence">) {

@@ -71,6 +71,8 @@ export async function needless({ forge, delivery: { pull } }: Courier, commit: s
 async function merge(courier: Courier, forge: Forge, number: number, head: string): Promise<Delivered | Outcome> {
   const { context } = courier;
   const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
+  // Throws if the session has been lost, which is all that can fence a merge by the forge.
+  await courier.save({});
   const refused = await attempt(forge.merge(number, { head, method: context.project.merge_method, ...message }));
   if (refused) return refused;
   crashPoint("deliver:merged");

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ReadyTask } from "../../api/dispatch-state.js";
 import { CARRIED, type Session } from "../../api/session.js";
+import { deliverySchema } from "../../steps/delivery/record.js";
 import { recall } from "../../steps/history.js";
 import { type Turn, workSchema } from "../../worktree/remote/contract.js";
 
@@ -30,4 +31,26 @@ export function sharedWorkOf(sessions: readonly Session[]) {
 export function turnOf({ id, latest_session }: ReadyTask): Turn | undefined {
   const turn = latest_session && sharedWorkOf([latest_session])?.turn;
   return turn ? { ...turn, taskId: id } : undefined;
+}
+
+/** The trees that the remote has, or had until they landed. */
+export function knownTrees(sessions: readonly Session[]): string[] {
+  return sessions.flatMap((session) => sharedWorkOf([session])?.tree ?? []);
+}
+
+/** A session whose work never left its host may speak of commits that the work, as carried, knows nothing of. */
+export function withoutLostCommits(history: readonly Session[]): Session[] {
+  let carriedDelivery: { branch: string; head: string | null } | undefined;
+  return history.map((session) => {
+    const delivery = deliverySchema.safeParse(session.data.delivery).data;
+    if (carriedBy([session])?.by === session.id) {
+      carriedDelivery = delivery ?? carriedDelivery;
+      return session;
+    }
+    const { conflict: _conflict, reading_at: _reading, ...data } = session.data;
+    // A pushed branch's head is found again on the remote, and taken in again.
+    if (delivery)
+      data.delivery = { ...delivery, head: carriedDelivery?.branch === delivery.branch ? carriedDelivery.head : null };
+    return { ...session, data };
+  });
 }

@@ -10,11 +10,14 @@ type Folder = Pick<StepContext, "api" | "sessionId" | "evidenceDir" | "record">;
 
 /** Keeps a host's copy of a task's evidence level with the board's. */
 export class EvidenceSync {
+  /** The task's folder on the board's machine. */
+  folderOnBoard: string | undefined;
   /** What the board has, by path. */
   #known = new Map<string, string>();
 
   async pull({ api, sessionId: session_id, evidenceDir }: Folder): Promise<void> {
-    const { files } = await api.call("indexevidence", { session_id });
+    const { files, folder } = await api.call("indexevidence", { session_id });
+    this.folderOnBoard = folder;
     this.#known = new Map(files.map(({ path, sha256 }) => [path, sha256]));
     const local = (await indexEvidence(evidenceDir)).files;
     for (const path of local.keys()) if (!this.#known.has(path)) rmSync(join(evidenceDir, path));

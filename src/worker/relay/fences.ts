@@ -41,8 +41,8 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
     },
     /** An earlier attempt's host may only be frozen, so the answer is final once that can no longer push. */
     async findLanded(commits) {
-      const trouble = await repository.shared.prune(
-        (found) => found.kind === "permit" && found.taskId === task.id && found.sessionId !== session_id,
+      const trouble = await repository.shared.prune((found) =>
+        found.kind === "permit" && found.taskId === task.id && found.sessionId !== session_id ? "spent" : "needed",
       );
       return trouble ? { kind: "unreachable", reason: trouble.reason } : repository.lander.findLanded(commits);
     },

@@ -1,27 +1,31 @@
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { CARRIED, type Session } from "../../api/session.js";
+import { CARRIED, MAX_NOTES_CHARS, type Session } from "../../api/session.js";
 import type { StepContext } from "../../steps/context.js";
+import { profileFiles } from "../../steps/gated/profile/store.js";
 import type { Outcome } from "../../steps/outcome.js";
 import { waitForRemote } from "../../steps/worktree.js";
 import { sleep } from "../../system/clock.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
+import { clipMiddle } from "../../system/text.js";
 import { isGated } from "../../workflow/gated-kinds.js";
 import type { Repository } from "../../worktree/contract.js";
 import type { SharedWork, Trouble, Work } from "../../worktree/remote/contract.js";
 import { locateProject } from "../clones.js";
 import type { Crew } from "../crew.js";
+import type { Ending } from "../ending.js";
 import { patientApi } from "../patient-api.js";
 import type { Premises } from "../premises.js";
 import type { Sitting } from "../session.js";
 import { openSite } from "../site.js";
-import { type Carried, carriedBy, KEPT_CHANGE, sharedWorkOf } from "./carried.js";
+import { type Carried, carriedBy, KEPT_CHANGE, knownTrees, sharedWorkOf, withoutLostCommits } from "./carried.js";
 import { EvidenceSync } from "./evidence-sync.js";
 import { fenced } from "./fences.js";
 import { TranscriptFeed } from "./transcript-feed.js";
 
 const LONGEST_PAUSE_MS = 60_000;
+const LONGEST_MESSAGE = 20_000;
 
 /**
  * One run's traffic on a joined host. It starts from what the board last recorded, never from what it finds on this
@@ -56,9 +60,10 @@ export class Relay {
       if (trouble?.kind === "unreachable") return waitForRemote(context, trouble.reason);
       if (trouble) return { kind: "parked", reason: trouble.reason };
     }
-    if (isGated(context.workflow)) await context.repository.shared.refresh();
+    // The project's profile is read from the clone's own files.
+    if (!this.#context && existsSync(profileFiles(context).local)) await context.repository.shared.refresh();
     this.#context = context;
-    return fenced(this.#isKept ? context : { ...context, history: history.map(withoutLostCommits) }, lease);
+    return fenced(this.#isKept ? context : { ...context, history: withoutLostCommits(history) }, lease);
   }
 
   /** Sends the step's work to the remote and its evidence to the board. The outcome stands only if the work went. */
@@ -77,8 +82,7 @@ export class Relay {
       const { shared } = repository;
       const work = isGated(context.workflow) ? "kept" : await shared.pack(this.taskId);
       const trouble = work !== "kept" && (await this.#send(context, shared, work));
-      // With no worktree only rescues were to go, and those are sent again later.
-      if (trouble && work) throw new CrewError(trouble.reason);
+      if (trouble) throw new CrewError(trouble.reason);
       this.#carried = { by: lease.session.id, work };
       lease.keep({ [CARRIED]: this.#carried });
       return outcome;
@@ -87,6 +91,20 @@ export class Relay {
       const reason = `The work of ${context.step.name} did not reach the remote. ${where} ${messageOf(error)}`;
       return { kind: context.signal.aborted ? "waiting" : "parked", reason };
     }
+  }
+
+  /** A person who is told of a file in the task's evidence must find, and edit, the board's copy. */
+  withBoardPaths(ending: Ending): Ending {
+    const [here, there] = [this.crew.home.evidence(this.taskId), this.#evidence.folderOnBoard];
+    if (there === undefined) return ending;
+    const moved = (text: string, limit: number) => clipMiddle(text.split(here).join(there), limit);
+    const { notes, pending, events } = ending;
+    return {
+      ...ending,
+      notes: notes && moved(notes, MAX_NOTES_CHARS),
+      pending: pending && { ...pending, message: moved(pending.message, LONGEST_MESSAGE) },
+      events: events?.map((event) => ({ ...event, message: moved(event.message, LONGEST_MESSAGE) })),
+    };
   }
 
   /** Clears the task off this host. What the board never heard of is rescued to the remote. */
@@ -116,7 +134,7 @@ export class Relay {
   async #send({ signal, log }: StepContext, shared: SharedWork, work: Work | null): Promise<Trouble | null> {
     for (let pauseMs = 1000; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
       const trouble = await shared.send(this.taskId, work, this.#sent);
-      if (trouble?.kind !== "unreachable" || !work || signal.aborted) return trouble;
+      if (trouble?.kind !== "unreachable" || signal.aborted) return trouble;
       log.warn(`${this.#context?.mask(trouble.reason)} Trying again.`);
       await sleep(pauseMs, signal).catch(() => {});
     }
@@ -137,20 +155,9 @@ async function showChange({ task, evidenceDir }: StepContext, repository: Reposi
   else rmSync(file, { force: true });
 }
 
-/** The trees that the remote has, or had until they landed. */
-export function knownTrees(sessions: readonly Session[]): string[] {
-  return sessions.flatMap((session) => sharedWorkOf([session])?.tree ?? []);
-}
-
-/** Removes a task's worktree, and sends its rescues. Returns what went wrong. */
-export async function clearOff(shared: SharedWork, taskId: string, known: readonly string[], sent = new Set<string>()) {
+/** Removes a task's worktree, and sends its rescues. Returns why the worktree has to stay, if it does. */
+export async function clearOff(shared: SharedWork, taskId: string, known: readonly string[], sent: Set<string>) {
   const problem = await shared.release(taskId, known);
-  return (await shared.send(taskId, null, sent))?.reason ?? problem;
-}
-
-/** A session whose work never left its host may name commits that exist nowhere else. */
-function withoutLostCommits(session: Session): Session {
-  if (carriedBy([session])?.by === session.id) return session;
-  const { conflict: _conflict, reading_at: _reading, ...data } = session.data;
-  return { ...session, data };
+  await shared.send(taskId, null, sent);
+  return problem;
 }

@@ -23,7 +23,13 @@ export type Turn = NonNullable<Work["turn"]> & { taskId: string };
 export type Trouble = Unreachable | { kind: "refused"; reason: string };
 
 /** A ref that Crew keeps on the remote: a task's commits, or a session's leave to land. */
-export type RemoteRef = { ref: string; taskId: string } & ({ kind: "work" } | { kind: "permit"; sessionId: string });
+export type RemoteRef = { ref: string; taskId: string } & (
+  | { kind: "work"; commit: string }
+  | { kind: "permit"; sessionId: string }
+);
+
+/** Commits are `unclaimed` when their task is over and they are no part of what it landed. */
+export type RefVerdict = "needed" | "spent" | "unclaimed";
 
 /** How a task's work passes from one machine to the next. The caller of the first four holds the task's lock. */
 export interface SharedWork {
@@ -35,10 +41,12 @@ export interface SharedWork {
   receive(taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null>;
   /** Removes the worktree, and rescues its files unless they are one of the `known` trees. Returns why it could not. */
   release(taskId: string, known: readonly string[]): Promise<string | null>;
+  /** Brings the work's commits, and makes no worktree. */
+  fetch(taskId: string, work: Work): Promise<Trouble | null>;
   /** What the work changes. */
   inspect(taskId: string, work: Work): Promise<Change>;
-  /** Deletes the refs that `isSpent` picks. Once its permit is gone, a session can no longer land. */
-  prune(isSpent: (ref: RemoteRef) => boolean | Promise<boolean>): Promise<Trouble | null>;
+  /** Deletes the refs that are no longer needed. Once its permit is gone, a session can no longer land. */
+  prune(judge: (ref: RemoteRef) => RefVerdict | Promise<RefVerdict>): Promise<Trouble | null>;
   /** Brings the clone's own files, which only Crew reads, up to the target. */
   refresh(): Promise<void>;
 }

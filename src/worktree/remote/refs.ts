@@ -16,7 +16,7 @@ export const permitRef = (taskId: string, sessionId: string) => `refs/crew/landi
 export async function pushRefs(repo: Repo, refspecs: readonly string[]): Promise<Trouble | null> {
   if (refspecs.length === 0) return null;
   const { remote } = await requireUpstream(repo);
-  const options = ["-q", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
+  const options = ["-q", "--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
   const advice = "Let each host push and delete refs under refs/crew/.";
   return withRemote(repo, "push", advice, () => repo.git.run(["push", ...options, "--", remote, ...refspecs]));
 }
@@ -46,8 +46,10 @@ export async function listRefs(repo: Repo): Promise<RemoteRef[] | Trouble> {
   const listed = await repo.git.run(["ls-remote", "--", remote, "refs/crew/tasks/*", "refs/crew/landing/*"]);
   if (listed.code !== 0) return unreachable(repo, remote, "ls-remote", listed);
   return [...listed.stdout.matchAll(/\t(refs\/crew\/(tasks|landing)\/([^/\s]+)\/(\S+))/g)].map(
-    ([, ref = "", space, taskId = "", sessionId = ""]) =>
-      space === "tasks" ? { kind: "work", ref, taskId } : { kind: "permit", ref, taskId, sessionId },
+    ([, ref = "", space, taskId = "", last = ""]) =>
+      space === "tasks"
+        ? { kind: "work", ref, taskId, commit: last }
+        : { kind: "permit", ref, taskId, sessionId: last },
   );
 }
 

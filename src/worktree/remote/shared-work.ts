@@ -1,12 +1,15 @@
 import { CrewError } from "../../system/errors.js";
+import { moveTo } from "../branch.js";
 import { cleanup } from "../cleanup.js";
+import type { Unready } from "../contract.js";
 import { describeChange, requireCommit, resolveCommit } from "../git/objects.js";
 import { mend } from "../mend.js";
 import { prepare } from "../prepare.js";
+import type { Entry } from "../registry.js";
 import type { Repo } from "../repo.js";
 import { listRescues, rescueWorktree } from "../rescue.js";
 import { ensureRoot } from "../root.js";
-import { branchOf, findSite } from "../site.js";
+import { branchOf, findSite, Site } from "../site.js";
 import { takeSnapshot } from "../snapshot.js";
 import { fetchTarget, targetTip } from "../target.js";
 import type { SharedWork, Trouble, Work } from "./contract.js";
@@ -18,20 +21,14 @@ export function sharedWork(load: () => Promise<Repo>): SharedWork {
     send: async (taskId, work, sent) => send(await load(), taskId, work, sent),
     receive: async (taskId, work, sent) => receive(await load(), taskId, work, sent),
     release: async (taskId, known) => release(await load(), taskId, known),
+    fetch: async (taskId, work) => fetchWork(await load(), taskId, work),
     async inspect(taskId, work) {
       const repo = await load();
       const trouble = await fetchWork(repo, taskId, work);
       if (trouble) throw new CrewError(trouble.reason);
       return describeChange(repo.git, work.base, work.tip, work.tree);
     },
-    async prune(isSpent) {
-      const repo = await load();
-      const refs = await listRefs(repo);
-      if (!Array.isArray(refs)) return refs;
-      const deletions: string[] = [];
-      for (const found of refs) if (await isSpent(found)) deletions.push(`:${found.ref}`);
-      return pushRefs(repo, deletions);
-    },
+    prune: async (judge) => prune(await load(), judge),
     async refresh() {
       const repo = await load();
       const { commit } = await targetTip(repo);
@@ -57,15 +54,41 @@ async function pack(repo: Repo, taskId: string): Promise<Work | null> {
   };
 }
 
+/** The work must arrive. A rescue that the remote refuses, for its size perhaps, holds up neither that nor the others. */
 async function send(repo: Repo, taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null> {
-  const own = work && work.tip !== work.base ? [{ ref: workRef(taskId, work.tip), commit: work.tip }] : [];
-  const news = [...own, ...(await listRescues(repo, taskId))].filter(({ ref }) => !sent.has(ref));
-  // Each ref is named for what it holds, so forcing it replaces nothing but an equal.
-  const refspecs = news.map(({ ref, commit }) => `+${commit}:${ref}`);
-  const commits = news.map(({ commit }) => commit);
-  const trouble = (await pushLargeFiles(repo, commits)) ?? (await pushRefs(repo, refspecs));
-  if (!trouble) for (const { ref } of news) sent.add(ref);
+  async function push(refs: readonly { ref: string; commit: string }[]): Promise<Trouble | null> {
+    const news = refs.filter(({ ref }) => !sent.has(ref));
+    // Each ref is named for what it holds, so forcing it replaces nothing but an equal.
+    const refspecs = news.map(({ ref, commit }) => `+${commit}:${ref}`);
+    const commits = news.map(({ commit }) => commit);
+    const trouble = (await pushLargeFiles(repo, commits)) ?? (await pushRefs(repo, refspecs));
+    if (!trouble) for (const { ref } of news) sent.add(ref);
+    return trouble;
+  }
+  const rescues = await listRescues(repo, taskId);
+  const tip = work && work.tip !== work.base ? [{ ref: workRef(taskId, work.tip), commit: work.tip }] : [];
+  const trouble = await push([...tip, ...rescues.filter(({ ref }) => ref === work?.edits)]);
+  for (const rescue of trouble ? [] : rescues) {
+    const refusal = await push([rescue]);
+    if (refusal) repo.host.warn(`${rescue.ref} is only in ${repo.top} for now. ${refusal.reason}`);
+  }
   return trouble;
+}
+
+/** Commits that are `unclaimed` move to a rescue's name in the same push. */
+async function prune(repo: Repo, judge: Parameters<SharedWork["prune"]>[0]): Promise<Trouble | null> {
+  const refs = await listRefs(repo);
+  if (!Array.isArray(refs)) return refs;
+  const [wanted, refspecs]: [string[], string[]] = [[], []];
+  for (const found of refs) {
+    const verdict = await judge(found);
+    if (verdict === "unclaimed" && found.kind === "work") {
+      wanted.push(found.ref);
+      refspecs.push(`+${found.commit}:refs/crew/rescue/${found.taskId}/${found.commit.slice(0, 12)}`);
+    }
+    if (verdict !== "needed") refspecs.push(`:${found.ref}`);
+  }
+  return (await fetchRefs(repo, wanted)) ?? pushRefs(repo, refspecs);
 }
 
 async function fetchWork(repo: Repo, taskId: string, { base, tip, edits }: Work): Promise<Trouble | null> {
@@ -84,23 +107,38 @@ async function receive(repo: Repo, taskId: string, work: Work | null, sent: Set<
   // The target was rewritten under a task that has no commit of its own. It starts from the new tip.
   if (!(await resolveCommit(repo.git, work.tip))) return null;
 
-  // The folder is left for the first step that needs one.
-  await ensureRoot(repo);
-  const owner = { taskId, project: repo.project.id, repository: repo.commonDir };
-  repo.registry.write(taskId, { ...fields, ...owner, stage: "creating" });
-  await repo.git.text(["update-ref", `refs/heads/${branchOf(taskId)}`, work.tip]);
-  if (!edits) return null;
-  const prepared = await prepare(repo, taskId);
-  const site = findSite(repo, taskId);
-  if (prepared.kind === "unreachable") return prepared;
-  if (prepared.kind !== "ready" || !site) {
-    throw new CrewError(prepared.kind === "failed" ? prepared.reason : "The worktree could not be made.");
+  let site = await checkOut(repo, taskId, fields);
+  if (!(site instanceof Site) && site.kind === "failed" && work.tip !== work.base) {
+    // The work itself may break set-up, as a conflict in a manifest does, and only an agent can mend that.
+    repo.host.warn(`Set-up failed on the task's work, and ran on the commit that it began at. ${site.reason}`);
+    await release(repo, taskId, [(await requireCommit(repo.git, work.tip)).tree]);
+    site = await checkOut(repo, taskId, { base: work.base, tip: work.base });
+    if (site instanceof Site) await moveTo(site, await takeSnapshot(site, { thorough: true }), work.tip, fields);
   }
+  if (!(site instanceof Site)) {
+    if (site.kind === "unreachable") return site;
+    throw new CrewError([site.reason, site.output].filter(Boolean).join("\n\n"));
+  }
+  if (!edits) return null;
   // The gentle way keeps set-up's edits to tracked files, unless the task has changed those too.
   const gently = await site.git.run(["read-tree", "-m", "-u", work.tip, tree]);
   if (gently.code !== 0) await site.git.text(["read-tree", "--reset", "-u", tree]);
   await site.git.text(["read-tree", "--reset", work.tip]);
   return null;
+}
+
+async function checkOut(
+  repo: Repo,
+  taskId: string,
+  fields: Partial<Entry> & Pick<Entry, "base" | "tip">,
+): Promise<Site | Unready> {
+  await ensureRoot(repo);
+  const owner = { taskId, project: repo.project.id, repository: repo.commonDir };
+  const entry = repo.registry.write(taskId, { ...fields, ...owner, stage: "creating" });
+  await repo.git.text(["update-ref", `refs/heads/${branchOf(taskId)}`, entry.tip]);
+  const prepared = await prepare(repo, taskId);
+  if (prepared.kind === "failed" || prepared.kind === "unreachable") return prepared;
+  return findSite(repo, taskId) ?? { kind: "failed", reason: "The worktree could not be made." };
 }
 
 async function release(repo: Repo, taskId: string, known: readonly string[]): Promise<string | null> {

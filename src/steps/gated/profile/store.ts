@@ -41,10 +41,14 @@ export type ProfileState =
   /** `profile` is what the files hold, if they can be read. */
   | { kind: "unapproved"; problem: string; profile?: Profile };
 
+export function approvalsFile(home: Home, projectId: string): string {
+  return home.path("profiles", projectId, "local.json");
+}
+
 export function profileFiles({ home, project }: Owner) {
   return {
     shared: join(project.repo_path, ".crew", "profile.json"),
-    local: home.path("profiles", project.id, "local.json"),
+    local: approvalsFile(home, project.id),
     draft: home.path("profiles", project.id, "draft.json"),
   };
 }
