@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
 import { isAlive } from "../../src/system/process-table.js";
 import { DISCOVERY, FILES, INTAKE, PLAN } from "../steps/gated/replies.js";
@@ -149,7 +149,8 @@ describeFleet("joined hosts", () => {
     const id = await fleet.add("Take 10% off", { workflow: "gated", profile: "plan" });
     await fleet.until(id, "needs_input");
     await fleet.host("other");
-    expect(readdirSync(fleet.home.evidence(id)).join()).toMatch(/plan-1-\w+\.md/);
+    const [, planFile] = /The plan is in (.*)/.exec((await fleet.sessions(id, "Planning"))[0].notes);
+    expect([dirname(planFile), existsSync(planFile)]).toEqual([fleet.home.evidence(id), true]);
     const objects = git(fleet.remote, "count-objects", "-v");
     expect((await fleet.run("approve", id, { env: keeper.env })).stderr).toContain("worker token cannot");
     await fleet.run("approve", id);

@@ -1,0 +1,89 @@
+// What a task needs beside its commits, when each step may be on another host.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { makeWorld } from "../github/world.js";
+import { describeFleet, makeFleet } from "../support/fleet.js";
+import { git, writeFiles } from "../support/scratch.js";
+
+describeFleet("a task between hosts", () => {
+  it("still reaches its builder when its own work breaks set-up, and a refused rescue does not hold it up", async () => {
+    const fleet = await makeFleet({
+      files: { "manifest.txt": "sound\n" },
+      project: { setup: "grep -q sound manifest.txt", checks: ["grep -q sound manifest.txt"] },
+      limits: { maxAttempts: 1 },
+      agent: {
+        Build: `if [ $N = 1 ]; then echo broken > manifest.txt
+          else cp manifest.txt "$STAGE/found"; echo "sound again" > manifest.txt; fi; pass`,
+        Review: "if [ $N = 1 ]; then echo junk > junk.txt; fi; pass",
+      },
+    });
+    writeFiles(fleet.remote, { "hooks/pre-receive": "#!/bin/sh\n! grep -q refs/crew/rescue/\n" });
+    await fleet.host("only");
+    const id = await fleet.add("Break and mend");
+    await fleet.until(id, "done");
+    expect((await fleet.trail(id)).slice(2)).toEqual([
+      ...["Build failed", "Build completed", "Review failed", "Review completed", "Integrate completed"],
+    ]);
+    expect(readFileSync(join(fleet.stage, "found"), "utf8")).toBe("broken\n");
+    expect(git(fleet.remote, "show", "main:manifest.txt")).toBe("sound again");
+  });
+
+  it("keeps the commits of a run that a person closed, when a later run lands", async () => {
+    const fleet = await makeFleet({ agent: { Review: "if [ $N = 1 ]; then hold review; fi; pass" } });
+    await fleet.host("only");
+    const id = await fleet.add("Twice");
+    await fleet.held("review");
+    await fleet.api.call("parktask", { id, message: "Enough." });
+    for (const state of ["done", "todo"]) await fleet.api.call("updatetask", { id, state });
+    await expect.poll(fleet.landed).toEqual([id]);
+    await expect.poll(() => fleet.refs("refs/crew/tasks")).toEqual([]);
+    expect(fleet.refs().map((ref) => git(fleet.remote, "show", `${ref}:${id}.txt`))).toEqual(["Twice 1"]);
+    expect(git(fleet.remote, "show", `main:${id}.txt`)).toBe("Twice 2");
+  });
+
+  it("is found on the target after its pushed branch was squashed and deleted, seen or unseen", async () => {
+    const fleet = await makeFleet({ daemon: false, project: { delivery: "branch" } });
+    const world = makeWorld(fleet.remote, "");
+    await fleet.host("only", { slots: 2 });
+    const [amended, unseen] = [
+      await fleet.add("Amended", { workflow: "docs" }),
+      await fleet.add("Unseen", { workflow: "docs" }),
+    ];
+    await fleet.tick();
+    const landed = { [unseen]: world.land(`task/${unseen}`, "squash") };
+    git(fleet.remote, "branch", "-D", `task/${unseen}`);
+    world.push(`task/${amended}`, { [`${amended}.md`]: "Improved by hand.\n" });
+    await fleet.tick();
+    landed[amended] = world.land(`task/${amended}`, "squash");
+    git(fleet.remote, "branch", "-D", `task/${amended}`);
+    await fleet.tick();
+    for (const id of [amended, unseen]) {
+      expect([await fleet.status(id), (await fleet.sessions(id)).at(-1).data.landed.commit]).toEqual([
+        "done",
+        landed[id],
+      ]);
+    }
+  });
+
+  it("is built under the profile and the workflow that are on the board's machine", async () => {
+    const conventions = [{ topic: "Money", rule: "Count in cents.", sources: ["README.md"] }];
+    const fleet = await makeFleet({
+      agent: { Conventions: `echo '${JSON.stringify({ conventions, questions: [] })}'` },
+    });
+    await fleet.host("only");
+    const first = await fleet.add("Makes the clone", { workflow: "docs" });
+    await fleet.until(first, "done");
+
+    const own = JSON.parse(readFileSync(fleet.home.settingsFile, "utf8"));
+    fleet.configure({ ...own, providers: [fleet.provider] });
+    const { digest } = JSON.parse((await fleet.run("profile", "init", "--json")).stdout);
+    expect((await fleet.run("profile", "init", "--approve", digest)).code).toBe(0);
+    for (const command of ["pull -q", "add .crew", "commit -qm Profile", "push -q"])
+      git(fleet.repo, ...command.split(" "));
+    writeFiles(fleet.home.root, { "identities/tate.md": "You write in verse.\n" });
+    const id = await fleet.add("Explain", { workflow: "docs" });
+    await fleet.until(id, "done");
+    expect(fleet.prompt(id, "Write")).toMatch(/You write in verse.*Count in cents/s);
+  });
+});
