@@ -26,18 +26,21 @@ describeFleet("hosts under faults", () => {
     });
     const [one, two, three] = await Promise.all(["one", "two", "three"].map((name) => fleet.host(name, { slots: 2 })));
     const ids = [];
-    for (let n = 1; n <= 30; n++) ids.push(await fleet.add(`Task ${n}`));
+    // Ten are filed with each fault, so that there is work for it to strike however quick the machine is.
+    async function fileTen() {
+      for (let n = 0; n < 10; n++) ids.push(await fleet.add(`Task ${ids.length + 1}`));
+    }
     const landings = (count) =>
       expect.poll(() => fleet.landed().length, { timeout: 400_000, interval: 250 }).toBeGreaterThanOrEqual(count);
     async function catchInBuild(name, host) {
       writeFileSync(join(fleet.stage, `${name}.trap`), host.clones);
+      await fileTen();
       await fleet.held(name);
       const [id] = readFileSync(join(fleet.stage, `${name}.caught`), "utf8").split("\n");
       return (await fleet.sessions(id)).at(-1);
     }
     const now = async ({ id }) => (await fleet.api.call("getsession", { session_id: id })).session;
 
-    await landings(2);
     const killed = await catchInBuild("one", one);
     one.signal("SIGKILL");
     const frozen = await catchInBuild("two", two);
@@ -48,8 +51,11 @@ describeFleet("hosts under faults", () => {
     two.signal("SIGCONT");
     await expect.poll(two.log).toContain("The session was ended from outside.");
 
-    const before = fleet.landed().length;
-    expect(before).toBeLessThan(28);
+    await fileTen();
+    const isBack = ({ worker, started_at }) => worker.host === two.name && started_at > ended.ended_at;
+    await expect
+      .poll(async () => (await fleet.api.call("getdispatchstate", {})).active_sessions.some(isBack))
+      .toBe(true);
     await fleet.temporal.kill();
     await fleet.temporal.start();
     await landings(30);
@@ -66,8 +72,6 @@ describeFleet("hosts under faults", () => {
       for (const [index, session] of own.slice(1).entries())
         expect(session.started_at > own[index].ended_at).toBe(true);
     }
-    const later = sessions.filter(({ started_at, step }) => started_at > ended.ended_at && step === "Integrate");
-    expect(new Set(later.map(({ worker }) => worker.host))).toEqual(new Set([two.name, three.name]));
 
     // What the two had written when they lost their sessions reaches the remote, once each is back.
     await one.start();

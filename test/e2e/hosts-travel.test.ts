@@ -2,9 +2,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { describeWithGitHub } from "../github/description.js";
+import { startGitHub, TOKEN } from "../github/stand-in.js";
 import { makeWorld } from "../github/world.js";
+import { criterion, design, review, SPEC, says, summary, TICK } from "../steps/spec/replies.js";
 import { describeFleet, makeFleet } from "../support/fleet.js";
-import { git, writeFiles } from "../support/scratch.js";
+import { git, makeRepo, writeFiles } from "../support/scratch.js";
 
 describeFleet("a task between hosts", () => {
   it("still reaches its builder when its own work breaks set-up, and a refused rescue does not hold it up", async () => {
@@ -52,11 +55,9 @@ describeFleet("a task between hosts", () => {
     ];
     await fleet.tick();
     const landed = { [unseen]: world.land(`task/${unseen}`, "squash") };
-    git(fleet.remote, "branch", "-D", `task/${unseen}`);
     world.push(`task/${amended}`, { [`${amended}.md`]: "Improved by hand.\n" });
     await fleet.tick();
     landed[amended] = world.land(`task/${amended}`, "squash");
-    git(fleet.remote, "branch", "-D", `task/${amended}`);
     await fleet.tick();
     for (const id of [amended, unseen]) {
       expect([await fleet.status(id), (await fleet.sessions(id)).at(-1).data.landed.commit]).toEqual([
@@ -85,5 +86,53 @@ describeFleet("a task between hosts", () => {
     const id = await fleet.add("Explain", { workflow: "docs" });
     await fleet.until(id, "done");
     expect(fleet.prompt(id, "Write")).toMatch(/You write in verse.*Count in cents/s);
+  });
+
+  it("goes through the spec workflow with its design, its review and its archive on different hosts", async () => {
+    const fleet = await makeFleet({
+      project: { checks: ["test -f nav.txt"] },
+      agent: {
+        Architect: says(design()),
+        Develop: `echo tab > nav.txt; ${TICK}\n${says(summary())}`,
+        Review: says(review([criterion("task", 0)])),
+      },
+    });
+    await Promise.all([
+      fleet.host("thinker", fleet.without("developer")),
+      fleet.host("maker", fleet.without("architect", "reviewer")),
+    ]);
+    const id = await fleet.add("Keyboard navigation", { workflow: "spec", description: "Tab moves on." });
+    await fleet.until(id, "done");
+    expect((await fleet.where(id)).slice(0, 2)).toEqual([
+      "Architect completed on thinker",
+      "Develop completed on maker",
+    ]);
+    expect(git(fleet.remote, "show", "main:openspec/specs/navigation/spec.md")).toBe(SPEC);
+  });
+
+  describeWithGitHub("by pull request", () => {
+    it("is reworked after red CI by another host than opened it, and merged", async () => {
+      const repo = makeRepo();
+      const github = await startGitHub(repo);
+      const settings = { github: { apiUrl: github.apiUrl, tokenEnv: "STAND_IN_TOKEN", ciGraceMs: 0 } };
+      const fleet = await makeFleet({
+        ...{ repo, settings, remote: github.bare, daemon: false, env: { STAND_IN_TOKEN: TOKEN } },
+        project: { delivery: "pr", auto_merge: true, forge_repo: "acme/shop" },
+      });
+      const first = await fleet.host("first", { settings });
+      const id = await fleet.add("Add a cart");
+      await fleet.tick();
+      first.run.child.kill("SIGTERM");
+      await first.run.ended;
+      await fleet.host("second", { settings });
+      const [pull] = github.pulls();
+      github.ci(pull.branch, "failure", "The cart is empty.");
+      await fleet.tick();
+      expect(fleet.prompt(id, "Build", 2)).toContain("The cart is empty.");
+      github.ci(pull.branch, "success");
+      await fleet.tick();
+      expect([await fleet.status(id), github.pulls().length]).toEqual(["done", 1]);
+      expect(git(fleet.remote, "show", `main:${id}.txt`)).toBe("Add a cart 2");
+    });
   });
 });

@@ -24,10 +24,9 @@ export function describeFleet(name, suite) {
   });
 }
 
-/** Takes `makeCrew`'s options. The board's own machine has no provider, and with `daemon: false` only serves. */
+/** Takes `makeCrew`'s options, and a `remote`. The board's own machine has no provider, and with `daemon: false` only serves. */
 export async function makeFleet({ files, project, settings, limits, daemon = true, ...options } = {}) {
-  const repo = makeRepo(files);
-  const remote = addRemote(repo);
+  const { repo = makeRepo(files), remote = addRemote(repo) } = options;
   // Tests share the server, so each has names of its own.
   const suffix = ++fleets;
   const queue = `queue-${suffix}`;
