@@ -130,6 +130,7 @@ describeFleet("a task between hosts", () => {
       await fleet.tick();
       expect(fleet.prompt(id, "Build", 2)).toContain("The cart is empty.");
       github.ci(pull.branch, "success");
+      github.review(pull, "maya", "APPROVED", "Thank you.");
       await fleet.tick();
       expect([await fleet.status(id), github.pulls().length]).toEqual(["done", 1]);
       expect(git(fleet.remote, "show", `main:${id}.txt`)).toBe("Add a cart 2");
