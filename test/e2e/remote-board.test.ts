@@ -13,12 +13,17 @@ async function behindRelay(crew) {
   const board = await serveBoard({ board: crew.api, port: 0 });
   const relay = { tamper: (_action, forward) => forward() };
   const http = createServer(async (request, response) => {
-    const body = await text(request);
+    const body = await text(request).catch(() => "");
     const action = request.url.split("/").at(-1);
     const headers = { authorization: request.headers.authorization, "content-type": "application/json" };
     const reply = await relay.tamper(action, async () => {
-      const answer = await fetch(`${board.url}${request.url}`, { method: "POST", headers, body });
-      return { status: answer.status, body: await answer.text() };
+      try {
+        const answer = await fetch(`${board.url}${request.url}`, { method: "POST", headers, body });
+        return { status: answer.status, body: await answer.text() };
+      } catch {
+        // The board closes at the test's end, while a daemon may still be calling.
+        return { status: 502, body: "" };
+      }
     });
     response.writeHead(reply.status, { "content-type": "application/json" }).end(reply.body);
   });
