@@ -18,11 +18,11 @@ const RUNNERS = {
   },
 };
 
-async function chores(files, rounds, target) {
+async function chores({ files, rounds, peerRounds = rounds, target }) {
   if (!existsSync(here("peer/node_modules")))
     execFileSync("npm", ["ci", "--ignore-scripts"], { cwd: here("peer"), stdio: "ignore" });
   const runs = await repeat(rounds, async (round) => {
-    const names = Object.keys(RUNNERS);
+    const names = Object.keys(RUNNERS).filter((name) => name !== "peer" || round < peerRounds);
     const times = {};
     for (const name of round % 2 ? names.toReversed() : names) {
       times[name] = await withRig({ files, project: { simultaneity: 1 } }, async (rig) => {
@@ -34,16 +34,16 @@ async function chores(files, rounds, target) {
     }
     return times;
   });
-  const row = (name) => ({
-    value: median(runs.map((run) => run[name] / run.floor)),
-    unit: "×",
-    baseline: median(runs.map(({ floor }) => floor)),
-  });
+  function row(name) {
+    const pairs = runs.filter((run) => name in run);
+    const value = median(pairs.map((run) => run[name] / run.floor));
+    return { value, unit: "×", baseline: median(pairs.map(({ floor }) => floor)) };
+  }
   return [
     { measure: `ten chores in turn, ${files.toLocaleString("en")} files, against the floor`, ...row("crew"), target },
     { measure: "… the peer", ...row("peer") },
   ];
 }
 
-export const small = () => chores(1000, 5, 2.5);
-export const large = () => chores(20_000, 3, 0.75);
+export const small = () => chores({ files: 1000, rounds: 5, target: 2.5 });
+export const large = () => chores({ files: 20_000, rounds: 3, peerRounds: 1, target: 0.75 });
