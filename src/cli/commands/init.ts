@@ -5,7 +5,10 @@ import { NO_PROVIDER } from "../views/host.js";
 
 export async function init(desk: Desk, options: { json?: boolean }): Promise<void> {
   const { home, api } = await desk.crew();
-  const [{ projects }, { providers }] = await Promise.all([api.call("listprojects", {}), desk.ask("gethost", {})]);
+  const [{ projects }, { providers, launcher }] = await Promise.all([
+    api.call("listprojects", {}),
+    desk.ask("gethost", {}),
+  ]);
   const board = desk.remoteUrl ?? home.boardFile;
   if (options.json) return printJson({ home: home.root, settings: home.settingsFile, board, providers });
 
@@ -32,7 +35,7 @@ export async function init(desk: Desk, options: { json?: boolean }): Promise<voi
       ]),
     ),
   );
-  if (providers.length === 0) warn(NO_PROVIDER);
+  if (providers.length === 0 && launcher === "local") warn(NO_PROVIDER);
   for (const { unavailable } of providers) if (unavailable) warn(unavailable);
 }
 

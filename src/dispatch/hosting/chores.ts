@@ -11,8 +11,8 @@ import { clearAbandoned, forgetFinished } from "../recovery.js";
 import { repositoryOf } from "../repositories.js";
 import { sweepIfStale } from "../sweep.js";
 
-/** What a tick does for its own machine, and no tick does for a joined host. `sent` holds the refs already pushed. */
-export async function clearHost(crew: Crew, sent: Set<string>): Promise<void> {
+/** What a tick does for its own machine, and no tick does for a joined host. */
+export async function clearHost(crew: Crew): Promise<void> {
   await clearAbandoned(crew);
   const state = await crew.api.call("getdispatchstate", {});
   await forgetFinished(crew, state);
@@ -20,7 +20,7 @@ export async function clearHost(crew: Crew, sent: Set<string>): Promise<void> {
     const { clone } = locateProject(crew, project);
     if (!clone || !existsSync(clone.folder)) continue;
     try {
-      await rescueLeftovers(crew, project, sent);
+      await rescueLeftovers(crew, project);
       await sweepIfStale(crew, state, project);
     } catch (error) {
       crew.log.warn(`Could not sweep ${project.id}: ${messageOf(error)}`);
@@ -29,17 +29,17 @@ export async function clearHost(crew: Crew, sent: Set<string>): Promise<void> {
 }
 
 /** A dead worker's worktree is of no more use, since its task goes on from the remote. Its edits go there too. */
-async function rescueLeftovers(crew: Crew, project: Project, sent: Set<string>): Promise<void> {
+async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
   const { api, home, log } = crew;
   const repository = repositoryOf(crew, project);
-  const unsent = (await repository.rescued()).filter(({ ref }) => !sent.has(ref));
+  const unsent = await repository.rescued();
   for (const id of new Set([...(await repository.owners()), ...unsent.map(({ taskId }) => taskId)])) {
     const lock = tryLock(home.taskLock(id));
     if (!lock) continue;
     try {
       const { sessions } = await api.call("gettask", { id });
       if (carriedBy(sessions)?.work === "kept") continue;
-      const problem = await clearOff(repository.shared, id, knownTrees(sessions), sent);
+      const problem = await clearOff(repository.shared, id, knownTrees(sessions));
       if (problem) log.warn({ task: id }, `Could not clear up: ${problem}`);
     } catch (error) {
       if (!isApiError(error, "not_found", "invalid")) throw error;

@@ -70,10 +70,9 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
     }
   }
 
-  const sent = new Set<string>();
   async function chores(): Promise<void> {
     const now = current();
-    await clearHost(now, sent).catch((error) => log.warn(messageOf(error)));
+    await clearHost(now).catch((error) => log.warn(messageOf(error)));
     await keepHouse(now);
   }
 

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { approvalsFile } from "../../steps/gated/profile/store.js";
 import { sleep } from "../../system/clock.js";
@@ -7,7 +8,6 @@ import { signalProcess } from "../../system/process-table.js";
 import { clip } from "../../system/text.js";
 import type { Crew } from "../../worker/crew.js";
 import { patientApi } from "../../worker/patient-api.js";
-import { taskLockHolder } from "../../worker/task-lock.js";
 import { catalogSchema } from "../../workflow/catalog.js";
 import type { WaitCode, Waiting } from "../decision.js";
 import { gatherFacts } from "../facts.js";
@@ -47,15 +47,15 @@ export async function takeUp(crew: Crew, taking: Taking): Promise<string> {
 
   const over = new AbortController();
   const ended = launch.ended().finally(() => over.abort());
-  const stopping = fired(cancelled).then(() => stop(crew, run.task_id, over.signal));
-  await Promise.race([ended, fired(leaving), stopping.then(() => ended)]);
+  const onCancel = () => stop(crew, launch.session.id, over.signal).catch((error) => crew.log.warn(messageOf(error)));
+  if (cancelled.aborted) void onCancel();
+  else cancelled.addEventListener("abort", onCancel);
+  if (!leaving.aborted)
+    await Promise.race([ended, once(AbortSignal.any([leaving]), "abort", { signal: over.signal }).catch(() => {})]);
   if (!over.signal.aborted) return "The host has stopped, and its worker goes on.";
   await clearAbandoned(crew);
-  await settleRun(
-    { ...crew, api: { ...crew.api, ...patientApi(crew.api, crew.log, leaving) } },
-    run.task_id,
-    runId(run),
-  );
+  const api = { ...crew.api, ...patientApi(crew.api, crew.log, leaving) };
+  await settleRun({ ...crew, api }, run.task_id, runId(run));
   return "The worker has ended.";
 }
 
@@ -90,18 +90,11 @@ async function decline({ api, log }: Crew, run: Run, why: Pick<Waiting, "code" |
   return { kind: "refused", reason };
 }
 
-/** Whoever holds the task's lock until `over` is this run's worker, or a still older one that it waits for. */
-async function stop({ home }: Crew, taskId: string, over: AbortSignal): Promise<void> {
+/** The worker may be too stuck to learn from the board that its session is over. */
+async function stop({ api }: Crew, session_id: string, over: AbortSignal): Promise<void> {
+  const { worker } = (await api.call("getsession", { session_id })).session;
   for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-    const worker = !over.aborted && taskLockHolder(home, taskId);
-    if (worker) signalProcess(worker, signal);
+    if (worker && !over.aborted) signalProcess(worker, signal);
     await sleep(STOPPING_MS, over).catch(() => {});
   }
-}
-
-function fired(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) resolve();
-    else signal.addEventListener("abort", () => resolve(), { once: true });
-  });
 }

@@ -62,7 +62,9 @@ export function connectionOptions(home: Home, { address, apiKeyEnv, tls }: Tempo
 
 export function temporalError({ address }: TemporalSettings, error: unknown): CrewError {
   if (error instanceof CrewError) return error;
-  const cause = messageOf((error instanceof Error && error.cause) || error).replace(/[.\s]+$/, "");
+  const said = messageOf((error instanceof Error && error.cause) || error);
+  // The worker's errors are dumps of its native code's, with the words for people inside.
+  const cause = (/\bmessage: "([^"]+)"/.exec(said)?.[1] ?? said).replace(/[.\s]+$/, "");
   const fix = /standalone|UNIMPLEMENTED/i.test(cause)
     ? "It takes server 1.31 or later, with activity.enableStandalone set."
     : "Check that it runs, and launcher in crew.json.";

@@ -155,9 +155,10 @@ async function showChange({ task, evidenceDir }: StepContext, repository: Reposi
   else rmSync(file, { force: true });
 }
 
-/** Removes a task's worktree, and sends its rescues. Returns why the worktree has to stay, if it does. */
-export async function clearOff(shared: SharedWork, taskId: string, known: readonly string[], sent: Set<string>) {
+/** Removes a task's worktree, and moves its rescues to the remote. Returns why the worktree has to stay, if it does. */
+export async function clearOff(shared: SharedWork, taskId: string, known: readonly string[], sent = new Set<string>()) {
   const problem = await shared.release(taskId, known);
   await shared.send(taskId, null, sent);
+  await shared.forget(taskId, sent);
   return problem;
 }

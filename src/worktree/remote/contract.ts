@@ -31,7 +31,7 @@ export type RemoteRef = { ref: string; taskId: string } & (
 /** Commits are `unclaimed` when their task is over and they are no part of what it landed. */
 export type RefVerdict = "needed" | "spent" | "unclaimed";
 
-/** How a task's work passes from one machine to the next. The caller of the first four holds the task's lock. */
+/** How a task's work passes from one machine to the next. The caller of the first five holds the task's lock. */
 export interface SharedWork {
   /** Describes the worktree as it stands, or gives null if the task has none. */
   pack(taskId: string): Promise<Work | null>;
@@ -41,6 +41,8 @@ export interface SharedWork {
   receive(taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null>;
   /** Removes the worktree, and rescues its files unless they are one of the `known` trees. Returns why it could not. */
   release(taskId: string, known: readonly string[]): Promise<string | null>;
+  /** Deletes this clone's copy of the rescues in `sent`, so that one that a person deletes from the remote stays so. */
+  forget(taskId: string, sent: ReadonlySet<string>): Promise<void>;
   /** Brings the work's commits, and makes no worktree. */
   fetch(taskId: string, work: Work): Promise<Trouble | null>;
   /** What the work changes. */

@@ -21,6 +21,10 @@ export function sharedWork(load: () => Promise<Repo>): SharedWork {
     send: async (taskId, work, sent) => send(await load(), taskId, work, sent),
     receive: async (taskId, work, sent) => receive(await load(), taskId, work, sent),
     release: async (taskId, known) => release(await load(), taskId, known),
+    async forget(taskId, sent) {
+      const repo = await load();
+      for (const { ref } of await listRescues(repo, taskId)) if (sent.has(ref)) await dropRescue(repo, ref);
+    },
     fetch: async (taskId, work) => fetchWork(await load(), taskId, work),
     async inspect(taskId, work) {
       const repo = await load();
@@ -146,7 +150,11 @@ async function release(repo: Repo, taskId: string, known: readonly string[]): Pr
   if (removed.kind === "kept") return removed.reason;
   const rescue = removed.kind === "removed" && removed.rescue;
   if (rescue && known.includes((await requireCommit(repo.git, rescue)).tree)) {
-    await repo.lock("metadata", () => repo.git.text(["update-ref", "-d", rescue]));
+    await dropRescue(repo, rescue);
   }
   return null;
+}
+
+function dropRescue(repo: Repo, ref: string): Promise<string> {
+  return repo.lock("metadata", () => repo.git.text(["update-ref", "-d", ref]));
 }
