@@ -29,6 +29,12 @@ export interface BoardOptions {
   host?: HostHandlers;
 }
 
+/** The next one says it all again, and waiting for the disk for each would be most of a large board's work. */
+function isSignOfLife(name: ActionName, input: object): boolean {
+  const saves = ("data" in input && input.data) || ("usage" in input && input.usage);
+  return name === "reporthost" || (name === "heartbeat" && !saves);
+}
+
 export function openBoard(file: string, { now = () => new Date(), operatorToken, host }: BoardOptions = {}): Board {
   const own: Partial<Handlers<ActionName>> = handlers;
   const lent: Partial<HostHandlers<ActionName>> = host ?? {};
@@ -62,7 +68,10 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
       const handler = own[name];
       const hostHandler = lent[name];
       try {
-        if (handler) return transact(effect, () => handler({ store, caller, now: now(), operatorToken }, parsed));
+        if (handler) {
+          const work = () => handler({ store, caller, now: now(), operatorToken }, parsed);
+          return isSignOfLife(name, parsed) ? store.writeLightly(work) : transact(effect, work);
+        }
         if (hostHandler) return await hostHandler(as(caller), parsed);
         throw new ApiError("not_found", `This board does not offer ${name}.`);
       } catch (error) {

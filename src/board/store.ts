@@ -45,6 +45,16 @@ export class Store {
     return this.transact("BEGIN IMMEDIATE", work);
   }
 
+  /** A write that a power cut may undo. The file stays sound, and the next ordinary write makes this one durable too. */
+  writeLightly<T>(work: () => T): T {
+    this.db.pragma("synchronous = NORMAL");
+    try {
+      return this.write(work);
+    } finally {
+      this.db.pragma("synchronous = FULL");
+    }
+  }
+
   close(): void {
     this.db.close();
   }

@@ -70,10 +70,10 @@ export function followSteps(api: CrewApi, tell: (news: News) => void): Follower 
     lookQueued = false;
     if (following.size === 0) return;
     const { active_sessions } = await readActivity(api);
+    const running = new Map(active_sessions.map(({ task_id, started_at }) => [task_id, Date.parse(started_at)]));
     for (const id of [...following]) {
       const trail = trails.get(id);
-      const same = active_sessions.some((one) => one.task_id === id && Date.parse(one.started_at) === trail?.started);
-      if (!trail || same) continue;
+      if (!trail || running.get(id) === trail.started) continue;
       await catchUp(id, trail).catch((error: unknown) => {
         if (isApiError(error, "not_found")) following.delete(id);
       });
