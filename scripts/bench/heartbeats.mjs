@@ -1,15 +1,21 @@
 // What one board carries: a real daemon, and 1,000 simulated workers that speak to it over HTTP.
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { Agent, request } from "node:http";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { SDK } from "../../test/temporal/server.mjs";
+import { withTemporal } from "./hosts.mjs";
 import { median, repeat, timed, withRig } from "./rig.mjs";
 
 const [WORKERS, PER_HOST, PER_PROJECT] = [1000, 10, 100];
-const [BEAT_MS, SPAN_MS, STEP_MS, TRANSCRIPT_MS] = [2000, 20_000, 120_000, 10_000];
+const [BEAT_MS, SPAN_MS, STEP_MS, TRANSCRIPT_MS] = [5000, 20_000, 120_000, 10_000];
 
-export function heartbeats() {
-  return withRig({}, async (rig) => {
+export const heartbeats = () => withTemporal(measure);
+
+function measure(launcher) {
+  return withRig({ settings: { launcher } }, async (rig) => {
+    symlinkSync(SDK, join(rig.home, "node_modules"));
     const seeded = await seed(rig);
     const { url, pid } = await rig.startDaemon();
     const workers = seeded.map((worker) => simulate(url, worker));
@@ -95,7 +101,7 @@ function simulate(url, { token, task_id, worker, session_id, leads }) {
     close: () => agent.destroy(),
     beat: inTurn(async () => {
       await call("heartbeat", { session_id: current, worker });
-      if (leads && beats++ % 5 === 0)
+      if (leads && beats++ % 2 === 0)
         await call("reporthost", { instance: "bench", queue: "crew", slots: PER_HOST, version: "0" });
     }),
     transcribe: inTurn(() => {

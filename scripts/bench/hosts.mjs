@@ -9,12 +9,21 @@ import { here, median, repeat, timed, until, withRig } from "./rig.mjs";
 
 const [CHORES, SLOTS, BUILD_SECONDS, RUNS] = [12, 2, 5, 3];
 
-export async function hosts() {
+/** Lends `work` the launcher's settings for a server of its own. */
+export async function withTemporal(work) {
   if (!hasTemporal) throw new Error("This measure needs Temporal. Run: node scripts/install-temporal.mjs");
   const folder = mkdtempSync(join(tmpdir(), "crew-bench-temporal-"));
   const temporal = await startTemporal(folder);
   try {
-    const launcher = { kind: "temporal", address: temporal.address };
+    return await work({ kind: "temporal", address: temporal.address });
+  } finally {
+    await temporal.kill();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+export function hosts() {
+  return withTemporal(async (launcher) => {
     let fleets = 0;
     const rounds = await repeat(RUNS, () => repeat(3, (index) => drain(launcher, index + 1, `queue-${++fleets}`)));
     return [0, 1, 2].flatMap((index) => {
@@ -31,10 +40,7 @@ export async function hosts() {
       };
       return index === 0 ? [rate] : [rate, gain];
     });
-  } finally {
-    await temporal.kill();
-    rmSync(folder, { recursive: true, force: true });
-  }
+  });
 }
 
 /** The time from filing the chores to the last one's end, the hosts' first clones included. */

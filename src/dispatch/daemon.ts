@@ -47,7 +47,8 @@ export interface Daemon {
 
 /** Ticks at start, on the schedule, and at once when the board changes, a worker dies or a wait runs out. */
 export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse }: DaemonOptions): Daemon {
-  for (const flag of STAY_SMALL) setFlagsFromString(flag);
+  // A board that serves other hosts spends its time on HTTP, and needs the speed more than the memory.
+  for (const flag of initial.settings.launcher.kind === "local" ? STAY_SMALL : []) setFlagsFromString(flag);
   const { log } = initial;
   const announce = announcer(log);
   const vigils = new Vigils();

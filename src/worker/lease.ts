@@ -1,6 +1,8 @@
 import type { CrewApi, Input } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
+import { leaseMs } from "../api/host.js";
 import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
+import type { Limits } from "../settings/schema.js";
 import type { SessionRecord } from "../steps/context.js";
 import { monotonicMs } from "../system/clock.js";
 import { CrewError, messageOf } from "../system/errors.js";
@@ -12,6 +14,11 @@ import { patientApi } from "./patient-api.js";
 
 /** Also how soon a worker learns that its task was parked or cancelled. */
 export const HEARTBEAT_MS = 2000;
+
+/** Many hosts share one board, and Temporal tells them of a cancellation, so they beat more slowly where the lease allows. */
+export function beatMsOf(session: Session, limits: Limits): number {
+  return joinedHostOf(session) ? Math.max(HEARTBEAT_MS, leaseMs(limits) / 6) : HEARTBEAT_MS;
+}
 
 export function thisWorker(): SessionWorker {
   return { ...thisProcess(), clock_ms: monotonicMs() };
@@ -49,11 +56,12 @@ export class Lease implements SessionRecord {
     private readonly masker: Masker,
     private readonly log: Logger,
     stop?: AbortSignal,
+    beatMs = HEARTBEAT_MS,
   ) {
     this.signal = stop ? AbortSignal.any([stop, this.#lost.signal]) : this.#lost.signal;
     this.#timer = setInterval(() => {
       if (!this.#sending) this.#beat(api, true).catch((error) => log.debug(messageOf(error)));
-    }, HEARTBEAT_MS);
+    }, beatMs);
   }
 
   get lost(): boolean {

@@ -7,7 +7,7 @@ import type { Crew } from "./crew.js";
 import { type Ending, endingOf } from "./ending.js";
 import { excuseFullDisk } from "./full-disk.js";
 import { type Handover, handOver } from "./handover.js";
-import { isLoss, Lease } from "./lease.js";
+import { beatMsOf, isLoss, Lease } from "./lease.js";
 import { leaveTask } from "./leave.js";
 import { patientApi } from "./patient-api.js";
 import { occupyPremises, type Premises } from "./premises.js";
@@ -36,7 +36,7 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
     while (handover.kind === "next") {
       const session: Session = handover.session;
       const log = crew.log.child({ task: task_id, session: session.id, step: session.step });
-      const lease = new Lease(session, crew.api, masker, log, options.signal);
+      const lease = new Lease(session, crew.api, masker, log, options.signal, beatMsOf(session, crew.settings.limits));
       try {
         lock ??= await takeTaskLock(crew.home, task_id, lease.signal);
         premises ??= await occupyPremises(crew.home, task_id, masker);
