@@ -5,6 +5,7 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { openDatabase } from "../../src/board/database.js";
 import { MIGRATIONS } from "../../src/board/migrations.js";
 import { openBoard } from "../../src/board/open.js";
+import { Store } from "../../src/board/store.js";
 import { scratch } from "../support/scratch.js";
 import { refused, startBoard, TOKEN } from "./fixture.js";
 
@@ -96,4 +97,13 @@ it("scans no table that grows with history on the way from filing to parking", a
     /^SCAN (projects|hosts|config|board|provider_pauses|waiting|CONSTANT|pragma_|sqlite_)|sessions_running$/;
   expect(scans).toContainEqual(expect.stringContaining("sessions_running"));
   expect(scans.filter((scan) => !bounded.test(scan))).toEqual([]);
+});
+
+it("waits for the disk again after a light write, also one that failed", async () => {
+  const store = new Store(openDatabase((await startBoard()).file, MIGRATIONS));
+  const level = () => store.get("PRAGMA synchronous").synchronous;
+  expect([store.writeLightly(level), level()]).toEqual([1, 2]);
+  expect(() => store.writeLightly(() => store.run("not a statement"))).toThrow("syntax error");
+  expect(level()).toBe(2);
+  store.close();
 });

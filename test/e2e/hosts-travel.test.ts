@@ -1,13 +1,16 @@
 // What a task needs beside its commits, when each step may be on another host.
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { findExecutable } from "../../src/system/files.js";
 import { describeWithGitHub } from "../github/description.js";
 import { startGitHub, TOKEN } from "../github/stand-in.js";
 import { makeWorld } from "../github/world.js";
 import { criterion, design, review, SPEC, says, summary, TICK } from "../steps/spec/replies.js";
 import { describeFleet, makeFleet } from "../support/fleet.js";
-import { git, makeRepo, writeFiles } from "../support/scratch.js";
+import { describeWith } from "../support/needs.js";
+import { git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 
 describeFleet("a task between hosts", () => {
   it("still reaches its builder when its own work breaks set-up, and a refused rescue does not hold it up", async () => {
@@ -108,6 +111,23 @@ describeFleet("a task between hosts", () => {
       "Develop completed on maker",
     ]);
     expect(git(fleet.remote, "show", "main:openspec/specs/navigation/spec.md")).toBe(SPEC);
+  });
+
+  describeWith(findExecutable("git-lfs"), "Install Git LFS.", "with large files", () => {
+    it("brings their content along, and not only their pointers", async () => {
+      const env = { HOME: scratch("lfs-home") };
+      execFileSync("git", ["lfs", "install", "--skip-repo"], { env: { ...process.env, ...env }, cwd: env.HOME });
+      const fleet = await makeFleet({
+        files: { ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n" },
+        agent: { Build: "echo large > data.bin; pass", Review: 'cp data.bin "$STAGE/seen"; pass' },
+      });
+      await fleet.api.call("updateproject", { id: "shop", repo_url: `file://${fleet.remote}` });
+      await fleet.host("builder", { ...fleet.without("reviewer"), env });
+      await fleet.host("reviewer", { ...fleet.without("triager", "architect", "developer"), env });
+      await fleet.until(await fleet.add("Add data"), "done");
+      expect(readFileSync(join(fleet.stage, "seen"), "utf8")).toBe("large\n");
+      expect(git(fleet.remote, "show", "main:data.bin")).toContain("oid sha256:");
+    });
   });
 
   describeWithGitHub("by pull request", () => {
