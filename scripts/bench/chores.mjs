@@ -4,7 +4,7 @@ import { here, median, repeat, timed, withRig } from "./rig.mjs";
 
 const CHORES = 10;
 
-/** Each gets a fresh repository, so Crew's pool starts cold. Its time includes the daemon's start, but for `running`. */
+/** Each gets a fresh repository, so Crew's pool starts cold. Its time includes the daemon's start. */
 const RUNNERS = {
   floor: (rig) => timed(() => rig.run("sh", here("floor.sh"), here("agent.sh"), rig.marks, `${CHORES}`)),
   peer: (rig) =>
@@ -16,29 +16,13 @@ const RUNNERS = {
       await rig.drained(50);
     });
   },
-  async running(rig) {
-    await rig.startDaemon();
-    // One task in another repository shows that the daemon and its worker are up, and leaves this pool cold.
-    const other = `${rig.repo}-other`;
-    rig.run("git", "init", "-qb", "main", other);
-    rig.run("git", "-C", other, "commit", "-qm", "Start", "--allow-empty");
-    await rig.api.call("createproject", { id: "other", repo_path: other });
-    await rig.add({ project: "other" });
-    await rig.drained(50);
-    return timed(async () => {
-      await repeat(CHORES, () => rig.add());
-      await rig.drained(50);
-    });
-  },
 };
 
-async function chores({ files, rounds, peerRounds = rounds, target, running = false }) {
+async function chores({ files, rounds, peerRounds = rounds, target }) {
   if (!existsSync(here("peer/node_modules")))
     execFileSync("npm", ["ci", "--ignore-scripts"], { cwd: here("peer"), stdio: "ignore" });
   const runs = await repeat(rounds, async (round) => {
-    const names = Object.keys(RUNNERS).filter(
-      (name) => (name !== "peer" || round < peerRounds) && (name !== "running" || running),
-    );
+    const names = Object.keys(RUNNERS).filter((name) => name !== "peer" || round < peerRounds);
     const times = {};
     for (const name of round % 2 ? names.toReversed() : names) {
       times[name] = await withRig({ files, project: { simultaneity: 1 } }, async (rig) => {
@@ -57,10 +41,9 @@ async function chores({ files, rounds, peerRounds = rounds, target, running = fa
   }
   return [
     { measure: `ten chores in turn, ${files.toLocaleString("en")} files, against the floor`, ...row("crew"), target },
-    ...(running ? [{ measure: "… with the daemon already running", ...row("running") }] : []),
     { measure: "… the peer", ...row("peer") },
   ];
 }
 
-export const small = () => chores({ files: 1000, rounds: 5, target: 2.5, running: true });
+export const small = () => chores({ files: 1000, rounds: 5, target: 2.5 });
 export const large = () => chores({ files: 20_000, rounds: 3, peerRounds: 1, target: 0.75 });
