@@ -23,9 +23,9 @@ export function contextFor(repo, more) {
       {
         id: "navigation",
         title: "Keyboard navigation",
-        description: "Implement the agreed keyboard navigation behavior.",
+        description: "Let people move through the page without a mouse.",
         repositoryIds: ["app"],
-        acceptanceCriteria: ["Every setting can be reached using the keyboard."],
+        acceptanceCriteria: ["Tab stops at each control in turn."],
       },
     ],
     ...more,
