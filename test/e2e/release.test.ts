@@ -54,7 +54,8 @@ it("deploys and rolls back while a task is in Build, and the task lands once", a
     expect(crew.prompt(id, "Review")).toContain(`release ${version}`);
   }
   expect(git(crew.repo, "rev-list", "--count", "main")).toBe("3");
-  expect(prune(home)).toEqual(["2.0.0"]);
+  // A worker lets go of its task a moment before it exits, and keeps its release until then.
+  await expect.poll(() => prune(home)).toEqual(["2.0.0"]);
   expect([(await daemon.stop()).code, existsSync(home.daemonFile)]).toEqual([0, false]);
 });
 
