@@ -2,6 +2,7 @@ import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
 import { landingApproval } from "../approval.js";
 import type { StepContext, StepKind } from "../context.js";
+import { deliversBranch } from "../delivery/record.js";
 import type { Outcome } from "../outcome.js";
 import { judgementKey } from "../receipts.js";
 import { openCandidate } from "../worktree.js";
@@ -55,6 +56,12 @@ function assured(context: StepContext, tree: string): Assurance | Unmet {
 async function consequence({ repository, workflow, project }: StepContext): Promise<string> {
   const { branch, remote } = await repository.target();
   const publishes = project.deploy_type !== "none" && workflow.steps.some(({ kind }) => kind === "publish");
+  if (remote && deliversBranch(project)) {
+    const opens = project.delivery === "pr" ? ` and opens a pull request into ${branch}` : "";
+    const merger = opens && project.auto_merge ? "Crew merges it once it passes" : "Merging it is left to you";
+    const then = publishes ? " Once merged, it is published." : "";
+    return `Approving pushes the task's branch to ${remote}${opens}. ${merger}.${then}`;
+  }
   const moves = remote ? `pushes it to ${remote}` : "delivers it locally";
   return `Approving ${moves}, for the branch ${branch}${publishes ? ", and publishes it" : ""}.`;
 }

@@ -1,11 +1,10 @@
 import { crashPoint } from "../../../system/crash-point.js";
 import { digest } from "../../../system/digest.js";
-import { listSome, shortId } from "../../../system/text.js";
+import { listSome } from "../../../system/text.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
 import { landingApproval } from "../../approval.js";
 import { describeRed } from "../../checks.js";
 import type { StepContext } from "../../context.js";
-import { deliversBranch } from "../../delivery/record.js";
 import { type Arrival, land } from "../../landing.js";
 import type { Outcome } from "../../outcome.js";
 import { writeVersion } from "./manifest.js";
@@ -18,12 +17,6 @@ export async function landVersion(
   version: string,
 ): Promise<Arrival | Outcome> {
   const release = `${name}@${version}`;
-  if (deliversBranch(context.project)) {
-    const reason =
-      `${name} needs a new version, and with delivery "${context.project.delivery}" Crew commits nothing to the target. ` +
-      `Merge a change that sets it to ${version}, then: crew retry ${shortId(context.task.id)}`;
-    return { kind: "parked", reason };
-  }
   const written = writeVersion(worktree.cwd, worktree.path, version);
   if (written.kind !== "written") return written;
   crashPoint("publish:version-written");

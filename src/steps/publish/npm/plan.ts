@@ -1,6 +1,8 @@
 import { crashPoint } from "../../../system/crash-point.js";
+import { shortId } from "../../../system/text.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
 import type { StepContext } from "../../context.js";
+import { deliversBranch } from "../../delivery/record.js";
 import type { Outcome } from "../../outcome.js";
 import { openWorktree } from "../../worktree.js";
 import { landVersion } from "./bump.js";
@@ -53,6 +55,13 @@ async function planIn(context: StepContext, worktree: TaskWorktree, landed: stri
   }
 
   const { version } = choice;
+  // Before the ledger hears of it, or the version would count as taken once a person has set it.
+  if (version !== manifest.version && deliversBranch(context.project)) {
+    const reason =
+      `${name} needs a new version, and with delivery "${context.project.delivery}" Crew commits nothing to the target. ` +
+      `Merge a change that sets it to ${version}, then: crew retry ${shortId(context.task.id)}`;
+    return { kind: "parked", reason };
+  }
   // A first version can break nobody, whatever it carries.
   const begun = {
     version,
