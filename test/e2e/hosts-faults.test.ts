@@ -1,6 +1,7 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { readOutage } from "../../src/dispatch/temporal/outage.js";
 import { listProcesses } from "../../src/system/process-table.js";
 import { describeFleet, makeFleet } from "../support/fleet.js";
 import { git, writeFiles } from "../support/scratch.js";
@@ -135,7 +136,8 @@ while [ -d '${fleet.stage}' ] && [ ! -e '${fleet.stage}/push.released' ]; do sle
   });
 
   it("deploys nothing from a host that comes back after another has published in its place", async () => {
-    const fleet = await makeFleet({ limits });
+    // A publisher gives up after one lease of silence, with no last chance, and the second one here must not.
+    const fleet = await makeFleet({ limits: { heartbeatTimeoutMs: 15_000 } });
     const { secret } = await fleet.api.call("createtoken", { name: "site", scope: "provenance" });
     const report = `fetch("${fleet.url}/api/setprovenance", { method: "POST", headers: { authorization: "Bearer ${secret}" },
       body: JSON.stringify({ project: "shop", source_commit: process.env.CREW_COMMIT }) })`;
@@ -184,7 +186,7 @@ while [ -d '${fleet.stage}' ] && [ ! -e '${fleet.stage}/push.released' ]; do sle
     }
     await fleet.until(waiting, "done");
     for (const id of [running, waiting]) expect((await fleet.trail(id)).join()).not.toMatch(/failed|timed_out/);
-    expect(existsSync(fleet.home.path("run", "temporal-outage"))).toBe(false);
+    expect(readOutage(fleet.home)).toBeUndefined();
   });
 });
 

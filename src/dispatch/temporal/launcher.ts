@@ -87,6 +87,8 @@ export class TemporalLauncher implements Launcher {
       this.#end(crew, this.#runs.cancel(id));
       this.#untidy.add(project);
     }
+    // A start that seemed to fail may have got through, and then no launch follows to say that Temporal is back.
+    if (this.#latest && [...running.keys()].some((id) => !this.#running.has(id))) noteOutage(crew.home, undefined);
     this.#running = running;
     const open = new Set(state.ready_tasks.map(({ id }) => id));
     for (const { id, project } of this.#latest?.ready_tasks ?? []) if (!open.has(id)) this.#untidy.add(project);
