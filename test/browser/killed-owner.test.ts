@@ -6,8 +6,9 @@ import { build } from "rolldown";
 import { expect, it } from "vitest";
 import { packagePath } from "../../src/system/package.js";
 import { identify, isAlive, listProcesses } from "../../src/system/process-table.js";
+import { freePort } from "../support/free-port.mjs";
 import { scratch, writeFiles } from "../support/scratch.js";
-import { chromium, describeWithBrowser, freePort, PREVIEW, shopFiles } from "../support/web-app.js";
+import { chromium, describeWithBrowser, PREVIEW, shopFiles } from "../support/web-app.js";
 
 const source = (file) => JSON.stringify(packagePath("src", file));
 

@@ -4,8 +4,9 @@ import { withPreview } from "../../src/browser/preview.js";
 import { childEnvironment } from "../../src/system/environment.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { identify } from "../../src/system/process-table.js";
+import { freePort } from "../support/free-port.mjs";
 import { scratch, writeFiles } from "../support/scratch.js";
-import { freePort, PREVIEW, serve, shopFiles } from "../support/web-app.js";
+import { PREVIEW, serve, shopFiles } from "../support/web-app.js";
 
 async function shop(overrides = {}, files = {}) {
   const [cwd, pids] = [scratch("shop"), scratch("pids")];

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, it } from "vitest";
@@ -7,13 +7,11 @@ import { makeCrew } from "../support/crew.js";
 import { git } from "../support/scratch.js";
 
 const docs = { workflow: "docs" };
-/** A schedule that does not come round during a test, so that every tick after the first is a wake-up. */
-const config = { pollSchedule: "0 0 29 2 *" };
 
 it("wakes for a new task and for the end of a backoff, and keeps its last good settings", async () => {
   const crew = await makeCrew({
     agent: { Triage: "[ $N = 1 ] && exit 1; echo Small." },
-    config: { ...config, retryBackoffSeconds: 0.5 },
+    config: { retryBackoffSeconds: 0.5 },
   });
   const daemon = await crew.daemon();
   writeFileSync(crew.home.settingsFile, "{ broken");
@@ -28,7 +26,7 @@ it("wakes for a new task and for the end of a backoff, and keeps its last good s
 });
 
 it("files playtests on its schedule, and not on a wake-up", async () => {
-  const crew = await makeCrew({ config });
+  const crew = await makeCrew();
   await crew.daemon();
   const playtests = async () => (await crew.api.call("listtasks", { workflow: "playtest" })).tasks;
   await expect.poll(async () => (await crew.api.call("getstate", {})).last_polled_at).not.toBeNull();
@@ -41,10 +39,13 @@ it("files playtests on its schedule, and not on a wake-up", async () => {
 });
 
 it("leaves workers running when it stops, and refuses a second daemon meanwhile", async () => {
-  const crew = await makeCrew({ agent: { Write: "hold write; echo x > a.md; pass" }, config });
+  const crew = await makeCrew({ agent: { Write: "hold write; echo x > a.md; pass" } });
   const daemon = await crew.daemon();
   const id = await crew.add("Outlive", docs);
   const agent = await crew.held("write");
+  // Otherwise the lock would go stale if a busy machine held the daemon up for some seconds.
+  const later = new Date(Date.now() + 3_600_000);
+  utimesSync(crew.home.path("daemon.lock"), later, later);
   expect(await crew.run("dispatch")).toMatchObject({ code: 1, stderr: expect.stringContaining("already running") });
   await daemon.stop();
   expect(identify(agent)).toBeDefined();
@@ -56,7 +57,6 @@ it("leaves workers running when it stops, and refuses a second daemon meanwhile"
 it("notices a killed worker, ends its agent, and goes on from its edits", async () => {
   const crew = await makeCrew({
     agent: { Write: "if [ $N = 1 ]; then echo kept > a.md; hold write; fi; pass" },
-    config,
   });
   await crew.daemon();
   const id = await crew.add("Survive", docs);

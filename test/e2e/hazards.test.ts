@@ -54,11 +54,11 @@ it("times out no healthy agent after an hour's sleep, and survives its compromis
   rmSync(crew.home.path("daemon.lock"), { recursive: true });
   // The worst order: the daemon wakes first, and finds a worker that has been silent for an hour.
   daemon.child.kill("SIGCONT");
-  await expect.poll(() => daemon.stderr).toContain("lock lapsed");
-  for (const sleeper of [worker, agent]) signalProcess(sleeper, "SIGCONT");
-
   const hourOn = (time) => Date.parse(time) > Date.now() + 1_800_000;
   await expect.poll(async () => hourOn((await crew.api.call("getstate", {})).last_polled_at)).toBe(true);
+  for (const sleeper of [worker, agent]) signalProcess(sleeper, "SIGCONT");
+
+  await expect.poll(() => daemon.stderr).toContain("lock lapsed");
   await expect.poll(async () => hourOn((await crew.sessions(id)).at(-1).heartbeat_at)).toBe(true);
   crew.release("write");
   await expect.poll(() => crew.status(id)).toBe("done");
@@ -94,7 +94,7 @@ it("returns to a bound on disk after twenty tasks that each left a large ignored
     "short.yaml": `schemaVersion: 1\nname: short\nreworkTarget: Build\nsteps:
   - { name: Build, kind: build }\n  - { name: Integrate, kind: integrate }`,
   });
-  await crew.daemon();
+  const daemon = await crew.daemon();
   for (let n = 0; n < 20; n++) await crew.add(`task${n}`, { workflow: "short" });
   const done = async () => (await crew.api.call("listtasks", { state: "done" })).tasks;
   await expect.poll(done, { timeout: 500_000 }).toHaveLength(20);
@@ -111,9 +111,12 @@ it("returns to a bound on disk after twenty tasks that each left a large ignored
 
   await crew.api.call("updateconfig", { key: "pollSchedule", value: "* * * * * *" });
   await expect.poll(() => kb(crew.home.evidence(""))).toBeLessThan(1200);
+  await daemon.stop();
   expect(kb(crew.home.evidence(""))).toBeGreaterThan(0);
   expect(existsSync(`${crew.home.logFile}.1`)).toBe(true);
-  expect(kb(crew.repo, crew.home.path("run"), join(process.env.TMPDIR, `crew-${process.getuid()}`))).toBeLessThan(2500);
+  // Worktrees are deleted in the background.
+  const temporary = join(process.env.TMPDIR, `crew-${process.getuid()}`);
+  await expect.poll(() => kb(crew.repo, crew.home.path("run"), temporary)).toBeLessThan(2500);
   expect(git(crew.repo, "rev-list", "--count", "main")).toBe("21");
 }, 600_000);
 

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { nextMidnight } from "../../src/system/clock.js";
 import { makeCrew } from "../support/crew.js";
 import { git, writeFiles } from "../support/scratch.js";
 
@@ -27,7 +28,7 @@ it("pauses a provider once for ten tasks, moves no count, and ends the pause wit
   expect((await crew.api.call("getevents", { type: "provider_paused" })).events).toHaveLength(1);
 
   await crew.api.call("resumeprovider", { provider: "scripted" });
-  const until = new Date(Date.now() + 300);
+  const until = new Date(Date.now() + 3000);
   await crew.api.call("pauseprovider", {
     provider: "scripted",
     cause: "login",
@@ -80,6 +81,8 @@ it("records each call as it returns, keeps unknown unknown, and marks an estimat
 });
 
 it("parks a task at its budget, holds dispatch at the day's, and counts a subscription in neither", async () => {
+  // Midnight would begin a new day's budget.
+  await expect.poll(() => nextMidnight(new Date()) - Date.now()).toBeGreaterThan(60_000);
   const crew = await makeCrew({
     agent: { Triage: says("Small.", dollar) },
     config: { taskBudgetUsd: 1, dailyBudgetUsd: 1 },

@@ -129,7 +129,6 @@ describeWithGitHub("delivery by pull request", () => {
       expect(github.requests.filter(({ line }) => line === "POST /pulls")).toHaveLength(1);
 
       // A daemon that is woken asks GitHub nothing. Its schedule never comes.
-      await crew.api.call("updateconfig", { key: "pollSchedule", value: "0 0 29 2 *" });
       const polled = async () => (await crew.api.call("getdispatchstate", {})).last_polled_at;
       const tickOf = async (cause) => {
         const before = await polled();

@@ -13,6 +13,9 @@ import { taskLockHolder } from "../../src/worker/task-lock.js";
 import { makeRepo, scratch } from "./scratch.js";
 import { writeAgent } from "./scripted-agent.js";
 
+/** A schedule that does not come round during a test, so that every tick after the first is a wake-up. */
+const NEVER = "0 0 29 2 *";
+
 /**
  * Options: `files` or `repo`; `project`, its fields, or null to register none; `agent`, shell by step name (see
  * scripted-agent.ts); `settings` for crew.json; `config` keys; `env` for every command.
@@ -26,7 +29,7 @@ export async function makeCrew({ files, repo = makeRepo(files), project = {}, ag
   configure(settings);
   const api = openBoard(home.boardFile, { operatorToken: home.operatorToken() });
   if (project) await api.call("createproject", { id: "shop", repo_path: repo, ...project });
-  for (const [key, value] of Object.entries({ retryBackoffSeconds: 0, ...config })) {
+  for (const [key, value] of Object.entries({ retryBackoffSeconds: 0, pollSchedule: NEVER, ...config })) {
     await api.call("updateconfig", { key, value: String(value) });
   }
 

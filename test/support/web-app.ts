@@ -69,12 +69,6 @@ export async function serve(pages = {}) {
   return site;
 }
 
-export async function freePort() {
-  const site = await serve();
-  site.close();
-  return Number(new URL(site.url).port);
-}
-
 /** Every pixel that an overlay marks as changed. */
 export function markedPixels(file) {
   const { data, width, height } = PNG.sync.read(readFileSync(file));

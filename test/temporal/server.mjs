@@ -2,22 +2,14 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { freePort } from "../support/free-port.mjs";
 
 export const SDK = fileURLToPath(new URL("node_modules", import.meta.url));
 const CLI = join(SDK, ".server/bin/temporal");
 export const hasTemporal = existsSync(CLI);
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
 
 /** Keeps its database in `folder`, so that it remembers its runs across `kill` and `start`. */
 export async function startTemporal(folder) {
@@ -29,13 +21,16 @@ export async function startTemporal(folder) {
   const server = {
     address,
     cli,
-    async start() {
+    async start(tries = 3) {
       const flags = ["--headless", "--ip", "127.0.0.1", "--port", String(port), "--log-level", "never"];
       const database = ["--db-filename", join(folder, "temporal.db"), "--sqlite-pragma", "synchronous=OFF"];
       child = spawn(CLI, ["server", "start-dev", ...flags, ...database], { env, stdio: "ignore" });
       while (cli("operator", "namespace", "describe", "--namespace", "default").status !== 0) {
         await sleep(100);
-        if (child.exitCode !== null) throw new Error(`Temporal exited with code ${child.exitCode}.`);
+        if (child.exitCode === null) continue;
+        // It chooses further ports for itself, and another process can take one first.
+        if (tries > 1) return server.start(tries - 1);
+        throw new Error(`Temporal exited with code ${child.exitCode}.`);
       }
     },
     async kill() {

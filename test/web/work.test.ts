@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { DISCOVERY, FILES, INTAKE, PLAN } from "../steps/gated/replies.js";
 import { criterion, design, doubtful, review, says, summary, TICK } from "../steps/spec/replies.js";
 import { makeCrew } from "../support/crew.js";
+import { freePort } from "../support/free-port.mjs";
 import { git } from "../support/scratch.js";
 import { describeWithBrowser } from "../support/web-app.js";
 import { shareBrowser } from "./visit.js";
@@ -13,6 +14,7 @@ describeWithBrowser("working from the web board", () => {
   it("files a task by keyboard and watches it land, through a restart of the daemon, with no reload", async () => {
     const crew = await makeCrew({
       project: { checks: ["echo all is well"] },
+      settings: { port: await freePort() },
       agent: { Triage: "echo 'workflow: chore'", Build: 'echo hat > hat.txt; echo "Halfway there."; hold build; pass' },
     });
     const daemon = await crew.daemon();
@@ -43,7 +45,6 @@ describeWithBrowser("working from the web board", () => {
     const notice = page.getByRole("alert").filter({ hasText: "connection to Crew is lost" });
     await notice.waitFor();
     await crew.add("Filed in the dark", { state: "parked" });
-    crew.configure({ port: Number(new URL(daemon.url).port) });
     await crew.daemon();
     await notice.waitFor({ state: "detached" });
     await column("Needs you").getByText("Filed in the dark").waitFor();

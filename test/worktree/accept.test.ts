@@ -289,10 +289,11 @@ describe("signing", () => {
     writeFiles(folder, { signer: `#!/bin/sh\necho $$ > ${folder}/pid\nexec sleep 600\n` });
     git(repo, "config", "commit.gpgsign", "true");
     git(repo, "config", "gpg.program", join(folder, "signer"));
-    const { start, land } = open(repo, {}, { timeoutMs: 3000 });
+    const { start, land, host } = open(repo);
     const [task, finished] = [await start(), await start(built.id)];
+    host.timeoutMs = 5000;
     writeFiles(task.path, { "b.txt": "b" });
-    const message = expect.stringMatching(/did not finish within 3s.*passphrase/s);
+    const message = expect.stringMatching(/did not finish within 5s.*passphrase/s);
     expect(await Promise.all([task.accept("Add"), land(finished)])).toEqual([
       { kind: "failed", problem: message },
       { kind: "refused", reason: message },

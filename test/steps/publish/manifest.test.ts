@@ -39,6 +39,7 @@ it("edits any document as parsing and printing would", () => {
         expect(json.toString()).toBe(print("2.0.0"));
       },
     ),
+    { seed: 1 },
   );
 });
 

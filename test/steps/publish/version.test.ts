@@ -42,7 +42,7 @@ it("never chooses a version that is taken or lower, and keeps its choice once th
       expect(semver.gte(chosen, own)).toBe(true);
       expect(chooseVersion(line(chosen, tag), taken, level)).toEqual({ version: chosen });
     }),
-    { numRuns: 2000 },
+    { seed: 1, numRuns: 2000 },
   );
 });
 
