@@ -43,7 +43,7 @@ function readJson(path: string): unknown {
   let text = "";
   try {
     text = readText(path);
-    return text.trim() === "" ? {} : JSON.parse(text);
+    if (text.trim() !== "") return JSON.parse(text);
   } catch (error) {
     if (codeOf(error) === "ENOENT") return {};
     const position = /position (\d+)/.exec(messageOf(error))?.[1];
@@ -51,4 +51,6 @@ function readJson(path: string): unknown {
     const cause = messageOf(error).replace(/\s+/g, " ");
     throw new CrewError(`${path} is not valid JSON${line}: ${cause}. Mend it, or delete it to get the defaults.`);
   }
+  // So it is while an editor saves it, and the defaults could bill another account.
+  throw new CrewError(`${path} is empty. Restore it, or delete it to get the defaults.`);
 }

@@ -31,7 +31,6 @@ it("reads the same settings however the file was saved", () => {
   const text = '\r\n\r\n{\r\n  "maxWorkers": 3\r\n}\r\n\r\n';
   const utf16 = Buffer.from(`\uFEFF${text}`, "utf16le");
   for (const form of [text, `\uFEFF${text}`, utf16, Buffer.from(utf16).swap16()]) expect(load(form).maxWorkers).toBe(3);
-  expect(load("\n").maxWorkers).toBe(8);
 });
 
 it("takes the first agent CLI on PATH when no provider is set", () => {
@@ -40,6 +39,7 @@ it("takes the first agent CLI on PATH when no provider is set", () => {
 });
 
 it.each([
+  ["\n", /is empty/],
   ['{\n"port": 1\n"maxWorkers": 2 }', /not valid JSON on line 3/],
   [
     {
