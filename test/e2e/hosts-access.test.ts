@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
@@ -7,6 +8,7 @@ import { request } from "undici";
 import { expect, it, onTestFinished } from "vitest";
 import { connectBoard } from "../../src/api/client.js";
 import { EvidenceSync } from "../../src/worker/relay/evidence-sync.js";
+import { standIns } from "../ops/stand-ins.js";
 import { makeCertificate } from "../support/certificate.js";
 import { makeCrew } from "../support/crew.js";
 import { describeFleet, makeFleet } from "../support/fleet.js";
@@ -153,19 +155,30 @@ describeFleet("a host's access", () => {
     await expect.poll(() => daemon.stderr).toContain("other machines");
     const CREW_BOARD_URL = /https:\/\/[\d.:]+\d/.exec(daemon.stderr)[0];
     const env = { CREW_BOARD_URL, NODE_EXTRA_CA_CERTS: tls.certFile };
-    const host = await fleet.host("far", { settings: { launcher: guarded }, env });
+    const host = await fleet.host("far", { settings: { launcher: guarded }, env, start: false });
+    const asHost = (...args) => fleet.run(...args, { env: host.env });
+
+    // The host is its service unit's command, with the unit's own environment and nothing else.
+    const bare = { PATH: standIns().bin, HOME: scratch("user") };
+    const flags = ["--systemd", "--slots", "3", "--queue", fleet.queue];
+    expect(await fleet.run("service", "install", ...flags, { env: { ...host.env, ...bare } })).toMatchObject({
+      code: 0,
+    });
+    const units = join(bare.HOME, ".config/systemd/user");
+    const unit = readFileSync(join(units, readdirSync(units)[0]), "utf8");
+    const [command, ...args] = /^ExecStart=(.*)/m.exec(unit)[1].split(" ");
+    const options = { env: { ...bare, CREW_NODE: process.execPath }, cwd: "/", stdio: "ignore" };
+    host.run = { child: spawn(command, args, options) };
     const id = await fleet.add("Far away");
     await fleet.until(id, "done");
     expect(fleet.landed()).toEqual([id]);
     const seen = readFileSync(join(fleet.stage, "env"), "utf8");
     expect(seen).toContain("CREW_STEP=Build");
     for (const secret of ["made-up-key", host.env.CREW_BOARD_TOKEN]) expect(seen).not.toContain(secret);
+    expect((await fleet.run("status")).stdout).toMatch(new RegExp(`${host.name}.*/3`));
 
-    const asHost = (...args) => fleet.run(...args, { env: host.env });
     expect((await asHost("project", "set", "shop", "checks", "true")).stderr).toContain("worker token cannot");
     expect((await fleet.run("list", { env: { ...host.env, NODE_EXTRA_CA_CERTS: "" } })).stderr).toMatch(/certificate/);
-    const unit = await asHost("service", "install", "--systemd", "--print", "--slots", "3", "--queue", "gpu");
-    expect(unit.stdout).toMatch(/ExecStart=\/bin\/sh \S+ worker --slots 3 --queue gpu\n/);
     expect((await asHost("service", "install", "--worker", "--timer")).stderr).toContain("Leave out --timer");
   });
 });

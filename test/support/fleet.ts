@@ -46,8 +46,8 @@ export async function makeFleet({ files, project, settings, limits, daemon = tru
   const client = new sdk.Client({ connection });
   onTestFinished(() => connection.close());
 
-  /** Starts `crew worker` in a new home, and resolves once it polls. */
-  async function host(label, { slots = 1, settings: own, env: more, queue: served = queue } = {}) {
+  /** Starts `crew worker` in a new home, and resolves once it polls. With `start: false` the caller sets `run`. */
+  async function host(label, { slots = 1, settings: own, env: more, queue: served = queue, start = true } = {}) {
     const name = `${label}-${suffix}`;
     const home = openHome(join(scratch("host"), "crew"));
     const configure = (given) =>
@@ -76,8 +76,8 @@ export async function makeFleet({ files, project, settings, limits, daemon = tru
           .flatMap((folder) => readdirSync(join(self.clones, folder)).filter((entry) => !entry.startsWith("."))),
       log: () => readFileSync(home.logFile, "utf8"),
     };
-    onTestFinished(() => self.signal("SIGKILL"));
-    return self.start();
+    onTestFinished(() => self.run && self.signal("SIGKILL"));
+    return start ? self.start() : self;
   }
 
   return {
