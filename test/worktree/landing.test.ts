@@ -133,6 +133,32 @@ describe("landing locally", () => {
     expect(await repository.cleanup(task.id)).toEqual({ kind: "removed", rescue: null });
   });
 
+  it("leaves none of its files in the checkout when the user commits in the middle of the fast-forward", async () => {
+    const { repo, build, land } = open(makeRepo({ "a.txt": "start", "mine.txt": "start" }), { allow_dirty: true });
+    const task = await build({ "a.txt": "task", "new/b.txt": "task" });
+    writeFiles(repo, { "mine.txt": "edited" });
+    // This hook runs once git has written the files, and before it moves the branch.
+    writeFiles(repo, {
+      ".git/hooks/post-index-change": `#!/bin/sh
+[ "$GIT_REFLOG_ACTION" = crew ] && rm "$0" && git update-ref HEAD "$(git commit-tree -p HEAD -m Mine HEAD^{tree})"`,
+    });
+    expect(await land(task)).toMatchObject({ kind: "landed" });
+    expect(git(repo, "log", "-2", "--format=%s")).toBe("Land the work\nMine");
+    expect([git(repo, "diff", "--name-only", "HEAD"), read(repo, "a.txt")]).toEqual(["mine.txt", "task"]);
+  });
+
+  it("leaves the checkout as it was when git writes the files and then cannot move the branch", async () => {
+    const { repo, build, land } = open(makeRepo({ "a.txt": "start", "gone.txt": "start" }));
+    const task = await build({ "a.txt": "task", "new/b.txt": "task" });
+    rmSync(join(task.cwd, "gone.txt"));
+    await task.accept("Remove a file");
+    writeFiles(repo, { "staged.txt": "mine" });
+    git(repo, "add", "staged.txt");
+    writeFiles(repo, { ".git/refs/heads/main.lock": "" });
+    expect(await land(task)).toMatchObject({ kind: "refused", reason: expect.stringContaining("main.lock") });
+    expect(git(repo, "status", "--porcelain")).toBe("A  staged.txt");
+  });
+
   it("leaves the target unmoved when two tasks pass alone and fail together", async () => {
     const { repo, repository, build, land } = open(
       makeRepo({ "lib.sh": "total() { :; }\n", "main.sh": ". ./lib.sh\n" }),

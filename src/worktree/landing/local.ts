@@ -6,7 +6,7 @@ import { targetTip } from "../target.js";
 import type { Delivery, Obstacle } from "./delivery.js";
 import { runMove } from "./mover.js";
 import { requireRoom } from "./room.js";
-import { findHolder, obstructedIn } from "./user-checkout.js";
+import { findHolder, type Holder, obstructedIn } from "./user-checkout.js";
 
 /** An editor's `git status` holds the index for a moment, and the user may be switching branches. */
 const ATTEMPTS = 4;
@@ -18,6 +18,8 @@ const FAST_FORWARD =
   '[ "$(git rev-parse HEAD --symbolic-full-name HEAD)" = "$2\n$1" ] && ' +
   'exec git -c "branch.$4.mergeoptions=" -c gc.auto=0 -c maintenance.auto=false merge -q --ff-only ' +
   '--no-autostash --no-overwrite-ignore --no-verify-signatures "$3"';
+/** Takes the files from the commit `$1` back to HEAD. Git changes nothing if that would lose an edit. */
+const TAKE_BACK = 'exec git read-tree -m -u "$1" HEAD';
 
 /** What stands in the way of moving the local target, as far as can be told beforehand. */
 export async function localObstacle(repo: Repo, { paths }: Merged): Promise<Obstacle | null> {
@@ -45,9 +47,14 @@ export async function moveLocal(given: Repo, merged: Merged): Promise<Delivery> 
     if (!holder?.busy) {
       if (holder) await requireRoom(holder, merged);
       const git = holder?.git.without("GIT_DIR", "GIT_WORK_TREE") ?? repo.git;
-      const args = [ref, merged.base, merged.commit, branch];
-      output = await given.lock("move", () => runMove(repo, git, holder ? FAST_FORWARD : SWAP, args));
-      if (await contains(repo.git, ref, merged.commit)) return { kind: "arrived" };
+      const arrived = await given.lock("move", async () => {
+        output = await runMove(repo, git, holder ? FAST_FORWARD : SWAP, [ref, merged.base, merged.commit, branch]);
+        if (await contains(repo.git, ref, merged.commit)) return true;
+        // Git writes the files first. If the branch then cannot move, the user's next commit would take them along.
+        if (holder && (await isStaged(repo, holder, merged))) await runMove(repo, git, TAKE_BACK, [merged.commit]);
+        return false;
+      });
+      if (arrived) return { kind: "arrived" };
     }
     if ((await targetTip(given)).commit !== merged.base) return { kind: "overtaken" };
     const obstacle = await localObstacle(given, merged);
@@ -55,4 +62,11 @@ export async function moveLocal(given: Repo, merged: Merged): Promise<Delivery> 
     await sleep(PAUSE_MS, given.host.signal);
   }
   return { kind: "refused", reason: `Git would not move ${branch} in ${repo.top}: ${output || "it gave no reason."}` };
+}
+
+/** Whether the checkout's index holds all that this landing changes. */
+async function isStaged({ git }: Repo, { gitDir, path }: Holder, { commit, paths }: Merged): Promise<boolean> {
+  const args = ["diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=none", commit, "--"];
+  const differing = new Set(await git.at(gitDir, path).fields(args));
+  return paths.length > 0 && !paths.some((changed) => differing.has(changed));
 }
