@@ -25,9 +25,10 @@ const sharing = ["api", "board", "dispatch", "forge", "ops", "server", "settings
 
 export default defineConfig({
   test: {
+    globalSetup: ["test/support/port-locks.ts"],
     setupFiles: ["test/support/isolate.ts"],
     // Deadlines only catch a hang. They are long so that a busy machine fails nothing.
-    testTimeout: 180_000,
+    testTimeout: 300_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 90_000, interval: 50 } },
     // One more than there are cores, so that none idles while a test waits for a heartbeat or a deadline.

@@ -9,7 +9,7 @@ import { gistOf, outcomeOf } from "./views/standing.js";
 import { elapsed } from "./views/time.js";
 
 /** A worker closes or parks its task just after it has ended the last session. */
-const LINGER_MS = 5000;
+const LINGER_MS = 60_000;
 /** For a board that tells of no changes. */
 const FALLBACK_MS = 2000;
 

@@ -64,7 +64,10 @@ it("follows a daemon's work from a home that has nothing but its address and a t
   const logs = crew.start("logs", "-f", id, { env });
   await expect.poll(() => logs.stdout).toContain("Map completed");
   crew.release("build");
-  expect(await logs.ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/Built\.[\s\S]*Publish skipped/) });
+  expect(await logs.ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/Built\.[\s\S]*Integrate completed/),
+  });
 });
 
 it("works an explanation out here when the board lacks the action", async () => {

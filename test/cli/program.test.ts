@@ -5,7 +5,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { packagePath } from "../../src/system/package.js";
-import { makeCrew } from "../support/crew.js";
+import { makeCrew, NEVER } from "../support/crew.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 
 const oneError = (pattern) => ({
@@ -144,6 +144,7 @@ describe("action commands", () => {
     expect(bad.code).toBe(1);
     expect((await crew.api.call("getconfig", {})).config).toEqual({
       retryBackoffSeconds: "0",
+      pollSchedule: NEVER,
       "playtest.shop.journeys": "## Buy\nPay.\n",
       maxConsecutiveFailures: "many",
       dailyBudgetUsd: "5",

@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { request } from "undici";
+import { Agent, request } from "undici";
 import { expect, it, vi } from "vitest";
 import { serveBoard } from "../../src/server/serve.js";
 import { startBoard, TOKEN } from "../board/fixture.js";
@@ -74,8 +74,11 @@ it("refuses a body that is too large, declared or not, or nests too deep", async
   const large = Buffer.alloc(8 * 1024 * 1024 + 1, " ");
   const deep = `${"[".repeat(100_000)}${"]".repeat(100_000)}`;
   for (const body of [large, Readable.from([large]), deep]) {
-    const reply = await request(`${url}/api/getconfig`, { method: "POST", body, headers: bearer() });
+    // The server may close a connection whose body it refused, so none is used again.
+    const dispatcher = new Agent();
+    const reply = await request(`${url}/api/getconfig`, { method: "POST", body, headers: bearer(), dispatcher });
     expect([reply.statusCode, (await reply.body.json()).error.code]).toEqual([413, "too_large"]);
+    await dispatcher.destroy();
   }
   expect((await send("/api/getconfig", { body: large.subarray(1) })).status).toBe(200);
 });

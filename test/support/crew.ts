@@ -14,7 +14,7 @@ import { makeRepo, scratch } from "./scratch.js";
 import { writeAgent } from "./scripted-agent.js";
 
 /** A schedule that does not come round during a test, so that every tick after the first is a wake-up. */
-const NEVER = "0 0 29 2 *";
+export const NEVER = "0 0 29 2 *";
 
 /**
  * Options: `files` or `repo`; `project`, its fields, or null to register none; `agent`, shell by step name (see

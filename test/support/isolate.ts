@@ -1,5 +1,5 @@
 // Runs before every test file: no test may see the real home folder, a key, or the machine's git settings.
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
@@ -13,6 +13,9 @@ process.env.HOME = join(root, "home");
 process.env.TMPDIR = root;
 process.env.GIT_CONFIG_NOSYSTEM = "1";
 mkdirSync(process.env.HOME);
+const own = join(root, `crew-${process.getuid()}`);
+mkdirSync(own, { mode: 0o700 });
+symlinkSync(process.env.CREW_TEST_PORT_LOCKS, join(own, "ports"));
 writeFileSync(
   join(process.env.HOME, ".gitconfig"),
   "[user]\nname = Crew tests\nemail = tests@example.invalid\n[init]\ndefaultBranch = main\n",
