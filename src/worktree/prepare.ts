@@ -66,9 +66,26 @@ async function reuse(site: Site): Promise<Prepared> {
   }
   if (!looksOnBranch(site)) await returnToBranch(site);
   if (!existsSync(site.cwd)) mkdirSync(site.cwd, { recursive: true });
-  if (stage === "provisioning") return outcome(site, await provision(site, false));
+  if (stage === "provisioning") {
+    const failure = await provision(site, false);
+    return (failure && (await beginAgain(site))) ?? outcome(site, failure);
+  }
   reportSecrets(site);
   return outcome(site, null);
+}
+
+/** What mends a failed set-up may be a commit on the target, so a task with no commit of its own moves on to the tip. */
+async function beginAgain(site: Site): Promise<Prepared | null> {
+  const { repo, taskId } = site;
+  const { base } = site.entry;
+  if ((await branchTip(site)).commit !== base || (await fetchTarget(repo))) return null;
+  if ((await targetTip(repo)).commit === base) return null;
+  const old = await cleanup(repo, taskId);
+  if (old.kind === "kept") return null;
+  if (old.kind === "removed" && old.rescue) {
+    repo.host.warn(`Set-up failed, and the task starts again from the target's tip. Its edits are in ${old.rescue}.`);
+  }
+  return begin(repo, taskId);
 }
 
 /** An agent that was stopped in mid-step never reached `accept`. */

@@ -215,6 +215,18 @@ describe("a throwaway checkout", () => {
   });
 });
 
+it("starts from the target's tip once a commit there has mended set-up, and rescues what was edited meanwhile", async () => {
+  const { repo, repository, start } = open(makeRepo({ lock: "stale" }), { setup: "grep -q sound lock" });
+  expect(await repository.prepare("t1")).toMatchObject({ kind: "failed" });
+  writeFiles(join(repo, ".worktrees", "t1"), { "notes.txt": "mine" });
+  expect(await repository.prepare("t1")).toMatchObject({ kind: "failed" });
+  expect(await repository.rescued()).toEqual([]);
+
+  const mended = commit(repo, { lock: "sound" });
+  expect(await (await start("t1")).head()).toMatchObject({ commit: mended, base: mended });
+  expect((await repository.rescued()).map(({ ref }) => git(repo, "show", `${ref}:notes.txt`))).toEqual(["mine"]);
+});
+
 describe("submodules", () => {
   function withSubmodule() {
     const library = makeRepo({ "lib.txt": "v1" }, { name: "library" });

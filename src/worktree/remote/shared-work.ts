@@ -112,6 +112,10 @@ async function receive(repo: Repo, taskId: string, work: Work | null, sent: Set<
   if (!(await resolveCommit(repo.git, work.tip))) return null;
 
   let site = await checkOut(repo, taskId, fields);
+  if (!(site instanceof Site) && work.tip === work.base && !edits && (await targetTip(repo)).commit !== work.base) {
+    // What mends set-up may be a later commit on the target. With no work to keep, the task starts from there.
+    if ((await release(repo, taskId, [tree])) === null) return null;
+  }
   if (!(site instanceof Site) && site.kind === "failed" && work.tip !== work.base) {
     // The work itself may break set-up, as a conflict in a manifest does, and only an agent can mend that.
     repo.host.warn(`Set-up failed on the task's work, and ran on the commit that it began at. ${site.reason}`);
