@@ -79,7 +79,8 @@ async function checkOut(site: Site, brandNew: boolean): Promise<string[]> {
   }
   await updateSubmodules(site);
   if (!existsSync(site.cwd) && !site.isThrowaway && brandNew) {
-    throw new CrewError(`The target branch has no folder ${prefix}. Commit it there, or set the project's repo_path.`);
+    const fields = site.repo.project.repo_dir ? "repo_path and repo_dir" : "repo_path";
+    throw new CrewError(`The target branch has no folder ${prefix}. Commit it there, or set the project's ${fields}.`);
   }
   mkdirSync(site.cwd, { recursive: true });
   site.update({ stage: "provisioning", original, created: [...created, ...caches.map((cache) => `${cache}/`)] });

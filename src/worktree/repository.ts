@@ -8,7 +8,7 @@ import { dirtyCheckout, obstructions } from "./landing/user-checkout.js";
 import { emptyBin } from "./pool/bin.js";
 import { trimPool } from "./pool/spares.js";
 import { prepare } from "./prepare.js";
-import { type Clone, ensureClone } from "./remote/clone.js";
+import { type Clone, ensureClone, ensureProjectFolder } from "./remote/clone.js";
 import { sharedWork } from "./remote/shared-work.js";
 import { loadRepo, remembered } from "./repo.js";
 import { inspect, listWorktrees, recentSubjects, show, statusOf } from "./report.js";
@@ -22,7 +22,10 @@ export { gitBarrier } from "./root.js";
 /** The repository's layout, settings and target branch are read on first use. Where a branch stands is never cached. */
 export function openRepository(project: Project, host: GitHost, clone?: Clone): Repository {
   const load = remembered(async () => {
-    if (clone) await ensureClone(clone, host);
+    if (clone) {
+      await ensureClone(clone, host);
+      await ensureProjectFolder(clone, project, host);
+    }
     return loadRepo(project, host);
   });
   return {

@@ -1,10 +1,14 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
+import type { Project } from "../../api/project.js";
 import { CrewError } from "../../system/errors.js";
 import { withLock } from "../../system/lock.js";
 import type { GitHost } from "../contract.js";
 import { gitEnvironment } from "../git/environment.js";
 import { Git } from "../git/git.js";
+import { loadRepo } from "../repo.js";
+import { fetchTarget } from "../target.js";
+import { sharedWork } from "./shared-work.js";
 
 export interface Clone {
   url: string;
@@ -30,4 +34,16 @@ export async function ensureClone({ url, folder, branch, timeoutMs }: Clone, hos
     throw new CrewError(`Cannot clone ${url}: git ${git.explain(result)}\n${fix}`);
   }
   await withLock(`${folder}.lock`, clone, host.signal);
+}
+
+/** A clone's files are those of the day it was made, and the project's folder may have come or moved since. */
+export async function ensureProjectFolder({ url, folder }: Clone, project: Project, host: GitHost): Promise<void> {
+  if (existsSync(project.repo_path)) return;
+  const repo = await loadRepo({ ...project, repo_path: folder }, host);
+  const unreachable = await fetchTarget(repo);
+  if (unreachable) throw new CrewError(unreachable);
+  await sharedWork(async () => repo).refresh();
+  if (existsSync(project.repo_path)) return;
+  const fix = `Push it there, or: crew project set ${project.id} repo_dir FOLDER`;
+  throw new CrewError(`The target branch of ${url} has no folder ${project.repo_dir}. ${fix}`);
 }
