@@ -157,8 +157,13 @@ it("works when a name holds the value of a variable that is masked", async () =>
   expect(await crew.trail(id)).toEqual(["Architect completed", ...GATES, "Integrate completed"]);
 });
 
-it("parks when git ignores the design, which would then never land", async () => {
+it("parks when git ignores the design, which would then never land, and goes on once the target no longer does", async () => {
   const { crew, id } = await specCrew({ files: { ".gitignore": "openspec/\n" } });
   await crew.tick();
   expect((await crew.task(id)).park_reason).toMatch(/Git ignores openspec\/changes\/keyboard-navigation-/);
+  commit(crew.repo, { ".gitignore": "" });
+  await crew.run("retry", id);
+  await crew.drain();
+  expect(await crew.status(id)).toBe("done");
+  expect(git(crew.repo, "ls-files", "openspec/specs")).toBe("openspec/specs/navigation/spec.md");
 });

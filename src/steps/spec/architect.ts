@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { ADVICE_PREFIX } from "../../api/steering.js";
 import { writeFileAtomic } from "../../system/files.js";
-import { listSome, plural } from "../../system/text.js";
+import { listSome, plural, shortId } from "../../system/text.js";
 import { askForValue, followUp } from "../asking.js";
 import type { StepContext } from "../context.js";
 import { earlierAttempts, recall } from "../history.js";
@@ -67,6 +67,7 @@ async function adopt(stage: Stage, given: DesignReply): Promise<Outcome> {
   const doubtful = given.confidence === "low";
   const assumed = doubtful && context.settings.architect.onLowConfidence === "proceed";
   saveAlteredDocuments(stage);
+  await catchUp(stage);
   writeDesign(openspec, given, assumed);
   const kept = await keepDocuments(stage, `Design ${openspec.change}`);
   // Taken after the commit, since a hook may format the files.
@@ -74,16 +75,18 @@ async function adopt(stage: Stage, given: DesignReply): Promise<Outcome> {
   context.record.keep({ documents });
   if (kept.kind !== "current") return kept;
   if (bench.worktree && !(await bench.worktree.change()).paths.some((path) => path.includes(`${openspec.folder}/`))) {
-    return { kind: "parked", reason: `Git ignores ${openspec.folder}, so it would never land. Stop ignoring it.` };
+    const fix = "Stop ignoring it on the target branch.";
+    return { kind: "parked", reason: `Git ignores ${openspec.folder}, so it would never land. ${fix}` };
   }
 
   const assumptions = given.assumptions.length > 0 ? `Assumptions:\n\n${bullets(given.assumptions)}` : "";
   if (doubtful && !assumed) {
-    const notes = joinSections(
-      given.question ?? "",
-      `The draft is in ${join(openspec.root, openspec.folder)}.`,
-      assumptions,
-    );
+    // A host's worktree is gone by the time that a person reads this.
+    const draft =
+      bench.worktree && context.settings.launcher.kind !== "local"
+        ? `See the draft with: crew diff ${shortId(context.task.id)}`
+        : `The draft is in ${join(openspec.root, openspec.folder)}.`;
+    const notes = joinSections(given.question ?? "", draft, assumptions);
     return { kind: "asking", request: { kind: "question", message: given.question ?? "" }, notes };
   }
   const specs = given.specs.map(({ name }) => name);
@@ -102,6 +105,12 @@ async function adopt(stage: Stage, given: DesignReply): Promise<Outcome> {
   context.record.receipt({ ...designKey(context, design), outcome: "passed", summary, detail: design });
   const proposed = design.proposedChecks.length > 0 ? `Proposed checks:\n\n${describePlan(design.proposedChecks)}` : "";
   return { kind: "completed", notes: joinSections(summary, given.proposal, assumptions, proposed).trim() };
+}
+
+/** After an attempt that could commit nothing, the mended `.gitignore` is on the target. An empty branch cannot conflict. */
+async function catchUp({ context, bench: { worktree } }: Stage): Promise<void> {
+  if (!worktree || earlierAttempts(context).length === 0) return;
+  if ((await worktree.change()).paths.length === 0) await worktree.mergeTarget();
 }
 
 /** A task that is queued again with no answer and nothing new would only pay for the same question twice. */
