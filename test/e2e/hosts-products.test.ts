@@ -45,6 +45,14 @@ describeFleet("what joined hosts make", () => {
       const copy = ({ home }) => readFileSync(join(home.evidence(id), baseline));
       for (const other of [fleet, tester]) expect(copy(other).equals(copy(builder))).toBe(true);
       expect(markedPixels(join(fleet.home.evidence(id), overlay)).length).toBeGreaterThan(0);
+
+      // A reason names the files on the board's machine, where a person reads it.
+      await fleet.api.call("updateproject", { id: "shop", preview: "exit 1" });
+      const playtest = await fleet.add("Try it", { workflow: "playtest", description: "Persona: pirate" });
+      const reason = async () => (await fleet.task(playtest)).park_reason;
+      await expect.poll(reason).toContain("personas/pirate.md to Crew's home on the board's machine");
+      await fleet.api.call("updatetask", { id: playtest, description: "Look around.", state: "todo" });
+      await expect.poll(reason).toContain(join(fleet.home.evidence(playtest), "preview.log"));
     });
   });
 

@@ -18,7 +18,11 @@ export async function playtest(context: StepContext): Promise<Outcome> {
   const name = personaOf(context.task);
   const persona = Object.entries(catalog.personas).find(([known]) => known === name)?.[1];
   if (name !== undefined && persona === undefined) {
-    const fix = `Add ${context.home.path("personas", `${name}.md`)}, or name one of ${Object.keys(catalog.personas).join(", ")}.`;
+    const file =
+      context.settings.launcher.kind === "local"
+        ? context.home.path("personas", `${name}.md`)
+        : `personas/${name}.md to Crew's home on the board's machine`;
+    const fix = `Add ${file}, or name one of ${Object.keys(catalog.personas).join(", ")}.`;
     return { kind: "parked", reason: `There is no persona called ${name}. ${fix}` };
   }
   const { commit } = await context.repository.target({ fetch: true });

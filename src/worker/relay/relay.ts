@@ -26,6 +26,8 @@ import { TranscriptFeed } from "./transcript-feed.js";
 
 const LONGEST_PAUSE_MS = 60_000;
 const LONGEST_MESSAGE = 20_000;
+const LONGEST_PARK = 1000;
+const LONGEST_FAILURE = 2000;
 
 /**
  * One run's traffic on a joined host. It starts from what the board last recorded, never from what it finds on this
@@ -98,10 +100,12 @@ export class Relay {
     const [here, there] = [this.crew.home.evidence(this.taskId), this.#evidence.folderOnBoard];
     if (there === undefined) return ending;
     const moved = (text: string, limit: number) => clipMiddle(text.split(here).join(there), limit);
-    const { notes, pending, events } = ending;
+    const { notes, park, failure_reason, pending, events } = ending;
     return {
       ...ending,
       notes: notes && moved(notes, MAX_NOTES_CHARS),
+      park: park && moved(park, LONGEST_PARK),
+      failure_reason: failure_reason && moved(failure_reason, LONGEST_FAILURE),
       pending: pending && { ...pending, message: moved(pending.message, LONGEST_MESSAGE) },
       events: events?.map((event) => ({ ...event, message: moved(event.message, LONGEST_MESSAGE) })),
     };
