@@ -150,7 +150,7 @@ function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Ver
   const routed = role === "router" ? route(task, project, gated, tally.fleet) : undefined;
   if (routed?.action === "wait") return routed;
   const held =
-    launcherHold(task, gated, role !== "alone") ?? hostHold(project, tally.facts, fresh && step.access !== "none");
+    launcherHold(task, workflow, role !== "alone") ?? hostHold(project, tally.facts, fresh && step.access !== "none");
   if (held) return held;
   const red = tally.red.get(project.id);
   if (red && fresh && task.priority !== "high") {

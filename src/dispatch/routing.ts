@@ -4,6 +4,8 @@ import type { Project } from "../api/project.js";
 import { joinedHostOf } from "../api/session.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import { carriedBy, sharedWorkOf } from "../worker/relay/carried.js";
+import type { Workflow } from "../workflow/definition.js";
+import { isGated } from "../workflow/gated-kinds.js";
 import { isCurrent } from "../workflow/next-move.js";
 import type { Route, Waiting } from "./decision.js";
 
@@ -21,17 +23,20 @@ export function ownQueue(host: string): string {
 }
 
 /** A begun task's work is where the other launcher cannot see it. A person's `crew retry --at` overrides this. */
-export function launcherHold(task: ReadyTask, gated: boolean, onHosts: boolean): Waiting | undefined {
+export function launcherHold(task: ReadyTask, workflow: Workflow | undefined, onHosts: boolean): Waiting | undefined {
   const session = task.latest_session;
   if (!session?.worker || !isCurrent(task, session) || task.recover_to !== null) return undefined;
   const host = joinedHostOf(session);
+  const gated = workflow !== undefined && isGated(workflow);
   const stranded = onHosts
     ? host === undefined
     : sharedWorkOf([session]) !== null || keeperOf(task, gated) !== undefined;
   if (!stranded) return undefined;
   const [was, now] = onHosts ? ["local", "temporal"] : ["temporal", "local"];
   const reason = `It began under the ${was} launcher, and its work is out of the ${now} one's reach.`;
-  const fix = `Set launcher.kind to ${was} until it is done, or start it over: crew retry ${shortId(task.id)} --at STEP`;
+  // From any later step it would go on with an empty branch, and could end as done with nothing landed.
+  const again = `crew retry ${shortId(task.id)} --at ${workflow?.steps[0]?.name ?? "STEP"}`;
+  const fix = `Set launcher.kind to ${was} until it is done, or start it over: ${again}`;
   return { action: "wait", code: "no_host", reason, fix };
 }
 

@@ -56,6 +56,7 @@ it("keeps a gated task on its host, also after a session that recorded nothing, 
 it("holds a task that began under the other launcher, until a person says where it restarts", () => {
   const local = session("Build", "completed", { worker: { host: "here", pid: 1, start: "1" } });
   expect(decide([readyTask(local)], [host("a")])[0].reason).toContain("began under the local launcher");
+  expect(decide([readyTask(local)], [host("a")])[0].fix).toMatch(/crew retry \w+ --at Triage$/);
   expect(decide([readyTask(local, { recover_to: "Build" })], [host("a")])[0].action).toBe("start");
   const kept = readyTask(session("Build", "completed", on("a")), { workflow: "gated" });
   expect(decide([kept], [], { role: "alone" })[0].reason).toContain("began under the temporal launcher");

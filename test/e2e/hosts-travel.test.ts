@@ -10,7 +10,7 @@ import { makeWorld } from "../github/world.js";
 import { criterion, design, review, SPEC, says, summary, TICK } from "../steps/spec/replies.js";
 import { describeFleet, makeFleet } from "../support/fleet.js";
 import { describeWith } from "../support/needs.js";
-import { git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
+import { commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 
 describeFleet("a task between hosts", () => {
   it("still reaches its builder when its own work breaks set-up, and a refused rescue does not hold it up", async () => {
@@ -33,6 +33,30 @@ describeFleet("a task between hosts", () => {
     ]);
     expect(readFileSync(join(fleet.stage, "found"), "utf8")).toBe("broken\n");
     expect(git(fleet.remote, "show", "main:manifest.txt")).toBe("sound again");
+  });
+
+  it("goes on once its folder and then a mended set-up are pushed, and shows its new work after a return to one machine", async () => {
+    const fleet = await makeFleet({
+      daemon: false,
+      project: { repo_dir: "app", setup: "test ! -e broken", approve_landing: true },
+      config: { maxConsecutiveFailures: 1 },
+    });
+    await fleet.host("only");
+    const id = await fleet.add("Explain", { workflow: "docs" });
+    const tickUntil = (status) => expect.poll(() => fleet.tick().then(() => fleet.status(id))).toBe(status);
+    expect((await fleet.why(id)).reason).toMatch(/no folder app\. Push it there, or: crew project set shop repo_dir/);
+    commit(fleet.repo, { "app/index.txt": "", "app/broken": "" });
+    git(fleet.repo, "push", "-q");
+    await tickUntil("parked");
+    expect((await fleet.task(id)).park_reason).toContain("Set-up failed");
+    for (const command of ["rm -q app/broken", "commit -qm Mend", "push -q"]) git(fleet.repo, ...command.split(" "));
+    await fleet.run("retry", id);
+    await tickUntil("needs_input");
+
+    fleet.configure({});
+    await fleet.run("retry", id, "--at", "Write");
+    await tickUntil("needs_input");
+    expect((await fleet.run("diff", id)).stdout).toContain("+Explain 2");
   });
 
   it("keeps the commits of a run that a person closed, when a later run lands", async () => {
