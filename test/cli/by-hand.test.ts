@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { identify } from "../../src/system/process-table.js";
 import { makeCrew } from "../support/crew.js";
-import { git, writeFiles } from "../support/scratch.js";
+import { git, makeRepo, writeFiles } from "../support/scratch.js";
 
 it("takeover stops the agent, and after retry the person's edits are reviewed and land", async () => {
   const Review = "if [ $N = 1 ]; then hold review; fi; cat mine.txt; pass";
@@ -54,6 +54,24 @@ it("revert undoes a landed task once, and refuses one that landed nothing", asyn
   await crew.tick();
   expect([await crew.status(task.id), git(crew.repo, "rev-parse", "main^{tree}")]).toEqual(["done", before]);
   expect(await crew.run("revert", id)).toMatchObject({ code: 1, stderr: expect.stringContaining("already reverted") });
+
+  const back = JSON.parse((await crew.run("revert", task.id, "--json")).stdout).task;
+  await crew.tick();
+  expect((await crew.run("revert", id)).stderr).toContain(`To undo it again: crew revert ${back.id.slice(0, 8)}`);
+});
+
+it("starts a built task again in the project that it is moved to, and rescues its first work", async () => {
+  const crew = await makeCrew({ project: { approve_landing: true } });
+  const blog = makeRepo();
+  await crew.api.call("createproject", { id: "blog", repo_path: blog });
+  const id = await crew.add("Misfiled", { workflow: "docs" });
+  await crew.tick();
+  expect(await crew.status(id)).toBe("needs_input");
+  expect((await crew.run("edit", id, "--project", "blog")).code).toBe(0);
+  await crew.drain();
+  expect([await crew.status(id), git(blog, "show", `main:${id}.md`)]).toEqual(["done", "Misfiled 2"]);
+  const rescue = git(crew.repo, "for-each-ref", "--format=%(refname)", "refs/crew/rescue");
+  expect(git(crew.repo, "show", `${rescue}:${id}.md`)).toBe("Misfiled 1");
 });
 
 it("lands a worktree by hand only when the checks pass and the landing is approved", async () => {

@@ -148,7 +148,8 @@ function limitWorker({ task }: TaskEntry, input: ParsedInput<"updatetask">): voi
   }
 }
 
-function moveToProject(context: Context, { task }: TaskEntry, project: string): void {
+function moveToProject(context: Context, entry: TaskEntry, project: string): void {
+  const { task } = entry;
   requireProject(context.store, project);
   if (hasActiveRun(context, "t.id", task.id)) {
     throw new ApiError(
@@ -156,6 +157,16 @@ function moveToProject(context: Context, { task }: TaskEntry, project: string): 
       `Cannot move task ${shortId(task.id)} to ${project}: it has an active run in ${task.project}. ` +
         "Wait for the run to finish, or recover or park the task first.",
     );
+  }
+  // Its work stays in the old repository, so from a later step it could end as done with nothing landed.
+  // A gated task is sent back by its own rules.
+  if (entry.latest && task.state !== "done" && !entry.stage) {
+    addEvent(context, entry, {
+      type: "note",
+      message: `Moved from ${task.project} to ${project}, so it starts again.`,
+    });
+    if (task.pending) moveTask(context, entry, "todo");
+    task.restarted_at = stamp(context, entry);
   }
   task.project = project;
 }

@@ -1,3 +1,4 @@
+import type { Task } from "../../api/task.js";
 import { allTasks } from "../../ops/insight/tasks.js";
 import { landingsOf } from "../../steps/history.js";
 import { CrewError } from "../../system/errors.js";
@@ -20,15 +21,8 @@ export async function revert(desk: Desk, given: string, options: { message?: str
     throw new CrewError(`Task ${id} has landed nothing, so there is nothing to revert.${instead}`);
   }
   const reverts = await allTasks(api, { workflow: WORKFLOW });
-  const earlier = reverts.find((task) => task.reverts === original.id && task.cancelled_at === null);
-  if (earlier) {
-    const other = shortId(earlier.id);
-    throw new CrewError(
-      earlier.state === "done"
-        ? `Task ${id} was already reverted, by ${other}. To bring its work back: crew revert ${other}`
-        : `Task ${id} is already being reverted, by ${other}. See where that stands: crew why ${other}`,
-    );
-  }
+  const refusal = whyNot(original, reverts);
+  if (refusal) throw new CrewError(refusal);
 
   const { task } = await api.call("createtask", {
     title: `Revert "${clip(original.title, 150)}"`,
@@ -46,4 +40,19 @@ export async function revert(desk: Desk, given: string, options: { message?: str
   if (options.json) return printJson({ task });
   say(["Filed ", idOf(task.id), `, which undoes ${commits.join(", ")} and lands like any other task.`]);
   noteIfIdle(desk);
+}
+
+/** A revert may itself have been reverted, and only the last in that chain can be reverted now. */
+function whyNot(original: Task, reverts: readonly Task[]): string | undefined {
+  const revertOf = ({ id }: Task) => reverts.find((task) => task.reverts === id && task.cancelled_at === null);
+  let [last, undone] = [original, false];
+  for (let next = revertOf(last); next; next = revertOf(last)) [last, undone] = [next, !undone];
+  if (last === original) return undefined;
+  const [id, other] = [shortId(original.id), shortId(last.id)];
+  if (last.state !== "done") {
+    return `Task ${id} is already being ${undone ? "reverted" : "brought back"}, by ${other}. See where that stands: crew why ${other}`;
+  }
+  return undone
+    ? `Task ${id} was already reverted, by ${other}. To bring its work back: crew revert ${other}`
+    : `Task ${id} was reverted, and then brought back by ${other}. To undo it again: crew revert ${other}`;
 }
