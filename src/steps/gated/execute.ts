@@ -29,7 +29,9 @@ export const execute: StepKind = {
     const outcome = await build.perform(context);
     if (outcome.kind !== "completed" || outcome.next) return outcome;
     const change = await context.repository.inspect(context.task.id);
-    return requireScope(context, plan, change?.paths ?? []) ?? outcome;
+    const paths = change?.paths ?? [];
+    context.record.keep({ built_files: paths.length });
+    return requireScope(context, plan, paths) ?? outcome;
   },
 };
 

@@ -45,6 +45,19 @@ it("stops what depends on a failure, and reuses all that is fresh", async () => 
   expect(await gated.events("assure.completed")).toHaveLength(1);
 });
 
+it("builds again when the work has gone, though the plan's checks would pass without it", async () => {
+  const gated = await start({
+    project: { checks: ["true"] },
+    agent: { Planning: planned(command("V0", "", { kind: "checks" })) },
+  });
+  await gated.through("approve");
+  const anew = makeRepo(FILES);
+  await gated.call("updateproject", { id: "shop", repo_path: anew });
+  // The second build makes the very tree that was authorized.
+  expect((await gated.through("approve")).state).toBe("done");
+  expect(git(anew, "show", "main:src/cart.js")).toBe("export const off = 10;");
+});
+
 it("reviews risky work, and a task that keeps failing its review stays at ASSURE", async () => {
   const gated = await start({ agent: { Intake: { ...INTAKE, risk: "high" }, Assure: "Floats.\nVERDICT: FAIL" } });
   await gated.run();
