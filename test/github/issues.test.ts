@@ -107,6 +107,18 @@ describeWithGitHub("issues as tasks", () => {
     expect(github.requests).toEqual([]);
   });
 
+  it("does not cancel a task whose issue was closed as its branch landed", LONG, async () => {
+    const { crew, github } = await crewOnGitHub({ project: { delivery: "branch", issue_label: "crew" } });
+    const issues = ["Merged", "Altered"].map((title) => github.issue(title, { labels: ["crew", "docs"] }));
+    await crew.drain();
+    const [merged, altered] = (await tasksOf(crew)).map(({ id }) => id);
+    github.land(`task/${merged}`, "squash");
+    await crew.run("landed", altered, github.push("main", { "elsewhere.md": "In other words.\n" }));
+    for (const issue of issues) issue.state = "closed";
+    await crew.drain();
+    expect((await tasksOf(crew)).map(({ status }) => status)).toEqual(["done", "done"]);
+  });
+
   it("chooses pull requests for a protected target, with the token that gh has", LONG, async () => {
     const repo = makeRepo();
     const github = await startGitHub(repo);

@@ -1,14 +1,16 @@
 import type { Task } from "../../api/task.js";
 import { inert } from "../../forge/markdown.js";
-import { deliveryOf, issueOf } from "../../steps/delivery/record.js";
+import { deliveryOf, issueOf, SAID_LANDED_EVENT } from "../../steps/delivery/record.js";
 import { landingsOf } from "../../steps/history.js";
 import { derivedId } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
 import { isCurrent } from "../../workflow/next-move.js";
+import { repositoryOf } from "../repositories.js";
 import type { Tracker } from "./filing.js";
 
 /** Logged once an issue has been told. Its id stands for what was told, so the board is the record of that. */
 const TOLD = "issue_told";
+const GIT_TIMEOUT_MS = 30_000;
 
 /** Brings each issue and its task into line. Being absent from the list proves nothing, so the issue itself is asked for. */
 export async function reconcileIssues(tracker: Tracker): Promise<void> {
@@ -66,17 +68,26 @@ async function toldSoFar({ crew, project }: Tracker): Promise<Set<string>> {
 }
 
 /** A merge can close the issue, and Publish and QA must still follow it. */
-async function cancelUnlessLanded({ crew, forge }: Tracker, { id }: Task, number: number): Promise<void> {
-  const { task, sessions } = await crew.api.call("gettask", { id });
+async function cancelUnlessLanded({ crew, project, forge }: Tracker, { id }: Task, number: number): Promise<void> {
+  const { task, sessions, events } = await crew.api.call("gettask", { id });
   const history = sessions.filter((session) => isCurrent(task, session));
   const isLanding = history.at(-1)?.status === "running" && "intents" in (history.at(-1)?.data ?? {});
   if (task.state === "done" || isLanding || landingsOf(history).length > 0) return;
-  const { pull } = deliveryOf(task, history);
+  // Integrate has yet to look at that commit.
+  const lookedAt = history.findLast(({ status }) => status !== "running")?.started_at ?? "";
+  if (events.some(({ type, created_at }) => type === SAID_LANDED_EVENT && created_at > lookedAt)) return;
+  const delivery = deliveryOf(task, history);
+  const { pull } = delivery;
+  if (!pull && delivery.base !== null) {
+    const found = await repositoryOf(crew, project, GIT_TIMEOUT_MS).delivery.find(delivery);
+    if (found.kind !== "absent") return;
+  }
   const state = pull && (await forge.pull(pull.number)).state;
   if (state === "merged") return;
   if (pull && state === "open")
     await forge.say(pull.number, "cancelled", `#${number} was closed, so Crew has stopped work on this.`);
-  await crew.api.call("canceltask", { task_id: id, message: `Issue #${number} was closed.` });
+  const message = `Issue #${number} was closed. Reopen it before you retry the task.`;
+  await crew.api.call("canceltask", { task_id: id, message });
   crew.log.info({ task: id }, `Cancelled, since issue #${number} was closed.`);
 }
 
