@@ -59,6 +59,14 @@ describeFleet("a task between hosts", () => {
     expect((await fleet.run("diff", id)).stdout).toContain("+Explain 2");
   });
 
+  it("may be aimed at any branch of the remote, whatever the board's checkout has fetched", async () => {
+    const fleet = await makeFleet({ daemon: false });
+    git(fleet.remote, "branch", "release", "main");
+    const aim = (branch) => fleet.run("project", "set", "shop", "target_branch", branch);
+    expect(await aim("release")).toMatchObject({ code: 0 });
+    expect((await aim("relaese")).stderr).toContain("The remote origin has no branch relaese");
+  });
+
   it("keeps the commits of a run that a person closed, when a later run lands", async () => {
     const fleet = await makeFleet({ agent: { Review: "if [ $N = 1 ]; then hold review; fi; pass" } });
     await fleet.host("only");

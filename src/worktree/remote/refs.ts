@@ -27,7 +27,8 @@ export async function fetchRefs(repo: Repo, refspecs: readonly string[]): Promis
   const { remote } = await requireUpstream(repo);
   const options = ["-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="];
   const fetch = () => repo.git.run(["fetch", ...options, "--", remote, ...refspecs]);
-  const advice = "If the ref was deleted, push it back from the host that made it, or file the task again.";
+  const advice =
+    "If repo_url has changed, copy refs/crew/* from the old remote. If the ref was deleted, push it back from the host that made it, or file the task again.";
   // A fetch reads every worktree's HEAD, and fails on one that is being added.
   return withRemote(repo, "fetch", advice, () => repo.lock("fetch", () => repo.lock("metadata", fetch)));
 }

@@ -57,14 +57,22 @@ export async function set(desk: Desk, given: string, name: string, words: string
     name,
     isPath ? words.map((word) => (word === "none" ? word : resolve(word))) : words,
   );
-  if (local && TARGET_FIELDS.includes(field)) {
-    const { detectProject } = await import("../../../ops/detect.js");
-    const changed: Project = { ...before, [field]: value };
-    await detectProject(changed.repo_path, { target_branch: changed.target_branch, push: changed.push });
-  }
+  if (local && TARGET_FIELDS.includes(field)) await requireTarget(desk, { ...before, [field]: value }, field);
   const { project } = await api.call("updateproject", { id: before.id, [field]: value });
   if (options.json) printJson({ project });
   else print(...describeFields(project, field));
+}
+
+/** Hosts work from the remote, whose branches the checkout at repo_path may never have fetched. */
+async function requireTarget({ home, settings }: Desk, project: Project, field: string): Promise<void> {
+  if (field === "repo_path" || settings.launcher.kind === "local" || project.repo_url === null) {
+    const { detectProject } = await import("../../../ops/detect.js");
+    await detectProject(project.repo_path, { target_branch: project.target_branch, push: project.push });
+  } else {
+    const { repositoryOf } = await import("../../../dispatch/repositories.js");
+    const { createLogger } = await import("../../../system/logger.js");
+    await repositoryOf({ home, settings, log: createLogger({}) }, project).target({ fetch: true });
+  }
 }
 
 export async function remove(desk: Desk, given: string, options: Options & { yes?: boolean }): Promise<void> {
