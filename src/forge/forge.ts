@@ -11,7 +11,12 @@ export type Pull =
   | { state: "merged"; commit: string }
   | { state: "closed" }
   /** `blocked`: the repository's rules want something more. `behind`: they want the target merged in. */
-  | { state: "open"; head: string; merge: "allowed" | "blocked" | "behind" | "conflict" | "draft" | "unknown" };
+  | {
+      state: "open";
+      head: string;
+      target: string;
+      merge: "allowed" | "blocked" | "behind" | "conflict" | "draft" | "unknown";
+    };
 
 export interface Check {
   name: string;

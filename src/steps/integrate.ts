@@ -7,7 +7,7 @@ import { describeRed } from "./checks.js";
 import type { StepContext, StepKind } from "./context.js";
 import { findDelivered } from "./delivery/arrival.js";
 import { deliver } from "./delivery/deliver.js";
-import { deliversBranch } from "./delivery/record.js";
+import { deliversBranch, withBegunDelivery } from "./delivery/record.js";
 import { gatedLandingGuard } from "./gated/authorize.js";
 import { earlierAttempts, type Landed, landingsOf, recall, sinceLanding } from "./history.js";
 import { findEarlierLanding, land } from "./landing.js";
@@ -16,7 +16,8 @@ import { inheritCandidate } from "./worktree.js";
 
 /** Lands the candidate. A conflict or a red merge is no rejection: it completes, and names the rework step. */
 export const integrate: StepKind = {
-  async recover(context) {
+  async recover(given) {
+    const context = asBegun(given);
     const [recorded] = landingsOf(earlierAttempts(context));
     if (recorded) return conclude(context, recorded);
     const found =
@@ -25,7 +26,8 @@ export const integrate: StepKind = {
     return found?.kind === "arrived" ? conclude(context, found) : found;
   },
 
-  async perform(context) {
+  async perform(given) {
+    const context = asBegun(given);
     const candidate = await inheritCandidate(context);
     if (candidate.kind !== "opened") return candidate;
     const { worktree, tree } = candidate;
@@ -57,6 +59,10 @@ export const integrate: StepKind = {
     }
   },
 };
+
+function asBegun(context: StepContext): StepContext {
+  return { ...context, project: withBegunDelivery(context.project, context.history) };
+}
 
 async function conclude(context: StepContext, { commit, changed, earlier }: Landed): Promise<Outcome> {
   const { record, repository, project, task } = context;

@@ -69,6 +69,50 @@ describeWithGitHub("a pull request's guards", () => {
     expect([pull.state, github.tip("main")]).toEqual(["open", target]);
   });
 
+  it("merges into no branch but the target, and sees a pull request through when the delivery changes", async () => {
+    const { crew, github } = await crewOnGitHub({ project: { auto_merge: true } });
+    const set = (fields) => crew.api.call("updateproject", { id: "shop", ...fields });
+    const start = github.tip("main");
+    git(github.bare, "branch", "release", "main");
+    const id = await crew.add("Pages", { workflow: "docs" });
+    await crew.tick();
+    const [pull] = github.pulls();
+    github.review(pull, "maya", "APPROVED");
+    await set({ target_branch: "release", push: true });
+    expect((await crew.tick()).decisions[0].reason).toContain("Set target_branch to main until it is merged");
+
+    await set({ target_branch: "main", delivery: "squash", auto_merge: false });
+    await crew.api.call("recovertask", { id, target_phase: "Integrate" });
+    await crew.tick();
+    expect([await crew.status(id), github.tip("main")]).toEqual(["waiting", start]);
+    const commit = github.merge(pull, "squash");
+    await crew.tick();
+    expect((await crew.sessions(id)).at(-1).data.landed).toEqual({ commit, changed: true });
+  });
+
+  it("neither pushes nor merges a commit that was taken off the target", async () => {
+    const { crew, github } = await crewOnGitHub({
+      project: { auto_merge: true },
+      agent: { Review: "[ $N != 1 ] || hold review; pass" },
+    });
+    const dropTip = () => git(github.bare, "update-ref", "refs/heads/main", "main^");
+    for (const name of ["second", "first"]) github.push("main", { [`${name}.txt`]: "A mistake.\n" });
+    const id = await crew.add("Pages", { workflow: "docs" });
+    const ticking = crew.tick();
+    await crew.held("review");
+    dropTip();
+    crew.release("review");
+    await ticking;
+    const [pull] = github.pulls();
+    expect(git(github.bare, "ls-tree", "--name-only", pull.branch)).not.toContain("first.txt");
+
+    dropTip();
+    github.review(pull, "maya", "APPROVED");
+    await crew.tick();
+    expect((await crew.task(id)).park_reason).toContain("Rebase the task's own commits onto the target");
+    expect(pull.state).toBe("open");
+  });
+
   describeWithRegistry("with npm", () => {
     it("publishes the version that the pull request set, and names the one to set where it set none", async () => {
       const pack = await makePackage();

@@ -20,7 +20,7 @@ export function routesOf(world, logsUrl) {
     ...{ node_id: `I_${one.number}`, comments: one.comments.length, labels: one.labels.map((name) => ({ name })) },
     ...(one.branch && { pull_request: {} }),
   });
-  const listedPull = (pull) => ({ ...basics(pull), head: headOf(pull) });
+  const listedPull = (pull) => ({ ...basics(pull), head: headOf(pull), base: { ref: "main" } });
   const job = ({ id, name, conclusion }) => ({
     id,
     name,

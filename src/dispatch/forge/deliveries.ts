@@ -2,7 +2,7 @@ import type { ReadyTask } from "../../api/dispatch-state.js";
 import type { Session } from "../../api/session.js";
 import { type Forge, ForgeError } from "../../forge/forge.js";
 import { describeWait, newsOf, type Watch } from "../../steps/delivery/news.js";
-import { type Delivery, deliverySchema, SAID_LANDED_EVENT } from "../../steps/delivery/record.js";
+import { type Delivery, deliverySchema, SAID_LANDED_EVENT, withBegunDelivery } from "../../steps/delivery/record.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import type { Crew } from "../../worker/crew.js";
@@ -53,7 +53,8 @@ async function look(
   delivery: Delivery,
   seen: string | null,
 ): Promise<Sighting> {
-  const { project, repository } = lookout;
+  const { repository } = lookout;
+  const project = withBegunDelivery(lookout.project, [session]);
   if (project.delivery === "branch") {
     // A host pushed it from another clone, and the branch may be gone by now.
     const work = sharedWorkOf([session]);

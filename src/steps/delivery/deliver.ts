@@ -49,7 +49,7 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Del
 
 async function push(courier: Courier, candidate: Committed): Promise<Delivered | Outcome | undefined> {
   const { context, delivery } = courier;
-  const verified = await verify(context, candidate);
+  const verified = await verify(courier, candidate);
   if (verified.kind === "empty") return needless(courier, verified.commit);
   if (verified.kind !== "merges") return verified;
   await courier.save({ base: verified.base });

@@ -45,7 +45,7 @@ export async function actOn(
       // One at a time, so that each is checked on the target as the one before has left it.
       return context.repository.exclusively("merge", async () => {
         await context.repository.target({ fetch: true });
-        const verified = await verify(context, candidate);
+        const verified = await verify(courier, candidate);
         if (verified.kind === "empty") return needless(courier, verified.commit);
         return verified.kind === "merges" ? merge(courier, forge, number, news.head) : verified;
       });

@@ -36,7 +36,14 @@ export async function newsOf(watch: Watch, delivery: Delivery, { number }: PullR
   if (pull.state === "merged") return { kind: "merged", commit: pull.commit };
   if (pull.state === "closed") return { kind: "closed" };
 
-  const { head, merge } = pull;
+  const none = (status: string): News => ({ kind: "none", status });
+  const { head, merge, target } = pull;
+  // Crew checks and merges against its own target, and GitHub would merge into the other.
+  const own = (await watch.repository.delivery.upstream())?.branch ?? target;
+  if (target !== own) {
+    const ways = `Set target_branch to ${target} until it is merged, or close it and file the task again.`;
+    return none(`It goes into ${target}, and the project's target is ${own}. ${ways}`);
+  }
   const discussion = await forge.discussion(number);
   const checks = await forge.checks(head);
   const remarks = discussion.remarks.filter(({ id }) => !delivery.heard.includes(id));
@@ -45,7 +52,6 @@ export async function newsOf(watch: Watch, delivery: Delivery, { number }: PullR
   if (remarks.length + failed.length > 0) return { kind: "feedback", head, remarks, failed };
   if (merge === "conflict") return { kind: "conflict", head };
 
-  const none = (status: string): News => ({ kind: "none", status });
   const names = (some: Check[]) => listSome(some.map(({ name }) => name));
   const pending = checks.filter(({ state }) => state === "pending");
   if (red.length > 0) return none(`CI fails (${names(red)}), as it does on the target branch. Mend that.`);

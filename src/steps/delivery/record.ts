@@ -3,6 +3,7 @@ import type { Project } from "../../api/project.js";
 import type { Session } from "../../api/session.js";
 import type { Task } from "../../api/task.js";
 import { digest } from "../../system/digest.js";
+import { waitOf } from "../../workflow/waits.js";
 import { landingsOf, recall, sinceLanding } from "../history.js";
 
 /** The event that `crew landed` logs. Its message is the commit. */
@@ -27,6 +28,15 @@ export type Delivery = z.output<typeof deliverySchema>;
 
 export function deliversBranch({ delivery }: Pick<Project, "delivery">): boolean {
   return delivery === "pr" || delivery === "branch";
+}
+
+/** Work that is out for review stays so when the project turns to landing directly, or it would pass its reviewers by. */
+export function withBegunDelivery(project: Project, history: readonly Session[]): Project {
+  if (deliversBranch(project)) return project;
+  const since = sinceLanding(history);
+  if (recall(since, "delivery", deliverySchema)?.pull) return { ...project, delivery: "pr" };
+  const waited = since.map(waitOf).some((wait) => wait?.kind === "delivery" && wait.seen !== null);
+  return waited ? { ...project, delivery: "branch" } : project;
 }
 
 /** A task that lands again, after QA or a restart, does so from a new branch: its first pull request is merged. */

@@ -1,23 +1,26 @@
+import { shortId } from "../../system/text.js";
 import type { Trial } from "../../worktree/delivery/contract.js";
 import { currentApproval } from "../approval.js";
 import { describeRed, isChecked, runChecks, waitIfTargetIsRed } from "../checks.js";
-import type { StepContext } from "../context.js";
 import type { Outcome } from "../outcome.js";
 import { type Committed, unreadyOutcome } from "../worktree.js";
+import type { Courier } from "./courier.js";
 import { conflicted } from "./feedback.js";
 
 export const TARGET_MOVED = "Not landed: the target branch has moved, and Crew merged it in.";
 
 /** What a local landing asks, in the same order: the checks on the merged tree, and then a person's approval. */
 export async function verify(
-  context: StepContext,
+  courier: Courier,
   { worktree, tree }: Committed,
 ): Promise<Extract<Trial, { kind: "merges" | "empty" }> | Outcome> {
+  const { context } = courier;
   const { repository, task, record, workflow } = context;
   const trial = await repository.delivery.tryMerge(task.id);
   if (trial.kind === "empty") return trial;
   if (trial.kind === "conflict") return conflicted(context, TARGET_MOVED, trial);
   if (trial.kind === "refused") return { kind: "parked", reason: trial.reason };
+  if (trial.rewritten) return carryOver(courier, worktree);
 
   if (!isChecked(context, trial)) {
     const run = await repository.withCheckout(task.id, trial.commit, (cwd) => runChecks(context, trial, cwd));
@@ -36,4 +39,18 @@ export async function verify(
     }
   }
   return (await currentApproval(context, tree, trial.paths)) ?? trial;
+}
+
+/** Takes the commits that the target lacks out of the branch. Once that is pushed, only a push by force could. */
+async function carryOver({ context, delivery }: Courier, worktree: Committed["worktree"]): Promise<Outcome> {
+  const { task, step } = context;
+  const { branch, head } = delivery;
+  if (head !== null) {
+    const cause = `${branch} began from commits that the target does not have, and a merge would bring them in.`;
+    const fix = `Rebase the task's own commits onto the target, push them by force, and: crew retry ${shortId(task.id)}`;
+    return { kind: "parked", reason: `${cause} ${fix}` };
+  }
+  const { commit, conflicts: paths } = await worktree.mergeTarget();
+  if (paths.length > 0) return conflicted(context, TARGET_MOVED, { commit, paths });
+  return { kind: "skipped", reason: "The work was carried over to the target as it now is.", next: step.name };
 }

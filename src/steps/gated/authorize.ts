@@ -2,7 +2,7 @@ import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
 import { landingApproval } from "../approval.js";
 import type { StepContext, StepKind } from "../context.js";
-import { deliversBranch } from "../delivery/record.js";
+import { deliversBranch, withBegunDelivery } from "../delivery/record.js";
 import type { Outcome } from "../outcome.js";
 import { judgementKey } from "../receipts.js";
 import { openCandidate } from "../worktree.js";
@@ -53,7 +53,9 @@ function assured(context: StepContext, tree: string): Assurance | Unmet {
   return assurance ?? unmet("assure", "assurance_current", "The work as it now stands is not assured.");
 }
 
-async function consequence({ repository, workflow, project }: StepContext): Promise<string> {
+async function consequence(context: StepContext): Promise<string> {
+  const { repository, workflow } = context;
+  const project = withBegunDelivery(context.project, context.history);
   const { branch, remote } = await repository.target();
   const publishes = project.deploy_type !== "none" && workflow.steps.some(({ kind }) => kind === "publish");
   if (remote && deliversBranch(project)) {

@@ -21,9 +21,15 @@ export type CaughtUp =
   | { kind: "taken"; head: string; commit: string; conflicts: string[] }
   | Unreachable;
 
-/** What merging the task's branch into the target, as last fetched, would give. */
+/**
+ * What merging the task's branch into the target, as last fetched, would give. A `rewritten` target lacks commits
+ * that the branch began from: they are left out here, and a merge by anybody else would bring them in.
+ */
 export type Trial =
-  ({ kind: "merges"; tip: string } & Merged) | { kind: "empty"; commit: string } | Conflicted | Refused;
+  | ({ kind: "merges"; tip: string; rewritten: boolean } & Merged)
+  | { kind: "empty"; commit: string }
+  | Conflicted
+  | Refused;
 
 /** Where a change is on the target. A rebase or a fast-forward spreads it over the `earlier` commits too. */
 export type Arrived = { kind: "arrived"; commit: string; earlier: string[] };

@@ -29,9 +29,9 @@ export async function tryMerge(site: Site): Promise<Trial> {
     const { commit, conflicts } = await commitMerge(site, tip, target, merge);
     return { kind: "conflict", commit, paths: conflicts };
   }
-  const { tree } = merge;
+  const { tree, rewritten } = merge;
   if (tree === target.tree) return { kind: "empty", commit: target.commit };
   const commit = await commitTree(git, { tree, parents: [target.commit, tip.commit], message: "A trial merge" });
   const paths = await changedPaths(git, target.tree, tree);
-  return { kind: "merges", tip: tip.commit, commit, tree, base: target.commit, paths };
+  return { kind: "merges", tip: tip.commit, commit, tree, base: target.commit, paths, rewritten };
 }
