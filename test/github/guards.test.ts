@@ -111,6 +111,22 @@ describeWithGitHub("a pull request's guards", () => {
     await crew.tick();
     expect((await crew.task(id)).park_reason).toContain("Rebase the task's own commits onto the target");
     expect(pull.state).toBe("open");
+
+    // Nor by way of a rework.
+    github.ci(pull.branch, "failure", "Red.");
+    await crew.api.call("updatetask", { id, state: "todo" });
+    await crew.drain();
+    expect([await crew.status(id), crew.calls(id, "Write")]).toEqual(["parked", 1]);
+
+    github.start(pull.branch);
+    git(github.clone, "rebase", "-q", "--onto", "origin/main", "HEAD^");
+    github.publish(pull.branch, "--force");
+    await crew.api.call("updatetask", { id, state: "todo" });
+    await crew.drain();
+    expect(await crew.status(id)).toBe("done");
+    expect(git(github.bare, "ls-tree", "--name-only", "main").split("\n").sort()).toEqual(
+      [`${id}.md`, "README.md"].sort(),
+    );
   });
 
   describeWithRegistry("with npm", () => {

@@ -9,7 +9,7 @@ import { describePull, describeRework, subjectOf } from "./description.js";
 import { conflicted, sendBack } from "./feedback.js";
 import { actOn, lookAgain, needless } from "./follow.js";
 import { newsOf } from "./news.js";
-import { verify } from "./verify.js";
+import { needsRebase, verify } from "./verify.js";
 
 /** Gets the candidate onto the remote and into a pull request, does what that needs now, and pauses. */
 export function deliver(context: StepContext, candidate: Committed): Promise<Delivered | Outcome> {
@@ -26,6 +26,11 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Del
     // The task's tip may have got there unrecorded: before a crash, or from an agent. It is verified like any other.
     const unverified = caught.kind === "level" && moved && caught.head === candidate.commit;
     if (moved && !unverified) await courier.save({ head: caught.head, moved_at: Date.now() });
+    const isOver = news?.kind === "merged" || news?.kind === "closed";
+    // Before any rework, which would mend the task's own branch and then take the pushed one in again.
+    if (!isOver && (await context.repository.delivery.holdsDropped({ ...delivery, head: caught.head }))) {
+      return needsRebase(courier);
+    }
     if (caught.kind === "taken") {
       const { head, commit, conflicts: paths } = caught;
       const cause = `Somebody pushed to ${delivery.branch}, and Crew took their commits in.`;
@@ -35,7 +40,6 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Del
       return isAboutIt ? sendBack(courier, forge, candidate, news) : lookAgain(context);
     }
 
-    const isOver = news?.kind === "merged" || news?.kind === "closed";
     const pushes = (caught.unpushed || unverified || delivery.base === null) && !isOver;
     const stopped = pushes ? await push(courier, candidate) : undefined;
     if (stopped) return stopped;

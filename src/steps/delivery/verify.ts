@@ -42,15 +42,16 @@ export async function verify(
 }
 
 /** Takes the commits that the target lacks out of the branch. Once that is pushed, only a push by force could. */
-async function carryOver({ context, delivery }: Courier, worktree: Committed["worktree"]): Promise<Outcome> {
-  const { task, step } = context;
-  const { branch, head } = delivery;
-  if (head !== null) {
-    const cause = `${branch} began from commits that the target does not have, and a merge would bring them in.`;
-    const fix = `Rebase the task's own commits onto the target, push them by force, and: crew retry ${shortId(task.id)}`;
-    return { kind: "parked", reason: `${cause} ${fix}` };
-  }
+async function carryOver(courier: Courier, worktree: Committed["worktree"]): Promise<Outcome> {
+  const { context, delivery } = courier;
+  if (delivery.head !== null) return needsRebase(courier);
   const { commit, conflicts: paths } = await worktree.mergeTarget();
   if (paths.length > 0) return conflicted(context, TARGET_MOVED, { commit, paths });
-  return { kind: "skipped", reason: "The work was carried over to the target as it now is.", next: step.name };
+  return { kind: "skipped", reason: "The work was carried over to the target as it now is.", next: context.step.name };
+}
+
+export function needsRebase({ context, delivery }: Courier): Outcome {
+  const cause = `${delivery.branch} began from commits that the target does not have, and a merge would bring them in.`;
+  const fix = `Rebase the task's own commits onto the target, push them by force, and: crew retry ${shortId(context.task.id)}`;
+  return { kind: "parked", reason: `${cause} ${fix}` };
 }

@@ -41,6 +41,8 @@ export interface BranchDelivery {
   upstream(): Promise<(Upstream & { followed: boolean }) | null>;
   /** Fetches, and takes in what others pushed. Mere merges of the target are left out unless `all` is set. */
   catchUp(taskId: string, remote: RemoteBranch, options?: { all?: boolean }): Promise<CaughtUp>;
+  /** Whether the branch holds commits that the target had at `base` and has since lost. Both are as last fetched. */
+  holdsDropped(remote: RemoteBranch): Promise<boolean>;
   /** A conflict is committed on the task's branch, as in any landing. */
   tryMerge(taskId: string): Promise<Trial>;
   push(taskId: string, commit: string, branch: string): Promise<{ kind: "pushed" } | Refused | Unreachable>;

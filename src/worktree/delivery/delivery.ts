@@ -6,7 +6,7 @@ import { findSite, type Site } from "../site.js";
 import { catchUp } from "./catch-up.js";
 import type { BranchDelivery } from "./contract.js";
 import { pushBranch, trackingRef } from "./remote-branch.js";
-import { tryMerge } from "./trial.js";
+import { holdsDropped, tryMerge } from "./trial.js";
 import { confirm, find } from "./whereabouts.js";
 
 export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
@@ -23,6 +23,7 @@ export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
       return found && { ...found, followed: upstream !== null };
     },
     catchUp: async (taskId, remote, { all = false } = {}) => catchUp(await siteOf(taskId), remote, all),
+    holdsDropped: async (remote) => holdsDropped(await load(), remote),
     tryMerge: async (taskId) => tryMerge(await siteOf(taskId)),
     push: async (taskId, commit, branch) => pushBranch(await siteOf(taskId), commit, branch),
     find: async (remote) => find(await load(), remote),

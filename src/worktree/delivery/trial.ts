@@ -1,13 +1,14 @@
 import { vet } from "../accept.js";
 import { branchTip } from "../branch.js";
-import { changedPaths, commitTree, differences } from "../git/objects.js";
+import { changedPaths, commitTree, contains, differences, mergeBase, resolveCommit } from "../git/objects.js";
 import { filesWithMarkers } from "../markers.js";
 import { baseOf, commitMerge, mergeWithTarget, openConflict } from "../merge.js";
+import type { Repo } from "../repo.js";
 import type { Site } from "../site.js";
 import { undeclaredRepositories } from "../snapshot.js";
 import { nestedProblem, strandedCommits } from "../submodules.js";
 import { targetTip } from "../target.js";
-import type { Trial } from "./contract.js";
+import type { RemoteBranch, Trial } from "./contract.js";
 
 /** The merged commit is only for the checks to run on. What is pushed is the branch itself. */
 export async function tryMerge(site: Site): Promise<Trial> {
@@ -34,4 +35,12 @@ export async function tryMerge(site: Site): Promise<Trial> {
   const commit = await commitTree(git, { tree, parents: [target.commit, tip.commit], message: "A trial merge" });
   const paths = await changedPaths(git, target.tree, tree);
   return { kind: "merges", tip: tip.commit, commit, tree, base: target.commit, paths, rewritten };
+}
+
+export async function holdsDropped(repo: Repo, { head, base }: RemoteBranch): Promise<boolean> {
+  const { git } = repo;
+  // Another host's clone may never have had `base`.
+  if (head === null || base === null || !(await resolveCommit(git, base))) return false;
+  const met = await mergeBase(git, head, base);
+  return met !== null && !(await contains(git, (await targetTip(repo)).commit, met));
 }
