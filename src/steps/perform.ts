@@ -1,6 +1,6 @@
-import { findStep } from "../workflow/definition.js";
 import type { StepContext, StepKind } from "./context.js";
-import { earlierAttempts, sinceLanding } from "./history.js";
+import { earlierAttempts } from "./history.js";
+import { firstWriter, reviveBranch } from "./lost-work.js";
 import type { Outcome } from "./outcome.js";
 import { judgementKey, passingReceipt } from "./receipts.js";
 import { inheritCandidate, undoInterruptedReader } from "./worktree.js";
@@ -23,12 +23,9 @@ function spaced(context: StepContext, wait: Extract<Outcome, { kind: "waiting" }
 }
 
 /** A task that was cancelled, swept and brought back goes on from its work, and not from an empty branch. */
-async function reviveWork({ history, workflow, inPlace, repository, task, record }: StepContext): Promise<undefined> {
-  const wrote = sinceLanding(history).find(
-    ({ step, status, skipped }) => status === "completed" && !skipped && findStep(workflow, step)?.access === "write",
-  );
-  const rescue = wrote && !inPlace && (await repository.revive(task.id, new Date(wrote.started_at)));
-  if (rescue) record.remark(`The task's worktree had been removed. It goes on from ${rescue}.`);
+async function reviveWork({ history, workflow, inPlace, repository, record }: StepContext): Promise<undefined> {
+  const revived = !inPlace && (await reviveBranch(repository, firstWriter(history, workflow)));
+  if (revived) record.remark(revived);
 }
 
 /** However the task got here, it goes back to the first step whose required receipt is not for this very candidate. */

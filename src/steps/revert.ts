@@ -22,6 +22,7 @@ export const revert: StepKind = {
     if (start) await candidate.worktree.restore(start, "an interrupted revert");
     await record.save({ start_commit: start ?? candidate.commit });
     const { commit, conflicts } = await candidate.worktree.revert(commits, task.title);
+    record.keep({ built: commit });
     if (conflicts.length > 0) {
       record.keep({ conflict: { commit, paths: conflicts } });
       const notes = describeConflict("Crew reversed the task's commits, and later work overlaps them.", conflicts);

@@ -13,6 +13,8 @@ export const review: StepKind = {
   async perform(context) {
     const candidate = await inheritCandidate(context);
     if (candidate.kind !== "opened") return candidate;
+    // The work may be a person's, which no writing step has recorded.
+    context.record.keep({ built: candidate.commit });
     const key = judgementKey(context, context.step, candidate.tree);
     if (passingReceipt(context, key)) {
       return { kind: "skipped", reason: `The tree ${shortId(candidate.tree)} has already passed this review.` };

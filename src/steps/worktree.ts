@@ -3,6 +3,7 @@ import { listSome } from "../system/text.js";
 import type { DirtyCheckout, TaskWorktree, Unready } from "../worktree/contract.js";
 import type { AgentCall, StepContext } from "./context.js";
 import { earlierAttempts, recall } from "./history.js";
+import { backIfWorkIsLost } from "./lost-work.js";
 import type { Outcome } from "./outcome.js";
 import { isSettled, noteSettled } from "./settled.js";
 
@@ -54,7 +55,7 @@ async function candidateOf(context: StepContext, isKnown: (commit: string) => bo
   const { worktree } = opened;
   const head = await worktree.head();
   if (opened.fresh || isKnown(head.commit) || head.tree === (await worktree.tree())) {
-    return { ...opened, commit: head.commit, tree: head.tree };
+    return (await backIfWorkIsLost(context, head)) ?? { ...opened, commit: head.commit, tree: head.tree };
   }
 
   const accepted = await worktree.accept(context.task.title);
@@ -100,7 +101,9 @@ export async function undoInterruptedReader(context: StepContext): Promise<Outco
   const commit = recall(history, "reading_at", z.string().nullable());
   if (!reader || !commit) return undefined;
   const takenOver = events.some(({ type, created_at }) => type === TAKEOVER_EVENT && created_at > reader.started_at);
-  if (!takenOver && (await repository.list()).some(({ taskId }) => taskId === task.id)) {
+  const isRegistered = !takenOver && (await repository.list()).some(({ taskId }) => taskId === task.id);
+  // A repository that was cloned anew has no commit to go back to.
+  if (isRegistered && (await repository.has(commit))) {
     const opened = await openWorktree(context);
     if (opened.kind !== "opened") return opened;
     const rescue = await opened.worktree.restore(commit, `left when ${reader.step} was interrupted`);

@@ -84,7 +84,11 @@ async function commitAll(
     const result = await site.gitWithHooks.run(["commit", "-q", "--cleanup=whitespace", "--file=-"], { input });
     if (result.code === 1) {
       const said = clipMiddle(`${result.stdout}${result.stderr}`.trim(), 8000) || "It gave no reason.";
-      return { kind: "correctable", problem: `One of the repository's hooks refused the commit.\n${said}` };
+      return {
+        kind: "correctable",
+        problem: `One of the repository's hooks refused the commit.\n${said}`,
+        byHook: true,
+      };
     }
     if (result.code !== 0) {
       const hint = result.timedOut && hasCommitHooks(site) ? " A commit hook may also be what hangs." : "";

@@ -1,12 +1,14 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { crashPoint } from "../system/crash-point.js";
+import { CrewError } from "../system/errors.js";
 import { type Commit, requireCommit, resolveCommit } from "./git/objects.js";
 import type { Entry } from "./registry.js";
 import { rescueWorktree } from "./rescue.js";
 import { readIfThere, type Site } from "./site.js";
 import { type Snapshot, takeSnapshot } from "./snapshot.js";
 import { updateSubmodules } from "./submodules.js";
+import { targetTip } from "./target.js";
 
 /** The files by which git knows that an operation is under way. */
 const OPERATIONS = {
@@ -49,8 +51,26 @@ export function disorderOf(site: Site, { branch, entries }: Snapshot): string | 
 export async function branchTip(site: Site): Promise<Commit> {
   const tip = await resolveCommit(site.repo.git, site.ref);
   if (tip) return tip;
-  await site.repo.git.text(["update-ref", site.ref, site.entry.tip, ""]);
+  await site.repo.git.text(["update-ref", site.ref, await survivingTip(site), ""]);
   return requireCommit(site.repo.git, site.ref);
+}
+
+/** A new clone lacks the task's commits, and `git gc` drops a deleted branch's. Their files then count as edits. */
+async function survivingTip(site: Site): Promise<string> {
+  const { repo, entry } = site;
+  // Git itself is asked, since a commit that was seen earlier is remembered.
+  const exists = async (commit: string) => (await repo.git.run(["cat-file", "-e", commit])).code === 0;
+  if (await exists(entry.tip)) return entry.tip;
+  const hasBase = await exists(entry.base);
+  if (!hasBase && site.present) {
+    throw new CrewError(
+      `${repo.top} lacks the commit that ${site.path} was made from. Move that folder elsewhere, and the task starts again.`,
+    );
+  }
+  const base = hasBase ? entry.base : (await targetTip(repo)).commit;
+  site.update({ base, tip: base, moving: null, conflict: null, reverted: null });
+  repo.host.warn(`${repo.top} does not have the commits of ${site.branch}, so the branch was made anew.`);
+  return base;
 }
 
 /**

@@ -47,7 +47,7 @@ export type Accepted =
   /** `notes` tell of whatever had to be put right on the way. It is `clean` unless a hook left more edits. */
   | { kind: "committed"; commit: string; tree: string; clean: boolean; notes: string[] }
   /** The agent can mend this: a refusing hook, conflict markers, a commit that only a submodule holds. */
-  | { kind: "correctable"; problem: string }
+  | { kind: "correctable"; problem: string; byHook?: boolean }
   /** The worktree was in no state to accept. It was rescued and put back on its branch. */
   | { kind: "rescued"; problem: string; rescue: string }
   /** No agent can mend this, such as signing that wants a passphrase. The edits stay where they are. */
@@ -71,6 +71,8 @@ export interface TaskWorktree extends Workspace {
   head(): Promise<{ commit: string; tree: string; base: string }>;
   /** Whether it has ignored files that a new checkout would lack: any that provisioning did not leave just so. */
   hasStrayFiles(): Promise<boolean>;
+  /** Copies what is missing and runs `setup` once more. The task's own work may fail that, so a failure only warns. */
+  provisionAgain(): Promise<void>;
   /** Confirms that the worktree is sound, and commits all that is in it. With nothing to commit it gives the tip. */
   accept(message: string): Promise<Accepted>;
   /** Puts the branch and the files back to `commit`. Returns the rescue ref if anything differed, else null. */
@@ -231,6 +233,8 @@ export interface Repository {
   status(taskId: string): Promise<WorktreeStatus | null>;
   /** The task's work so far, uncommitted edits included. It only reads, so it is safe beside an agent. */
   inspect(taskId: string): Promise<Change | null>;
+  /** Whether the repository holds this commit at all. */
+  has(commit: string): Promise<boolean>;
   /** What a landed commit changed. */
   show(commit: string): Promise<Change>;
   /** Whether `commit` is `tip` or one of its ancestors. */

@@ -21,7 +21,7 @@ import { taskWorktree } from "./task-worktree.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
 
 export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
-  const registered = findSite(repo, taskId);
+  const registered = findSite(repo, taskId) ?? inherit(repo, taskId);
   await ensureRoot(registered?.repo ?? repo);
   await removeAbandonedCheckouts(repo, taskId);
   if (registered?.entry.stage === "removing") {
@@ -31,6 +31,17 @@ export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
   }
   const site = registered ?? (await adopt(repo, taskId));
   return site ? reuse(site) : begin(repo, taskId);
+}
+
+/** The task's entry may name another repository: the one that this was cloned or copied from, or another project's. */
+function inherit(repo: Repo, taskId: string): Site | null {
+  const entry = repo.registry.read(taskId);
+  if (!entry) return null;
+  if (entry.project === repo.project.id) {
+    return new Site(repo, taskId, repo.registry.write(taskId, { ...entry, repository: repo.commonDir }));
+  }
+  if (!lstat(join(repo.root, taskId))) repo.registry.remove(taskId);
+  return null;
 }
 
 async function begin(repo: Repo, taskId: string): Promise<Prepared> {

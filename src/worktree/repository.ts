@@ -2,7 +2,7 @@ import type { Project } from "../api/project.js";
 import { cleanup, revive } from "./cleanup.js";
 import type { GitHost, Repository } from "./contract.js";
 import { branchDelivery } from "./delivery/delivery.js";
-import { contains } from "./git/objects.js";
+import { contains, resolveCommit } from "./git/objects.js";
 import { findLanded, land } from "./landing/land.js";
 import { dirtyCheckout, obstructions } from "./landing/user-checkout.js";
 import { emptyBin } from "./pool/bin.js";
@@ -53,6 +53,7 @@ export function openRepository(project: Project, host: GitHost, clone?: Clone): 
     status: async (taskId) => statusOf(await load(), taskId),
     inspect: async (taskId) => inspect(await load(), taskId),
     show: async (commit) => show(await load(), commit),
+    has: async (commit) => (await resolveCommit((await load()).git, commit)) !== null,
     contains: async (tip, commit) => contains((await load()).git, tip, commit),
     recentSubjects: async (count) => recentSubjects(await load(), count),
     cleanup: async (taskId) => cleanup(await load(), taskId),

@@ -1,9 +1,10 @@
 import { accept } from "./accept.js";
 import { branchTip, disorderOf, moveTo } from "./branch.js";
 import type { TaskWorktree } from "./contract.js";
-import { changedPaths, describeChange, overlaps, requireCommit } from "./git/objects.js";
+import { changedPaths, describeChange, overlaps, requireCommit, resolveCommit } from "./git/objects.js";
 import { mend } from "./mend.js";
 import { baseOf, makeUsable, mergeTarget, revert } from "./merge.js";
+import { provisionAgain } from "./provision/setup.js";
 import { hasStrayFiles } from "./provision/strays.js";
 import { rescueCommits, rescueWorktree } from "./rescue.js";
 import type { Site } from "./site.js";
@@ -30,6 +31,7 @@ export function taskWorktree(site: Site): TaskWorktree {
     tree,
     head,
     hasStrayFiles: () => hasStrayFiles(site),
+    provisionAgain: () => provisionAgain(site),
     accept: (message) => accept(site, message),
     restore: (commit, why) => restore(site, commit, why),
     save: (why) => save(site, why),
@@ -38,7 +40,9 @@ export function taskWorktree(site: Site): TaskWorktree {
       return describeChange(site.gitIfUsable, base, commit);
     },
     async unchangedSince(commit, paths) {
-      const changed = await changedPaths(repo.git, (await requireCommit(repo.git, commit)).commit, site.ref);
+      const since = await resolveCommit(repo.git, commit);
+      if (!since) return [];
+      const changed = await changedPaths(repo.git, since.commit, site.ref);
       return paths.filter((path) => !changed.some((other) => overlaps(path, other)));
     },
     mergeTarget: () => mergeTarget(site),

@@ -222,3 +222,38 @@ it("goes on from the rescue when a task is brought back after it was cancelled a
   await crew.tick();
   expect([git(crew.repo, "show", `main:${id}.md`), crew.calls(id, "Review")]).toEqual(["Back 1", 1]);
 });
+
+it("does not end as done with nothing landed when built work is skipped, cleaned up or lost", async () => {
+  const crew = await makeCrew({ project: { approve_landing: true } });
+  const id = await crew.add("Edit");
+  await crew.tick();
+  expect((await crew.run("retry", id, "--at", "Publish")).stderr).toContain("has not landed");
+
+  await crew.run("worktree", "cleanup", id);
+  const path = (await crew.run("takeover", id)).stdout.trim();
+  expect(existsSync(join(path, `${id}.txt`))).toBe(true);
+
+  const clone = `${crew.repo}-anew`;
+  git(crew.repo, "clone", "-q", "--no-local", "--single-branch", crew.repo, clone);
+  await crew.api.call("updateproject", { id: "shop", repo_path: clone, push: false, approve_landing: false });
+  await crew.api.call("updatetask", { id, state: "todo" });
+  await crew.tick();
+  expect(await crew.status(id)).toBe("done");
+  expect(crew.prompt(id, "Build", 2)).toContain("The earlier commits are gone");
+  expect(git(clone, "show", `main:${id}.txt`)).toBe("Edit 2");
+});
+
+it("gives a retried build the set-up that was added to mend its checks", async () => {
+  const crew = await makeCrew({
+    files: { ".gitignore": "dep\n" },
+    project: { checks: ["test -e dep"] },
+    settings: { limits: { maxAttempts: 1 } },
+  });
+  const id = await crew.add("Edit", docs);
+  await crew.tick();
+  await crew.api.call("updateproject", { id: "shop", setup: ["touch dep"] });
+  await crew.run("retry", id);
+  await crew.tick();
+  expect(await crew.status(id)).toBe("done");
+  expect(crew.calls(id, "Write")).toBe(1);
+});

@@ -68,6 +68,7 @@ describe("accepting an agent's work", () => {
     expect(await task.accept("Add")).toMatchObject({
       kind: "correctable",
       problem: expect.stringContaining("hooks refused"),
+      byHook: true,
     });
     writeFiles(task.path, { "a.txt": "good" });
     expect((await task.accept("Add")).tree).toBe(await task.tree());

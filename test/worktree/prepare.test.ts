@@ -92,6 +92,28 @@ describe("preparing a worktree", () => {
     expect(git((await open(moved).start(task.id)).path, "status", "--porcelain")).toBe("?? draft.txt");
   });
 
+  it("goes on from a worktree's files in a new clone, and starts again in an unrelated repository", async () => {
+    const fields = { worktree_root: scratch("root"), push: false };
+    const { repo, build } = open(makeRepo(), fields);
+    const task = await build({ "work.txt": "work" });
+    const clone = join(scratch("clone"), "shop");
+    git(repo, "clone", "-q", "--no-local", "--single-branch", repo, clone);
+    const cloned = open(clone, fields);
+    await cloned.land(await cloned.build({}, task.id));
+    expect(filesOf(clone, "main")).toEqual(["README.md", "work.txt"]);
+
+    const other = open(makeRepo({ "other.txt": "" }), fields);
+    const reason = expect.stringContaining("Move that folder");
+    expect(await other.repository.prepare(task.id)).toEqual({ kind: "failed", reason });
+    renameSync(task.path, join(scratch("aside"), "old"));
+    expect((await (await other.start(task.id)).head()).commit).toBe(git(other.repo, "rev-parse", "main"));
+
+    const next = open(makeRepo(), { ...fields, id: "next" });
+    expect(await next.repository.prepare(task.id)).toMatchObject({ reason: expect.stringContaining("in the way") });
+    rmSync(task.path, { recursive: true });
+    await next.start(task.id);
+  });
+
   it("leaves alone a folder in its place that it did not make", async () => {
     const { repo, repository } = open();
     writeFiles(repo, { ".worktrees/t1/notes.txt": "mine" });

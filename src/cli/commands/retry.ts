@@ -1,6 +1,12 @@
+import type { Session } from "../../api/session.js";
 import { ADVICE_PREFIX, stalledAt } from "../../api/steering.js";
+import type { Task } from "../../api/task.js";
+import { landingsOf } from "../../steps/history.js";
+import { firstWriter } from "../../steps/lost-work.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
+import { workflowOf } from "../../workflow/catalog.js";
+import { isCurrent } from "../../workflow/next-move.js";
 import type { Desk } from "../frame/desk.js";
 import { findTaskId } from "../frame/lookup.js";
 import { printJson, say } from "../frame/output.js";
@@ -40,6 +46,7 @@ async function prepareRetry(desk: Desk, task_id: string, options: Options): Prom
   }
   const wanted = options.at ?? stalledAt(before, sessions.at(-1));
   const step = wanted === undefined ? undefined : await findStepName(desk, before.workflow, wanted);
+  if (step && options.at !== undefined) await refuseToSkipLanding(desk, before, sessions, step);
 
   return async () => {
     // First, since a daemon starts the task the moment that it is queued.
@@ -56,4 +63,20 @@ async function prepareRetry(desk: Desk, task_id: string, options: Options): Prom
     else say(["Task ", idOf(task_id), ` is already queued. If it does not start: crew why ${id}`]);
     return task !== before;
   };
+}
+
+/** From a step after the landing the task would end as done, and free its dependants, with nothing landed. */
+async function refuseToSkipLanding(desk: Desk, task: Task, sessions: readonly Session[], step: string): Promise<void> {
+  const history = sessions.filter((session) => isCurrent(task, session));
+  if (task.state === "done" || landingsOf(history).length > 0) return;
+  const workflow = workflowOf(await desk.catalog(), task);
+  if (!workflow || !firstWriter(history, workflow)) return;
+  const position = workflow.steps.findIndex(({ name }) => name === step);
+  const skipped = workflow.steps.find(({ kind }, at) => kind === "integrate" && at < position);
+  if (!skipped) return;
+  const id = shortId(task.id);
+  throw new CrewError(
+    `The work of ${id} has not landed, and from ${step} it never would. ` +
+      `Land it with \`crew retry ${id} --at ${skipped.name}\`, or drop it with \`crew cancel ${id}\`.`,
+  );
 }

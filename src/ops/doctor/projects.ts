@@ -1,7 +1,6 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Project } from "../../api/project.js";
-import { isPaused } from "../../api/steering.js";
 import { repositoryOf } from "../../dispatch/repositories.js";
 import { namedVariables } from "../../system/environment.js";
 import { clip, listSome } from "../../system/text.js";
@@ -45,7 +44,11 @@ export async function checkProject(crew: Crew, listed: Project): Promise<Finding
   if (project.checks.length === 0) {
     problems.push(warn(check, "It has no checks, so work lands unverified.", "Set them with `crew project set`."));
   }
-  if (isPaused(project)) problems.push(warn(check, "It is paused.", "Run: crew resume"));
+  if (project.quiesced) problems.push(warn(check, "It is paused.", `Run: crew resume ${project.id}`));
+  if (project.simultaneity === 0) {
+    const fix = `Run: crew project set ${project.id} simultaneity 2`;
+    problems.push(warn(check, "Its simultaneity is 0, so no task starts.", fix));
+  }
   return [ok(check, `${project.repo_path} lands on ${remote ? `${remote}/${branch}` : branch}`), ...problems];
 }
 

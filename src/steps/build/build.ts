@@ -6,6 +6,7 @@ import { askForVerdict, followUp } from "../asking.js";
 import { waitIfTargetIsRed } from "../checks.js";
 import type { StepContext, StepKind } from "../context.js";
 import { earlierAttempts, recall, sentBackBy } from "../history.js";
+import { isWorkLost } from "../lost-work.js";
 import type { Outcome } from "../outcome.js";
 import { section } from "../prompt.js";
 import { readMarker, readWord, withoutVerdict } from "../report.js";
@@ -14,6 +15,9 @@ import { openWorktree } from "../worktree.js";
 import { firstCall } from "./briefing.js";
 import { type Conflict, conflictSchema, describeConflict, unaddressed } from "./conflicts.js";
 import { checkWork, commitWork, type Fault } from "./inspect.js";
+
+const START_OVER =
+  "The task's commits are no longer on its branch. See what the worktree holds, and do the rest again.";
 
 interface Round {
   worktree: TaskWorktree;
@@ -30,15 +34,27 @@ export const build: StepKind = {
     const { worktree } = opened;
     const attempts = earlierAttempts(context);
     const sender = sentBackBy(context);
+    if (!opened.fresh && isRetriedAfterRed(context)) await worktree.provisionAgain();
+    const head = await worktree.head();
+    const lost = await isWorkLost(context, head);
     const round: Round = {
       worktree,
-      startTree: recall(attempts, "start_tree", z.string()) ?? (await worktree.head()).tree,
+      startTree: (!lost && recall(attempts, "start_tree", z.string())) || head.tree,
       conflict: recall(sender ? [sender, ...attempts] : attempts, "conflict", conflictSchema),
     };
     await context.record.save({ start_tree: round.startTree });
+    if (lost) return converse(context, round, section("The earlier commits are gone", START_OVER));
     return waitOf(attempts.at(-1))?.kind === "red_target" ? afterRedTarget(context, round) : converse(context, round);
   },
 };
+
+/** The person may have mended the checks by way of `setup` or `copy_files`, which this worktree has not seen. */
+function isRetriedAfterRed(context: StepContext): boolean {
+  const last = earlierAttempts(context).at(-1);
+  if (!last?.receipts.some(({ kind, outcome }) => kind === "check" && outcome === "failed")) return false;
+  const recovered = context.events.findLast(({ type }) => type === "recovered")?.created_at;
+  return [recovered, context.task.retry_reset_at].some((time) => time && time > last.started_at);
+}
 
 async function converse(context: StepContext, round: Round, news?: string): Promise<Outcome> {
   const opening = await firstCall(context, round.worktree, news);
@@ -76,6 +92,7 @@ async function inspect(context: StepContext, round: Round, notes: string): Promi
 
   const committed = await commitWork(context, worktree, clip(message ?? context.task.title, 200));
   if (committed.kind !== "committed") return committed;
+  context.record.keep({ built: committed.commit });
   const open = conflict ? await unaddressed(worktree, conflict, notes) : [];
   if (open.length > 0) {
     const summary = `The conflicts in ${listSome(open)} were neither changed nor named.`;

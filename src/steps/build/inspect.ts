@@ -1,3 +1,4 @@
+import { shortId } from "../../system/text.js";
 import type { Accepted, TaskWorktree } from "../../worktree/contract.js";
 import { describeRed, isChecked, type RedCheck, runChecks } from "../checks.js";
 import type { StepContext } from "../context.js";
@@ -24,7 +25,11 @@ export async function commitWork(
       for (const note of accepted.notes) context.record.remark(note);
       return accepted;
     case "correctable": {
-      const summary = `The work could not be committed: ${accepted.problem.split("\n")[0]}`;
+      const advice = accepted.byHook
+        ? " If a tracked hook is itself broken, mending it on the target does not reach this task. Make the same " +
+          `change in its worktree: crew takeover ${shortId(context.task.id)}`
+        : "";
+      const summary = `The work could not be committed: ${accepted.problem.split("\n")[0]}${advice}`;
       return { kind: "fault", summary, message: `Crew could not commit your work.\n\n${accepted.problem}` };
     }
     case "rescued":

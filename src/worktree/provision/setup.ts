@@ -37,6 +37,14 @@ export async function provision(site: Site, untouched: boolean): Promise<Unready
   return null;
 }
 
+export async function provisionAgain(site: Site): Promise<void> {
+  const { provisionedAt } = site.entry;
+  const failure = await provision(site, false);
+  if (failure) site.repo.host.warn(failure.reason);
+  // What has changed since the first time may be an agent's doing, and must still count as a stray.
+  else site.update({ provisionedAt });
+}
+
 /** Its failure stops nothing: a worktree that could not be removed for it would stay for ever. */
 export async function tearDown(site: Site): Promise<void> {
   const { project, host } = site.repo;

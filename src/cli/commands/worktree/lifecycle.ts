@@ -8,17 +8,17 @@ import { EXIT, note, paint, print, printJson } from "../../frame/output.js";
 import { indent } from "../../frame/table.js";
 import { requestWithCommands } from "../../views/request.js";
 import { describeEntry } from "../../views/transcript.js";
-import { atSite, findLocalTask, readyWorktree } from "./site.js";
+import { atSite, findLocalTask, prepareByHand } from "./site.js";
 
 interface Options {
   json?: boolean;
 }
 
 export async function prepare(desk: Desk, given: string, options: Options): Promise<void> {
-  const { task, project } = await findLocalTask(desk, given);
+  const found = await findLocalTask(desk, given);
+  const { task, project } = found;
   const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(desk, task), signal: interruption() };
-  const prepared = await atSite(desk, tenancy, ({ repository }) => repository.prepare(task.id));
-  const { path, cwd, branch } = readyWorktree(prepared, project);
+  const { path, cwd, branch } = await atSite(desk, tenancy, ({ repository }) => prepareByHand(desk, repository, found));
   if (options.json) printJson({ task_id: task.id, path, cwd, branch });
   else print(cwd);
 }

@@ -3,6 +3,7 @@ import type { Output } from "../../../api/actions.js";
 import type { Project } from "../../../api/project.js";
 import { joinedHostOf } from "../../../api/session.js";
 import type { Site } from "../../../steps/context.js";
+import { firstWriter, reviveBranch } from "../../../steps/lost-work.js";
 import { describeDirt } from "../../../steps/worktree.js";
 import { CrewError } from "../../../system/errors.js";
 import type { Lock } from "../../../system/lock.js";
@@ -10,7 +11,9 @@ import { Masker } from "../../../system/masking.js";
 import { shortId } from "../../../system/text.js";
 import { occupyPremises, secretsOf } from "../../../worker/premises.js";
 import { openSite } from "../../../worker/site.js";
-import type { Prepared } from "../../../worktree/contract.js";
+import { workflowOf } from "../../../workflow/catalog.js";
+import { isCurrent } from "../../../workflow/next-move.js";
+import type { Prepared, Repository } from "../../../worktree/contract.js";
 import type { Desk } from "../../frame/desk.js";
 import { findProject, findTask } from "../../frame/lookup.js";
 import { note, paint, warn } from "../../frame/output.js";
@@ -72,7 +75,19 @@ export async function findLocalTask(desk: Desk, given: string): Promise<Output<"
   return { ...record, project };
 }
 
-export function readyWorktree(prepared: Prepared, project: Project) {
+/** Prepares the worktree as a step would, so from the task's rescue if its work was cleaned up. */
+export async function prepareByHand(
+  desk: Desk,
+  repository: Repository,
+  { task, sessions, project }: Awaited<ReturnType<typeof findLocalTask>>,
+) {
+  const history = sessions.filter((session) => isCurrent(task, session));
+  const revived = await reviveBranch(repository, firstWriter(history, workflowOf(await desk.catalog(), task)));
+  if (revived) note(paint("dim", revived));
+  return readyWorktree(await repository.prepare(task.id), project);
+}
+
+function readyWorktree(prepared: Prepared, project: Project) {
   if (prepared.kind === "ready") return prepared.worktree;
   if (prepared.kind !== "dirty") throw new CrewError(`Cannot prepare the worktree: ${prepared.reason}`);
   const fix = `Commit them, or: crew project set ${project.id} allow_dirty true`;

@@ -8,11 +8,12 @@ import { isCurrent } from "../../../workflow/next-move.js";
 import type { Desk } from "../../frame/desk.js";
 import { interruption } from "../../frame/input.js";
 import { note, paint, print, printJson } from "../../frame/output.js";
-import { atSite, findLocalTask, readyWorktree } from "./site.js";
+import { atSite, findLocalTask, prepareByHand } from "./site.js";
 
 export async function takeover(desk: Desk, given: string, options: { json?: boolean }): Promise<void> {
   const api = await desk.api();
-  const { task, project } = await findLocalTask(desk, given);
+  const found = await findLocalTask(desk, given);
+  const { task, project } = found;
   const task_id = task.id;
   const id = shortId(task_id);
   if (task.state === "done") throw new CrewError(`Task ${id} is done. To undo what it landed: crew revert ${id}`);
@@ -39,8 +40,8 @@ export async function takeover(desk: Desk, given: string, options: { json?: bool
 
   const signal = interruption();
   const lock = await takeTaskLock(desk.home, task_id, signal);
-  const { path, cwd, branch } = await atSite(desk, { project, taskId: task_id, lock, signal }, async ({ repository }) =>
-    readyWorktree(await repository.prepare(task_id), project),
+  const { path, cwd, branch } = await atSite(desk, { project, taskId: task_id, lock, signal }, ({ repository }) =>
+    prepareByHand(desk, repository, found),
   ).catch((error: unknown) => {
     if (error instanceof CrewError) error.message += `\nThe task stays parked until: crew retry ${id}`;
     throw error;
