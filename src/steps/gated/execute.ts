@@ -29,9 +29,7 @@ export const execute: StepKind = {
     const outcome = await build.perform(context);
     if (outcome.kind !== "completed" || outcome.next) return outcome;
     const change = await context.repository.inspect(context.task.id);
-    const paths = change?.paths ?? [];
-    context.record.keep({ built_files: paths.length });
-    return requireScope(context, plan, paths) ?? outcome;
+    return requireScope(context, plan, change?.paths ?? []) ?? outcome;
   },
 };
 

@@ -1,9 +1,9 @@
-import { z } from "zod";
 import { ASSURANCE } from "../../../api/lifecycle.js";
 import type { Plan } from "../../../api/plan.js";
 import { plural, shortId } from "../../../system/text.js";
 import type { StepContext, StepKind } from "../../context.js";
-import { earlierAttempts, recall, sinceLanding } from "../../history.js";
+import { earlierAttempts, sinceLanding } from "../../history.js";
+import { isWorkLost } from "../../lost-work.js";
 import type { Outcome } from "../../outcome.js";
 import { bullets } from "../../prompt.js";
 import { passingReceipt } from "../../receipts.js";
@@ -41,13 +41,13 @@ export const assure: StepKind = {
       return { kind: "skipped", reason: `The tree ${shortId(candidate.tree)} is assured under this plan.` };
     }
 
-    const { paths } = await candidate.worktree.change();
     // The work has one copy. A host that was set up anew, or that has cloned a new repo_url, begins an empty branch.
-    if (paths.length === 0 && recall(sinceLanding(context.history), "built_files", z.number())) {
+    if (await isWorkLost(context, await candidate.worktree.head())) {
       return sendBack(context, unmet("execute", "build_complete", "What was built is no longer in the worktree."));
     }
 
     await enter(context, "assuring");
+    const { paths } = await candidate.worktree.change();
     const unfit = requireChecks(context, plan) ?? requireScope(context, plan, paths);
     if (unfit) return unfit;
     const failures = await runOperations(context, plan, candidate);
