@@ -32,7 +32,7 @@ const { output } = await build({
   cwd: root,
   input,
   platform: "node",
-  external: ["better-sqlite3", "playwright-core"],
+  external: ["playwright-core"],
   plugins: [lentImport],
   // It is only given to `createRequire`, which then looks from dist/, where the package.json of the chunks hides nothing.
   transform: { define: { "import.meta.url": "__dirname" } },

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
+import { Database } from "../sqlite.mjs";
 import { median, repeat, until, withRig } from "./rig.mjs";
 
 /** A provider whose hours are never now, so that every tick plans every task and starts none. */
@@ -18,15 +18,15 @@ async function addHistory(rig, ids, count) {
   }
   const board = new Database(join(rig.home, "board.db"));
   const copied = board
-    .pragma("table_info(sessions)")
+    .all("PRAGMA table_info(sessions)")
     .map(({ name }) => name)
     .filter((name) => name !== "seq" && name !== "id")
     .join();
-  const copy = board.prepare(`INSERT INTO sessions (seq, id, ${copied})
-    SELECT seq - :round * :size, id || '-' || :round, ${copied} FROM sessions WHERE seq > 0`);
-  board.transaction(() => {
-    for (let round = 1; round < count / ids.length; round++) copy.run({ round, size: ids.length });
-  })();
+  const copy = `INSERT INTO sessions (seq, id, ${copied})
+    SELECT seq - ?, id || '-' || ?, ${copied} FROM sessions WHERE seq > 0`;
+  board.transact("BEGIN", () => {
+    for (let round = 1; round < count / ids.length; round++) board.run(copy, round * ids.length, String(round));
+  });
   board.close();
 }
 

@@ -1,7 +1,7 @@
 // What must not be there once every task is over and one last tick has swept.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
+import { Database } from "../sqlite.mjs";
 import { processesOf } from "./processes.mjs";
 import { linesOf } from "./stage.mjs";
 
@@ -11,7 +11,7 @@ export async function* leftovers(stage) {
   for (const { pid, command } of processesOf(stage.root)) yield `Process ${pid} still runs: ${command}`;
 
   const board = new Database(stage.path("home", "board.db"));
-  const integrity = board.pragma("integrity_check", { simple: true });
+  const integrity = board.get("PRAGMA integrity_check").integrity_check;
   board.close();
   if (integrity !== "ok") yield `The board's database is damaged: ${integrity}`;
 

@@ -20,17 +20,17 @@ if [ -z "$package" ]; then
   exit 1
 fi
 
-# SQLite is built for one major version of Node, so the first Node that can load it wins. The last pattern finds
-# what a version manager has installed beside one that it removed.
-load='new (require("module").createRequire(require("fs").realpathSync(process.argv[1]))("better-sqlite3"))(":memory:")'
+# The first Node that is new enough wins. The last pattern finds what a version manager has installed beside one that
+# it removed.
+new_enough='const [major, minor] = process.versions.node.split("."); process.exit(major * 1000 + +minor < 20020 ? 1 : 0)'
 node=
 for candidate in "$CREW_NODE" "$(command -v node)" "${CREW_NODE%/*/bin/node}"/*[0-9]/bin/node; do
   [ -f "$candidate" ] && [ -x "$candidate" ] || continue
-  if "$candidate" -e "$load" "$package/package.json" 2>/dev/null; then
+  if "$candidate" -e "$new_enough" 2>/dev/null; then
     node=$candidate
     break
   fi
-  # If none can, Crew itself says why.
+  # If none is, Crew itself says why.
   node=${node:-$candidate}
 done
 if [ -z "$node" ]; then

@@ -1,23 +1,19 @@
-import type Database from "better-sqlite3";
+import type { Database, RunResult, SqlValue } from "../system/sqlite.js";
 
-export type SqlValue = string | number | null;
-
-/** A connection whose statements are each prepared once. Values are always bound, never part of the text. */
+/** The queries and transactions that the board makes on its connection. */
 export class Store {
-  private readonly statements = new Map<string, Database.Statement<SqlValue[]>>();
-
-  constructor(private readonly db: Database.Database) {}
+  constructor(private readonly db: Database) {}
 
   get<Row>(sql: string, ...values: SqlValue[]): Row | undefined {
-    return this.prepare<Row>(sql).get(...values);
+    return this.db.get<Row>(sql, ...values);
   }
 
   all<Row>(sql: string, ...values: SqlValue[]): Row[] {
-    return this.prepare<Row>(sql).all(...values);
+    return this.db.all<Row>(sql, ...values);
   }
 
-  run(sql: string, ...values: SqlValue[]): Database.RunResult {
-    return this.prepare(sql).run(...values);
+  run(sql: string, ...values: SqlValue[]): RunResult {
+    return this.db.run(sql, ...values);
   }
 
   /** The result of a query that selects one number as `n`. */
@@ -37,47 +33,26 @@ export class Store {
 
   /** Runs `work` on one snapshot of the board. */
   read<T>(work: () => T): T {
-    return this.transact("BEGIN", work);
+    return this.db.transact("BEGIN", work);
   }
 
   /** Takes the write lock before `work` reads anything, so what it checks still holds when it commits. */
   write<T>(work: () => T): T {
-    return this.transact("BEGIN IMMEDIATE", work);
+    return this.db.transact("BEGIN IMMEDIATE", work);
   }
 
   /** A write that a power cut may undo. The file stays sound, and the next ordinary write makes this one durable too. */
   writeLightly<T>(work: () => T): T {
-    this.db.pragma("synchronous = NORMAL");
+    this.db.exec("PRAGMA synchronous = NORMAL");
     try {
       return this.write(work);
     } finally {
-      this.db.pragma("synchronous = FULL");
+      this.db.exec("PRAGMA synchronous = FULL");
     }
   }
 
   close(): void {
     this.db.close();
-  }
-
-  private transact<T>(begin: string, work: () => T): T {
-    this.run(begin);
-    try {
-      const result = work();
-      this.run("COMMIT");
-      return result;
-    } finally {
-      if (this.db.inTransaction) this.run("ROLLBACK");
-    }
-  }
-
-  private prepare<Row>(sql: string): Database.Statement<SqlValue[], Row> {
-    let statement = this.statements.get(sql);
-    if (!statement) {
-      statement = this.db.prepare<SqlValue[]>(sql);
-      this.statements.set(sql, statement);
-    }
-    // The text of a query decides the shape of its rows, and the compiler cannot read it.
-    return statement as Database.Statement<SqlValue[], Row>;
   }
 }
 

@@ -1,15 +1,14 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import Database from "better-sqlite3";
 import { sleep } from "./clock.js";
-import { codeOf } from "./errors.js";
+import { Database, isBusy } from "./sqlite.js";
 
 export interface Lock {
   release(): void;
 }
 
 /** Keeps each held connection reachable: one that was garbage collected would drop its lock. */
-const held = new Set<Database.Database>();
+const held = new Set<Database>();
 
 /**
  * Takes a lock that the operating system frees when its holder dies, or returns null if it is held.
@@ -20,11 +19,11 @@ export function tryLock(path: string): Lock | null {
   mkdirSync(dirname(path), { recursive: true });
   const file = new Database(path, { timeout: 0 });
   try {
-    file.pragma("journal_mode = MEMORY");
+    file.exec("PRAGMA journal_mode = MEMORY");
     file.exec("BEGIN IMMEDIATE");
   } catch (error) {
     file.close();
-    if (codeOf(error)?.startsWith("SQLITE_BUSY")) return null;
+    if (isBusy(error)) return null;
     throw error;
   }
   held.add(file);

@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { openDatabase } from "../../src/board/database.js";
 import { MIGRATIONS } from "../../src/board/migrations.js";
 import { openBoard } from "../../src/board/open.js";
 import { Store } from "../../src/board/store.js";
+import { Database } from "../../src/system/sqlite.js";
 import { scratch } from "../support/scratch.js";
 import { refused, startBoard, TOKEN } from "./fixture.js";
 
@@ -26,7 +26,7 @@ it("leaves a board as it was when a migration fails", async () => {
   const { file } = await startBoard();
   expect(() => openDatabase(file, [...NEXT, "NOT SQL"])).toThrow("Cannot open the board");
   const db = openDatabase(file, MIGRATIONS);
-  expect(db.prepare("SELECT name FROM sqlite_schema WHERE name = 'later'").all()).toEqual([]);
+  expect(db.all("SELECT name FROM sqlite_schema WHERE name = 'later'")).toEqual([]);
   db.close();
 });
 
@@ -73,8 +73,8 @@ it("undoes the whole of a park whose note cannot be written", async () => {
 });
 
 it("scans no table that grows with history on the way from filing to parking", async () => {
-  const prepare = vi.spyOn(Database.prototype, "prepare");
-  onTestFinished(() => prepare.mockRestore());
+  const spies = ["get", "all", "run"].map((method) => vi.spyOn(Database.prototype, method));
+  onTestFinished(() => vi.restoreAllMocks());
   const { file, add, claim, call, finish, ready, update } = await startBoard();
   const task = await add({ dedupe_key: "k", deps: [(await add({ state: "done" })).id] });
   const worker = { host: "a", pid: 1, start: "1" };
@@ -86,10 +86,10 @@ it("scans no table that grows with history on the way from filing to parking", a
   await call("parktask", { id: task.id, message: "Hold" });
   await update(task, { state: "todo" });
 
-  const queries = prepare.mock.calls.map(([sql]) => sql);
+  const queries = spies.flatMap((spy) => spy.mock.calls.map(([sql]) => sql));
   const db = new Database(file);
   const plans = queries.flatMap((sql) =>
-    db.prepare(`EXPLAIN QUERY PLAN ${sql}`).all(...Array.from(sql.matchAll(/\?/g), () => null)),
+    db.all(`EXPLAIN QUERY PLAN ${sql}`, ...Array.from(sql.matchAll(/\?/g), () => null)),
   );
   db.close();
   const scans = plans.map(({ detail }) => detail).filter((detail) => detail.startsWith("SCAN"));

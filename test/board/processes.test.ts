@@ -26,7 +26,7 @@ const winners = (outcomes) => outcomes.flat().filter((outcome) => outcome !== "c
 beforeAll(async () => {
   const file = join(scratch(), "writer.mjs");
   symlinkSync(resolve("node_modules"), join(file, "../node_modules"));
-  await build({ input: "test/board/writer.ts", platform: "node", external: ["better-sqlite3"], output: { file } });
+  await build({ input: "test/board/writer.ts", platform: "node", output: { file } });
   writers = Array.from({ length: 4 }, () => fork(file, { execArgv: [] }));
   await Promise.all(writers.map(reply));
 });

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, it } from "vitest";
 import { identify } from "../../src/system/process-table.js";
+import { Database } from "../../src/system/sqlite.js";
 import { makeCrew } from "../support/crew.js";
 import { git } from "../support/scratch.js";
 

@@ -3,9 +3,9 @@ import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { readFileSync, readlinkSync, rmSync, statSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { packagePath } from "../../src/system/package.js";
+import { Database } from "../../src/system/sqlite.js";
 import { makeCrew } from "../support/crew.js";
 import { describeWith } from "../support/needs.js";
 import { git, makeRepo, scratch } from "../support/scratch.js";
@@ -44,8 +44,8 @@ async function expectLanded(crew, id) {
   expect(readFileSync(join(crew.repo, "a.md"), "utf8")).toBe("First.\n");
   expect(git(crew.repo, "rev-list", "--count", "main")).toBe("2");
   expect(git(crew.repo, "fsck", "--strict", "--no-dangling") + git(crew.repo, "status", "--porcelain")).toBe("");
-  const board = new Database(crew.home.boardFile, { readonly: true });
-  expect(board.pragma("integrity_check", { simple: true })).toBe("ok");
+  const board = new Database(crew.home.boardFile, { readOnly: true });
+  expect(board.get("PRAGMA integrity_check").integrity_check).toBe("ok");
   board.close();
 }
 

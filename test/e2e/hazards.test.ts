@@ -12,10 +12,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, it, onTestFinished } from "vitest";
 import { packagePath } from "../../src/system/package.js";
 import { identify, isAlive, signalProcess } from "../../src/system/process-table.js";
+import { Database } from "../../src/system/sqlite.js";
 import { standIns } from "../ops/stand-ins.js";
 import { makeCrew } from "../support/crew.js";
 import { git, scratch, writeFiles } from "../support/scratch.js";
@@ -152,7 +152,7 @@ it("spends no attempt when an upgrade removes its Node, and its unit starts on t
   await expect.poll(() => existsSync(crew.home.daemonFile)).toBe(true);
 
   nodeAt(join(versions, "v20.2.0/bin/node"));
-  // A Node of another major version, which sorts first and cannot load SQLite.
+  // A Node that sorts first, and is too old.
   writeFiles(versions, { "v18.0.0/bin/node": "#!/bin/sh\nexit 1\n" });
   const exited = once(daemon, "exit");
   rmSync(old);
@@ -187,16 +187,16 @@ it("has doctor name an agent that only the service's PATH lacks, and then a Node
 
   installWith(process.execPath, crew, `${bin}:${agents}`);
   expect(await failures()).toEqual([]);
-  // Only one Node is at hand, so this one is made to refuse the module as a Node of another ABI does.
-  const refuse =
-    'process.dlopen = () => { throw Object.assign(new Error("NODE_MODULE_VERSION 115"), { code: "ERR_DLOPEN_FAILED" }); };';
-  writeFiles(agents, { "abi.cjs": refuse });
-  writeFileSync(crew.home.path("service.env"), `NODE_OPTIONS='--require ${join(agents, "abi.cjs")}'`);
+  // This Node is made to refuse both drivers, as one on a system with too old a C library refuses the packaged one.
+  const refuse = `const Module = require("node:module"), load = Module._load;
+Module._load = (name, ...rest) => { if (name.endsWith("sqlite")) throw new Error("GLIBC_2.29 not found"); return load(name, ...rest); };`;
+  writeFiles(agents, { "refuse.cjs": refuse });
+  writeFileSync(crew.home.path("service.env"), `NODE_OPTIONS='--require ${join(agents, "refuse.cjs")}'`);
   expect(await failures()).toMatchObject([
     {
       check: "service: node",
-      message: expect.stringContaining("NODE_MODULE_VERSION"),
-      fix: expect.stringContaining("npm rebuild"),
+      message: expect.stringContaining("GLIBC_2.29 not found"),
+      fix: expect.stringContaining("Install Node 24.15 or later"),
     },
   ]);
 });

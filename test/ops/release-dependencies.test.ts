@@ -5,6 +5,6 @@ import { packagePath } from "../../src/system/package.js";
 
 it("finds the packages that the bundle loads, however it loads them, and none that it holds", () => {
   const names = Object.keys(loadedDependencies(packagePath(), readManifest(packagePath())).required);
-  expect(names).toEqual(expect.arrayContaining(["better-sqlite3", "playwright-core", "string-width"]));
+  expect(names).toEqual(expect.arrayContaining(["@photostructure/sqlite", "playwright-core", "string-width"]));
   expect(names).not.toContain("zod");
 });

@@ -13,7 +13,7 @@ export async function program(source) {
   writeFiles(folder, { "source.mjs": source.replaceAll("SYSTEM/", `${packagePath("src/system")}/`) });
   symlinkSync(packagePath("node_modules"), join(folder, "node_modules"));
   const file = join(folder, "program.mjs");
-  await build({ input: join(folder, "source.mjs"), platform: "node", external: ["better-sqlite3"], output: { file } });
+  await build({ input: join(folder, "source.mjs"), platform: "node", output: { file } });
   return (...args) => start(process.execPath, [file, ...args]);
 }
 

@@ -1,8 +1,9 @@
 import { ApiError } from "../../api/errors.js";
 import type { Session, SessionWorker } from "../../api/session.js";
+import type { SqlValue } from "../../system/sqlite.js";
 import { shortId } from "../../system/text.js";
 import type { Context } from "../context.js";
-import type { SqlValue, Store } from "../store.js";
+import type { Store } from "../store.js";
 import type { TaskEntry } from "./tasks.js";
 
 const ACTIVE_RUN_MS = 3_600_000;

@@ -2,10 +2,11 @@ import type { ReadyTask } from "../../api/dispatch-state.js";
 import { ApiError } from "../../api/errors.js";
 import type { Session } from "../../api/session.js";
 import type { Task } from "../../api/task.js";
+import type { SqlValue } from "../../system/sqlite.js";
 import { shortId } from "../../system/text.js";
 import type { Context } from "../context.js";
 import { retryCounts, type Tally } from "../retry-counts.js";
-import type { SqlValue, Store } from "../store.js";
+import type { Store } from "../store.js";
 import { lifecycleOf, type StoredStage } from "./stage.js";
 
 export type TaskTexts = Pick<Task, "description" | "acceptance" | "brief">;

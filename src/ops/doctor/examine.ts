@@ -20,7 +20,7 @@ import { checkTemporal } from "./temporal.js";
 
 /** Checks all that a tick and its workers need, in this process's environment. It calls no model. */
 export async function examine(home: Home): Promise<Finding[]> {
-  const node = checkNode(home);
+  const node = checkNode();
   const git = await checking("git", async () => [await checkGit()]);
   const rest = await checking("settings", async () => {
     const setup = loadSetup(home);

@@ -1,14 +1,11 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import Database from "better-sqlite3";
 import coerce from "semver/functions/coerce.js";
 import { findBrowser } from "../../browser/launch.js";
-import { ownRelease } from "../../dispatch/release-pins.js";
-import type { Home } from "../../settings/home.js";
 import type { Settings } from "../../settings/schema.js";
 import { childEnvironment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
-import { packagePath } from "../../system/package.js";
+import { Database } from "../../system/sqlite.js";
 import { clip } from "../../system/text.js";
 import { runGit, runTool } from "../run-tool.js";
 import { explained, type Finding, fail, ok, warn } from "./finding.js";
@@ -17,7 +14,7 @@ export function isOlder(version: string, least: string): boolean {
   return coerce(version)?.compare(least) === -1;
 }
 
-export function checkNode(home: Home): Finding {
+export function checkNode(): Finding {
   const node = `${process.version} at ${process.execPath}`;
   if (isOlder(process.version, "20.20.0")) return fail("node", `${node} is too old.`, "Install Node 20.20 or later.");
   try {
@@ -25,14 +22,8 @@ export function checkNode(home: Home): Finding {
     return ok("node", node);
   } catch (error) {
     const cause = clip(messageOf(error).replace(/\s+/g, " "), 400);
-    const rebuild = "Run `npm rebuild better-sqlite3` in";
-    return fail(
-      "node",
-      `${node} cannot load Crew's SQLite module, as happens when Node is upgraded to a new major version: ${cause}`,
-      ownRelease(home)
-        ? `${rebuild} ${home.path("manager")}, then \`crew release deploy\` again.`
-        : `${rebuild} ${packagePath()}, then \`crew service install\` if you have a service.`,
-    );
+    const fix = "Install Node 24.15 or later, which has SQLite built in, or install Crew again.";
+    return fail("node", `${node} cannot load Crew's SQLite module: ${cause}`, fix);
   }
 }
 

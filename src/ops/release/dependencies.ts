@@ -1,12 +1,8 @@
-import { constants, cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { constants, cpSync, existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import satisfies from "semver/functions/satisfies.js";
 import { packagePath } from "../../system/package.js";
-import { runTool } from "../run-tool.js";
 import { type Manifest, readManifest } from "./manifest.js";
-
-/** A package's own `node_modules`, whose needed parts are copied one by one, and what a compiler leaves behind. */
-const LEFT_OUT = /^(node_modules|deps\/sqlite3|build\/Release\/(obj|obj\.target|\.deps|sqlite3\.a))$/;
 
 /** The dependencies that the bundle loads when it runs. The rest are inside it. */
 export function loadedDependencies(release: string, { dependencies, optionalDependencies }: Manifest) {
@@ -31,17 +27,13 @@ export function hasInstalled(folder: string, wanted: Record<string, string>): bo
 
 /**
  * Gives a release its own copy of what it loads, from the first of `donors`, or else this installation, whose copy
- * fits and works with this Node. That takes neither the network nor a compiler. Returns whether one did.
+ * fits. That needs no network. Returns whether one did.
  */
-export async function copyDependencies(release: string, manifest: Manifest, donors: string[]): Promise<boolean> {
+export function copyDependencies(release: string, manifest: Manifest, donors: string[]): boolean {
   const { required, optional } = loadedDependencies(release, manifest);
-  for (const donor of [...donors, packagePath()].filter((folder) => hasInstalled(folder, required))) {
-    copyTree(donor, Object.keys({ ...required, ...optional }), release);
-    const load = 'new (require("better-sqlite3"))(":memory:")';
-    if ((await runTool(process.execPath, ["-e", load], { cwd: release })).ok) return true;
-    rmSync(join(release, "node_modules"), { recursive: true, force: true });
-  }
-  return false;
+  const donor = [...donors, packagePath()].find((folder) => hasInstalled(folder, required));
+  if (donor) copyTree(donor, Object.keys({ ...required, ...optional }), release);
+  return donor !== undefined;
 }
 
 /** Breadth first: a package goes to the top unless another version is there, as npm lays them out. */
@@ -54,7 +46,8 @@ function copyTree(donor: string, names: string[], release: string): void {
     const visible = lookupPaths(parent, name).find((path) => placed.has(path));
     if (visible && placed.get(visible) === source) continue;
     const target = join(visible ? parent : release, "node_modules", name);
-    const filter = (path: string) => !LEFT_OUT.test(relative(source, path));
+    // What the package needs from its own node_modules is in the queue.
+    const filter = (path: string) => relative(source, path) !== "node_modules";
     cpSync(source, target, { recursive: true, dereference: true, filter, mode: constants.COPYFILE_FICLONE });
     placed.set(target, source);
     const { dependencies, optionalDependencies } = readManifest(source);

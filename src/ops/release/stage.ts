@@ -7,7 +7,7 @@ import { mustRun, runGit } from "../run-tool.js";
 import { copyDependencies, hasInstalled } from "./dependencies.js";
 import { type Manifest, readManifest } from "./manifest.js";
 
-/** Long enough to compile SQLite on a slow machine. */
+/** Long enough for a slow network. */
 const INSTALL_MS = 30 * 60_000;
 
 export interface Progress {
@@ -41,10 +41,9 @@ export async function stage(source: string, scratch: string, progress: Progress)
     cpSync(path, join(folder, name), { recursive: true, dereference: true });
   }
   const fingerprint = fingerprintOf(folder);
-  if (!(await copyDependencies(folder, manifest, isTarball ? [] : [root]))) {
+  if (!copyDependencies(folder, manifest, isTarball ? [] : [root])) {
     // Crew's own `prepare` script builds from source, which a release has none of.
     await npm(folder, ["install", "--omit=dev", "--ignore-scripts"], progress);
-    await npm(folder, ["rebuild", "better-sqlite3"], progress);
   }
   return { folder, version: manifest.version, commit, fingerprint };
 }
@@ -83,7 +82,7 @@ function npm(cwd: string, args: string[], { say, signal }: Progress) {
 }
 
 function fingerprintOf(folder: string): string {
-  const hash = createHash("sha256").update(process.versions.modules);
+  const hash = createHash("sha256");
   for (const name of readdirSync(folder, { recursive: true, encoding: "utf8" }).sort()) {
     // Compiled code follows from the source, and differs from one build to the next.
     if (name.startsWith(join("dist", "compiled"))) continue;

@@ -13,7 +13,7 @@ const releaseSchema = z.object({
   version: z.string(),
   commit: z.string().nullable(),
   source: z.string(),
-  /** The hash of its files and of the Node ABI that its SQLite was built for. */
+  /** The hash of its files. */
   fingerprint: z.string(),
   node: z.string(),
   deployed_at: z.string(),

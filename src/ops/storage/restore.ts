@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type Database from "better-sqlite3";
 import { copyDatabase, openDatabase, verifyDatabase } from "../../board/database.js";
 import { MIGRATIONS } from "../../board/migrations.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import { tryLock } from "../../system/lock.js";
+import type { Database } from "../../system/sqlite.js";
 import { runningDaemon } from "../service/daemon-record.js";
 import { datedName } from "./backup.js";
 import { taskIdsIn } from "./finished.js";
@@ -45,11 +45,11 @@ export async function restore(home: Home, backup: string): Promise<Restored> {
 async function replaceRows(home: Home, draft: string, replaced: string): Promise<Restored> {
   const db = openDatabase(home.boardFile, MIGRATIONS);
   try {
-    db.pragma("foreign_keys = OFF");
+    db.exec("PRAGMA foreign_keys = OFF");
     db.exec("BEGIN IMMEDIATE");
     copyDatabase(home.boardFile, replaced);
     const reconciled = await reconcile(draft, replaced);
-    db.prepare("ATTACH ? AS backup").run(draft);
+    db.run("ATTACH ? AS backup", draft);
     copyTables(db);
     db.exec("UPDATE main.board SET revision = revision + 1; COMMIT");
     return { ...reconciled, replaced };
@@ -58,12 +58,12 @@ async function replaceRows(home: Home, draft: string, replaced: string): Promise
   }
 }
 
-function copyTables(db: Database.Database): void {
+function copyTables(db: Database): void {
   const query = "SELECT name FROM main.sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
-  const inUse = db.prepare("SELECT 1 FROM main.projects UNION ALL SELECT 1 FROM main.tokens").get() !== undefined;
+  const inUse = db.get("SELECT 1 FROM main.projects UNION ALL SELECT 1 FROM main.tokens") !== undefined;
   // Counters only ever rise, a token that was revoked stays revoked, and no notice is sent again.
   const kept = inUse ? ["board", "session_totals", "tokens", "notices", "receivers"] : ["board"];
-  for (const table of db.prepare<[], string>(query).pluck().all()) {
+  for (const { name: table } of db.all<{ name: string }>(query)) {
     if (kept.includes(table)) continue;
     const name = `"${table.replaceAll('"', '""')}"`;
     if (!LEDGERS.includes(table)) db.exec(`DELETE FROM main.${name}`);

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, it } from "vitest";
 import { openBoard } from "../../../src/board/open.js";
 import { backUp } from "../../../src/ops/storage/backup.js";
 import { restore } from "../../../src/ops/storage/restore.js";
 import { openHome } from "../../../src/settings/home.js";
 import { identify } from "../../../src/system/process-table.js";
+import { Database } from "../../../src/system/sqlite.js";
 import { makeCrew } from "../../support/crew.js";
 import { git, scratch } from "../../support/scratch.js";
 
