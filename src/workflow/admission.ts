@@ -51,7 +51,8 @@ export function admit(role: Role | null, conditions: Conditions): Admission {
   }
   const [first] = holds;
   if (!first) {
-    const fix = "Install one (npm install -g @anthropic-ai/claude-code), or name a provider in crew.json.";
+    const fix =
+      "Install one (npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code), or name a provider in crew.json.";
     return { kind: "held", code: "no_provider", reason: "No agent CLI is on PATH, and no provider is set.", fix };
   }
   const [until] = holds.flatMap((hold) => hold.until ?? []).sort((a, b) => a.getTime() - b.getTime());

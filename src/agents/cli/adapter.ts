@@ -38,7 +38,8 @@ export interface Launch {
 /** Everything that differs from one agent CLI to the next. */
 export interface CliAdapter {
   title: string;
-  npmPackage: string;
+  /** The command that installs it. It ends with the name of the package, so `@VERSION` can follow. */
+  install: string;
   testedVersion: string;
   /** Completes "To log in, run". */
   login: string;

@@ -16,7 +16,8 @@ const TOOLS: Record<OwnTools, string[]> = {
 
 export const claude: CliAdapter = {
   title: "Claude Code",
-  npmPackage: "@anthropic-ai/claude-code",
+  // Its install script puts the binary in place, and npm 12 runs no script that is not allowed by name.
+  install: "npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code",
   testedVersion: "2.1.358",
   login: "claude auth login",
   locations: ["CLAUDE_CONFIG_DIR"],

@@ -15,7 +15,7 @@ const FEATURES_OFF = `apps browser_use computer_use goals hooks image_generation
 
 export const codex: CliAdapter = {
   title: "Codex",
-  npmPackage: "@openai/codex",
+  install: "npm install -g @openai/codex",
   testedVersion: "0.177.3",
   login: "codex login",
   locations: ["CODEX_HOME"],
@@ -97,7 +97,7 @@ async function serversFor({ program, request, toolServer }: Call): Promise<Toml>
     throw new CrewError(
       `Codex ${version.ok ? `(${version.output}) ` : ""}could not list its MCP servers: ` +
         `${listed.ok ? "its answer was no list" : listed.reason}. Correct its config.toml, ` +
-        `or install the version that Crew is tested with: npm install -g ${codex.npmPackage}@${codex.testedVersion}`,
+        `or install the version that Crew is tested with: ${codex.install}@${codex.testedVersion}`,
     );
   }
   const table: Record<string, Toml> = Object.fromEntries(servers.map(({ name }) => [name, { enabled: false }]));

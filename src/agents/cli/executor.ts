@@ -32,10 +32,10 @@ export class CliExecutor implements AgentExecutor {
   unavailable(): string | undefined {
     const { command, cli, id } = this.#provider;
     if (findExecutable(command ?? cli)) return undefined;
-    const { title, npmPackage, login } = this.#adapter;
+    const { title, install, login } = this.#adapter;
     return command
       ? `${title} was not found at ${command}. Correct "command" for the provider ${id} in crew.json.`
-      : `${title} is not on PATH. Install it with \`npm install -g ${npmPackage}\`, and log in with \`${login}\`.`;
+      : `${title} is not on PATH. Install it with \`${install}\`, and log in with \`${login}\`.`;
   }
 
   validateLimits({ maxCostUsd }: Pick<Limits, "maxTokens" | "maxCostUsd">): void {

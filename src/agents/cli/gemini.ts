@@ -23,7 +23,7 @@ const TOOLS: Record<OwnTools, string[]> = {
 
 export const gemini: CliAdapter = {
   title: "Gemini CLI",
-  npmPackage: "@google/gemini-cli",
+  install: "npm install -g @google/gemini-cli",
   testedVersion: "0.72.0",
   login: "gemini",
   locations: ["GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],

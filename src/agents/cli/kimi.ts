@@ -5,7 +5,7 @@ import { prepareKimiHome } from "./kimi-home.js";
 /** Driven over ACP, since its print mode takes the prompt as one argument and no images. */
 export const kimi: CliAdapter = {
   title: "Kimi Code",
-  npmPackage: "@moonshot-ai/kimi-code",
+  install: "npm install -g @moonshot-ai/kimi-code",
   testedVersion: "2.1.0",
   login: "kimi login",
   locations: ["KIMI_CODE_HOME"],

@@ -78,7 +78,7 @@ async function withoutResult(adapter: CliAdapter, call: Call, run: ProcessResult
       kind: "misconfigured",
       message:
         `${adapter.title} ${installed} refused Crew's arguments (${refusal.trim()}). ` +
-        `Install the version that Crew is tested with: npm install -g ${adapter.npmPackage}@${adapter.testedVersion}`,
+        `Install the version that Crew is tested with: ${adapter.install}@${adapter.testedVersion}`,
     };
   }
   return { kind: "failed", message: `${ending} and gave no result. ${clipMiddle(stderr, STDERR_CHARS)}`.trim() };

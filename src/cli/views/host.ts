@@ -5,7 +5,7 @@ import { age } from "./time.js";
 export const START_DAEMON = "Start one with `dispatch`, or `crew service install`.";
 export const NO_PROVIDER =
   "No agent CLI is on PATH and crew.json names no provider, so tasks wait. " +
-  "Install one: npm install -g @anthropic-ai/claude-code";
+  "Install one: npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code";
 
 /** A timer may tick where no daemon runs, so the latest tick is part of the answer. */
 export function describeNoDaemon({ last_polled_at }: Output<"gethost">): string {

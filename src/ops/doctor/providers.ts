@@ -57,17 +57,15 @@ export function checkVariables(check: string, names: readonly string[]): Finding
 
 async function checkCli(check: string, provider: CliProvider): Promise<Finding[]> {
   const { cli, command = cli } = provider;
-  const { title, npmPackage, testedVersion, login, locations, sandboxObstacle } = ADAPTERS[cli];
+  const { title, install, testedVersion, login, locations, sandboxObstacle } = ADAPTERS[cli];
   const env = childEnvironment([...provider.env, ...locations]);
-  const install = `Run: npm install -g ${npmPackage}`;
+  const fix = `Run: ${install}`;
   const asked = await runTool(command, ["--version"], { env });
-  if (!asked.ok) return [fail(check, `${title} does not run: ${asked.said}`, install)];
+  if (!asked.ok) return [fail(check, `${title} does not run: ${asked.said}`, fix)];
   const version = /\d+\.\d+\.\d+/.exec(asked.stdout)?.[0] ?? asked.stdout.trim();
   const findings: Finding[] = [];
   if (isOlder(version, testedVersion)) {
-    findings.push(
-      warn(check, `${title} ${version} is older than ${testedVersion}, which Crew was tested with.`, install),
-    );
+    findings.push(warn(check, `${title} ${version} is older than ${testedVersion}, which Crew was tested with.`, fix));
   }
   const obstacle = provider.sandbox === "require" && (await sandboxObstacle({ command, env }));
   if (obstacle)

@@ -115,7 +115,8 @@ it("says how to get a CLI that is missing, and takes a dollar cap only for Claud
   vi.stubEnv("PATH", scratch());
   const registry = registryOf(AGENT_CLIS.map((cli) => ({ id: cli, kind: "cli", cli })));
   for (const cli of AGENT_CLIS) {
-    expect(registry.get(cli).unavailable()).toMatch(/is not on PATH.*npm install -g @/);
+    const allowed = cli === "claude" ? "--allow-scripts=@anthropic-ai/claude-code " : "";
+    expect(registry.get(cli).unavailable()).toMatch(new RegExp(`is not on PATH.*npm install -g ${allowed}@`));
     const capped = () => registry.get(cli).validateLimits({ maxCostUsd: 1 });
     if (cli === "claude") expect(capped).not.toThrow();
     else expect(capped).toThrow("cannot enforce limits.maxCostUsd");
