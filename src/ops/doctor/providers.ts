@@ -59,13 +59,15 @@ async function checkCli(check: string, provider: CliProvider): Promise<Finding[]
   const { cli, command = cli } = provider;
   const { title, install, testedVersion, login, locations, sandboxObstacle } = ADAPTERS[cli];
   const env = childEnvironment([...provider.env, ...locations]);
-  const fix = `Run: ${install}`;
+  const howToInstall = `Run: ${install}`;
   const asked = await runTool(command, ["--version"], { env });
-  if (!asked.ok) return [fail(check, `${title} does not run: ${asked.said}`, fix)];
+  if (!asked.ok) return [fail(check, `${title} does not run: ${asked.said}`, howToInstall)];
   const version = /\d+\.\d+\.\d+/.exec(asked.stdout)?.[0] ?? asked.stdout.trim();
   const findings: Finding[] = [];
   if (isOlder(version, testedVersion)) {
-    findings.push(warn(check, `${title} ${version} is older than ${testedVersion}, which Crew was tested with.`, fix));
+    findings.push(
+      warn(check, `${title} ${version} is older than ${testedVersion}, which Crew was tested with.`, howToInstall),
+    );
   }
   const obstacle = provider.sandbox === "require" && (await sandboxObstacle({ command, env }));
   if (obstacle)
