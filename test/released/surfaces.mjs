@@ -32,7 +32,8 @@ async function readPackage(checkout, home) {
   const { bin, exports } = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
   const library = await import(pathToFileURL(join(checkout, "dist/index.js")).href);
   const { stderr } = spawnSync(process.execPath, crew(checkout, home, "updateconfig", "unknown", "1"));
-  const keys = /Its keys: ([\w, ]+)/.exec(stderr)[1].split(", ");
+  const keys = /Its keys: ([\w, ]+)/.exec(stderr)?.[1].split(", ");
+  if (!keys) throw new Error(`The warning about an unknown config key lists no keys: ${stderr}`);
   const names = { bin: Object.keys(bin), entries: Object.keys(exports), values: Object.keys(library), config: keys };
   const table = new Map();
   const has = Object.entries(names).map(([kind, list]) => [kind, share(table, kind, present(list))]);
@@ -62,7 +63,8 @@ async function readHttp(checkout, home) {
   const closed = once(server, "close");
   try {
     const { value: line } = await createInterface(server.stdout)[Symbol.asyncIterator]().next();
-    const [url] = /http:\/\/[\w.]+:\d+/.exec(line);
+    const url = /http:\/\/[\w.]+:\d+/.exec(line)?.[0];
+    if (!url) throw new Error(`\`crew serve\` printed no address. Its first line: ${line}`);
     const routes = [];
     for (const route of ROUTES) {
       const [method, path] = route.split(" ");
