@@ -1,17 +1,17 @@
 import { Command, CommanderError } from "commander";
 import { CrewError, codeOf } from "../system/errors.js";
 import { version } from "../system/package.js";
-import { register as registerFeeds } from "./feeds/register.js";
-import { examples, GROUPS } from "./frame/define.js";
-import { EXIT, harmless, hasColour, note, paint, render } from "./frame/output.js";
-import { register as registerProfile } from "./profile/register.js";
-import { register as registerFollowing } from "./register/following.js";
-import { register as registerOperating } from "./register/operating.js";
-import { register as registerStarting } from "./register/starting.js";
-import { register as registerSteering } from "./register/steering.js";
-import { register as registerRuntime } from "./runtime/register.js";
-import { register as registerService } from "./service/register.js";
-import { register as registerWeb } from "./web/register.js";
+import { examples, GROUPS } from "./definitions/define.js";
+import { register as registerFeeds } from "./definitions/feeds.js";
+import { register as registerFollowing } from "./definitions/following.js";
+import { register as registerOperating } from "./definitions/operating.js";
+import { register as registerProfile } from "./definitions/profile.js";
+import { register as registerRuntime } from "./definitions/runtime.js";
+import { register as registerService } from "./definitions/service.js";
+import { register as registerStarting } from "./definitions/starting.js";
+import { register as registerSteering } from "./definitions/steering.js";
+import { register as registerWeb } from "./definitions/web.js";
+import { EXIT, harmless, hasColour, note, paint, render } from "./output/output.js";
 
 const REGISTRARS = [
   registerStarting,
@@ -29,7 +29,7 @@ export async function main(args: string[]): Promise<void> {
   quietWhenUnread();
   const program = createProgram();
   for (const register of REGISTRARS) register(program);
-  if (namesOtherCommand(program, args)) (await import("./register/actions.js")).register(program);
+  if (namesOtherCommand(program, args)) (await import("./definitions/actions.js")).register(program);
   // Last, or every subcommand would inherit the heading.
   program.commandsGroup(GROUPS.more).helpCommand("help [command]", "show a command's options and examples");
   try {

@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { locateHome } from "../settings/home.js";
 import { version } from "../system/package.js";
-import { showStatus } from "./views/status.js";
+import { showStatus } from "./output/status.js";
 
 const DEADLINE_MS = 2000;
 

@@ -8,8 +8,8 @@ import { announcer } from "./announcer.js";
 import type { WaitCode } from "./decision.js";
 import type { Launcher } from "./launcher.js";
 import { livenessOf } from "./recovery.js";
+import { Vigils } from "./silent-workers.js";
 import { type TickReport, tick } from "./tick.js";
-import { Vigils } from "./vigils.js";
 
 /**
  * Under a burst of ticks V8 would add 30 MB of room for young objects, and its optimiser would take 10 MB that is never

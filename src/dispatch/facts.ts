@@ -4,15 +4,15 @@ import { dirname, join } from "node:path";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
 import { isPaused } from "../api/steering.js";
+import { readOutage } from "../hosts/temporal/outage.js";
+import { turnOf } from "../hosts/transfer/transferred-work.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
 import { type Crew, unavailableProviders } from "../worker/crew.js";
-import { turnOf } from "../worker/relay/carried.js";
 import type { Catalog } from "../workflow/catalog.js";
 import { holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
 import { repositoryOf } from "./repositories.js";
-import { readOutage } from "./temporal/outage.js";
 
 /** One repository that hangs must not hold up a tick for long. */
 const GIT_TIMEOUT_MS = 30_000;

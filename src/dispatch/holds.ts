@@ -1,6 +1,6 @@
 import type { ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
-import { describeDirt } from "../steps/worktree.js";
+import { describeDirt } from "../step-kit/worktree.js";
 import { shortId } from "../system/text.js";
 import { type Wait, waitOf, waitReason } from "../workflow/waits.js";
 import type { Waiting } from "./decision.js";

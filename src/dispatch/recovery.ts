@@ -7,10 +7,10 @@ import { joinedHostOf, type Session } from "../api/session.js";
 import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js";
 import { acquireLock, tryLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
+import { taskLockHolder } from "../task/lock.js";
+import { clearPremises } from "../task/resources.js";
 import type { Crew } from "../worker/crew.js";
 import { HEARTBEAT_MS } from "../worker/lease.js";
-import { clearPremises } from "../worker/premises.js";
-import { taskLockHolder } from "../worker/task-lock.js";
 import { wentUnanswered } from "./lost-claims.js";
 import { withdrawPermit } from "./remote-refs.js";
 

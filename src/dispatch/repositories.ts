@@ -1,9 +1,9 @@
 import type { Project } from "../api/project.js";
 import { Masker } from "../system/masking.js";
 import { ProcessScope } from "../system/process-scope.js";
+import { secretsOf } from "../task/resources.js";
 import { locateProject } from "../worker/clones.js";
 import type { Crew } from "../worker/crew.js";
-import { secretsOf } from "../worker/premises.js";
 import { openSite } from "../worker/site.js";
 import type { Repository } from "../worktree/contract.js";
 

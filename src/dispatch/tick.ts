@@ -7,14 +7,14 @@ import { concludeTask } from "../worker/conclude.js";
 import type { Crew } from "../worker/crew.js";
 import type { Decision, Plan } from "./decision.js";
 import { gatherFacts } from "./facts.js";
+import { withSightings } from "./forge/delivery-polls.js";
 import { followRemotes } from "./forge/follow.js";
-import { withSightings } from "./forge/sightings.js";
 import type { Launch, Launcher } from "./launcher.js";
 import { plan } from "./plan.js";
 import { fileIdlePlaytest, type PlaytestReport } from "./playtests.js";
 import { clearAbandoned, forgetFinished, needsWatching, settleIfLost } from "./recovery.js";
+import { Vigils } from "./silent-workers.js";
 import { sweepIfStale } from "./sweep.js";
-import { Vigils } from "./vigils.js";
 
 export interface TickOptions {
   launcher: Launcher;

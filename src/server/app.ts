@@ -1,10 +1,10 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { ApiError, ERROR_STATUS } from "../api/errors.js";
 import type { Board } from "../board/open.js";
-import type { Pulse } from "../ops/metrics/pulse.js";
 import { messageOf } from "../system/errors.js";
 import type { Env, Routes } from "./env.js";
 import { localOnly, programsOnly } from "./guards.js";
+import type { Pulse } from "./metrics/tick-stats.js";
 import { actionRoutes } from "./routes/actions.js";
 import { eventRoutes } from "./routes/events.js";
 import { monitoringRoutes } from "./routes/monitoring.js";

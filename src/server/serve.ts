@@ -5,11 +5,11 @@ import { resolve } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import type { Board } from "../board/open.js";
-import type { Pulse } from "../ops/metrics/pulse.js";
 import type { ListenSettings } from "../settings/hosts.js";
 import { CrewError, codeOf, messageOf } from "../system/errors.js";
 import { createApp, createNetworkApp } from "./app.js";
 import type { Env } from "./env.js";
+import type { Pulse } from "./metrics/tick-stats.js";
 
 export interface BoardServer {
   url: string;

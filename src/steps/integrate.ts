@@ -1,18 +1,18 @@
 import { z } from "zod";
+import { currentApproval } from "../landing/gates/approval.js";
+import { findEarlierLanding, land } from "../landing/pipeline.js";
+import { findDelivered } from "../landing/pull-request/arrival.js";
+import { deliver } from "../landing/pull-request/deliver.js";
+import { describeRed } from "../step-kit/checks.js";
+import { describeConflict } from "../step-kit/conflicts.js";
+import type { StepContext, StepKind } from "../step-kit/context.js";
+import type { Outcome } from "../step-kit/outcome.js";
+import { inheritCandidate } from "../step-kit/worktree.js";
 import { crashPoint } from "../system/crash-point.js";
 import { shortId } from "../system/text.js";
-import { currentApproval } from "./approval.js";
-import { describeConflict } from "./build/conflicts.js";
-import { describeRed } from "./checks.js";
-import type { StepContext, StepKind } from "./context.js";
-import { findDelivered } from "./delivery/arrival.js";
-import { deliver } from "./delivery/deliver.js";
-import { deliversBranch, withBegunDelivery } from "./delivery/record.js";
+import { deliversBranch, withBegunDelivery } from "../task/delivery.js";
+import { earlierAttempts, type Landed, landingsOf, recall, sinceLanding } from "../task/history.js";
 import { gatedLandingGuard } from "./gated/authorize.js";
-import { earlierAttempts, type Landed, landingsOf, recall, sinceLanding } from "./history.js";
-import { findEarlierLanding, land } from "./landing.js";
-import type { Outcome } from "./outcome.js";
-import { inheritCandidate } from "./worktree.js";
 
 /** Lands the candidate. A conflict or a red merge is no rejection: it completes, and names the rework step. */
 export const integrate: StepKind = {

@@ -1,12 +1,12 @@
+import type { StepKind } from "../step-kit/context.js";
 import type { BuiltInKind } from "../workflow/kinds.js";
 import { build } from "./build/build.js";
-import type { StepKind } from "./context.js";
 import { authorize } from "./gated/authorize.js";
 import { integrate } from "./integrate.js";
 import { map } from "./map.js";
 import { publish } from "./publish/publish.js";
+import { capture } from "./qa/capture.js";
 import { review } from "./review.js";
-import { capture } from "./tester/capture.js";
 import { triage } from "./triage.js";
 
 /** For a kind that many tasks never come to. Every worker would otherwise pay for it, in time and in memory. */
@@ -26,8 +26,8 @@ export const builtInSteps: Record<BuiltInKind, StepKind> = {
   publish,
   capture,
   revert: onDemand(async () => (await import("./revert.js")).revert),
-  reproduce: onDemand(async () => (await import("./tester/reproduce.js")).reproduce),
-  qa: onDemand(async () => (await import("./tester/qa.js")).qa),
+  reproduce: onDemand(async () => (await import("./qa/reproduce.js")).reproduce),
+  qa: onDemand(async () => (await import("./qa/qa.js")).qa),
   architect: onDemand(async () => (await import("./spec/architect.js")).architect),
   develop: onDemand(async () => (await import("./spec/develop.js")).develop),
   verify: onDemand(async () => (await import("./spec/verify.js")).verify),

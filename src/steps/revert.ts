@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { describeConflict } from "../step-kit/conflicts.js";
+import type { StepKind } from "../step-kit/context.js";
+import { openCandidate } from "../step-kit/worktree.js";
 import { plural, shortId } from "../system/text.js";
-import { describeConflict } from "./build/conflicts.js";
-import type { StepKind } from "./context.js";
-import { earlierAttempts, landingsOf, recall } from "./history.js";
-import { openCandidate } from "./worktree.js";
+import { earlierAttempts, landingsOf, recall } from "../task/history.js";
 
 /** Undoes another task's landings, by code. An agent is called only if that conflicts with later work. */
 export const revert: StepKind = {

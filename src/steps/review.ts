@@ -1,10 +1,10 @@
+import { askForVerdict } from "../step-kit/asking.js";
+import type { StepContext, StepKind } from "../step-kit/context.js";
+import { composePrompt, quote, section, VERDICT_FORMAT } from "../step-kit/prompt.js";
+import { judgementKey, passingReceipt } from "../step-kit/receipts.js";
+import { inheritCandidate, inWorktree, readLast } from "../step-kit/worktree.js";
 import { shortId } from "../system/text.js";
 import type { Change } from "../worktree/contract.js";
-import { askForVerdict } from "./asking.js";
-import type { StepContext, StepKind } from "./context.js";
-import { composePrompt, quote, section, VERDICT_FORMAT } from "./prompt.js";
-import { judgementKey, passingReceipt } from "./receipts.js";
-import { inheritCandidate, inWorktree, readLast } from "./worktree.js";
 
 const LONGEST_PATCH = 150_000;
 

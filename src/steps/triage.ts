@@ -1,10 +1,10 @@
+import type { StepContext, StepKind } from "../step-kit/context.js";
+import type { Outcome } from "../step-kit/outcome.js";
+import { bullets, composePrompt, section } from "../step-kit/prompt.js";
+import { readWord } from "../step-kit/report.js";
+import { inheritCandidate, inWorktree, readLast } from "../step-kit/worktree.js";
 import { DEFAULT_WORKFLOW, workflowOf } from "../workflow/catalog.js";
 import type { Workflow } from "../workflow/definition.js";
-import type { StepContext, StepKind } from "./context.js";
-import type { Outcome } from "./outcome.js";
-import { bullets, composePrompt, section } from "./prompt.js";
-import { readWord } from "./report.js";
-import { inheritCandidate, inWorktree, readLast } from "./worktree.js";
 
 const EXPERIENTIAL_FORMAT =
   "Include the line `experiential: yes` if the task changes anything that a user sees rendered on a page " +

@@ -1,6 +1,6 @@
 import type { Input } from "../api/actions.js";
 import { MAX_NOTES_CHARS } from "../api/session.js";
-import type { Outcome } from "../steps/outcome.js";
+import type { Outcome } from "../step-kit/outcome.js";
 import { clip, clipMiddle } from "../system/text.js";
 
 export type Ending = Omit<Input<"finishsession">, "session_id" | "claim">;

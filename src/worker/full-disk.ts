@@ -1,4 +1,4 @@
-import type { Outcome } from "../steps/outcome.js";
+import type { Outcome } from "../step-kit/outcome.js";
 import { freeMb } from "../system/disk.js";
 import { isCurrent } from "../workflow/next-move.js";
 import { locateProject } from "./clones.js";

@@ -3,14 +3,14 @@ import { isApiError } from "../api/errors.js";
 import { leaseMs } from "../api/host.js";
 import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
 import type { Limits } from "../settings/schema.js";
-import type { SessionRecord } from "../steps/context.js";
+import type { SessionRecord } from "../step-kit/context.js";
 import { monotonicMs } from "../system/clock.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import type { Logger } from "../system/logger.js";
 import type { Masker } from "../system/masking.js";
 import { thisProcess } from "../system/process-table.js";
 import { clip } from "../system/text.js";
-import { patientApi } from "./patient-api.js";
+import { patientApi } from "./retrying-api.js";
 
 /** Also how soon a worker learns that its task was parked or cancelled. */
 export const HEARTBEAT_MS = 2000;

@@ -5,19 +5,19 @@ import { readPolicy } from "../api/config.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import { CALL_IN_HAND } from "../api/session.js";
 import type { Task } from "../api/task.js";
+import { gitBarrier } from "../landing/repository.js";
 import { type Casting, castingsFor } from "../settings/roles.js";
-import type { Agent, AgentCall, AgentReply } from "../steps/context.js";
-import type { Outcome } from "../steps/outcome.js";
+import type { Agent, AgentCall, AgentReply } from "../step-kit/context.js";
+import type { Outcome } from "../step-kit/outcome.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { clip, listSome } from "../system/text.js";
+import type { Premises } from "../task/resources.js";
+import type { Transcript } from "../task/transcript.js";
 import { describePause } from "../workflow/admission.js";
 import type { Step } from "../workflow/definition.js";
-import { gitBarrier } from "../worktree/repository.js";
 import type { Crew } from "./crew.js";
 import type { Lease } from "./lease.js";
-import type { Premises } from "./premises.js";
 import { addCall, plausibleReset, remaining } from "./spend.js";
-import type { Transcript } from "./transcript.js";
 
 interface Stage {
   crew: Crew;

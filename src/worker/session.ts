@@ -1,24 +1,24 @@
 import { addUsage, unknownUsage } from "../agents/usage.js";
 import type { Session } from "../api/session.js";
-import type { StepContext, StepKind } from "../steps/context.js";
+import type { Relay } from "../hosts/transfer/work-transfer.js";
+import type { StepContext, StepKind } from "../step-kit/context.js";
+import type { Outcome } from "../step-kit/outcome.js";
+import { performStep } from "../step-kit/perform.js";
+import { isAdvice } from "../step-kit/prompt.js";
 import { builtInSteps } from "../steps/kinds.js";
-import type { Outcome } from "../steps/outcome.js";
-import { performStep } from "../steps/perform.js";
-import { isAdvice } from "../steps/prompt.js";
 import { CrewError, messageOf } from "../system/errors.js";
+import { type Premises, secretsOf } from "../task/resources.js";
+import type { Transcript } from "../task/transcript.js";
 import { workflowOf } from "../workflow/catalog.js";
 import { findStep } from "../workflow/definition.js";
 import { isCurrent } from "../workflow/next-move.js";
 import { locateProject } from "./clones.js";
 import type { Crew } from "./crew.js";
 import type { Lease } from "./lease.js";
-import { patientApi } from "./patient-api.js";
-import { type Premises, secretsOf } from "./premises.js";
-import type { Relay } from "./relay/relay.js";
+import { patientApi } from "./retrying-api.js";
 import { SessionAgent } from "./session-agent.js";
 import { openSite } from "./site.js";
 import { remaining } from "./spend.js";
-import type { Transcript } from "./transcript.js";
 
 export interface Sitting {
   crew: Crew;

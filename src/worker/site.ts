@@ -1,14 +1,14 @@
 import type { Project } from "../api/project.js";
+import { gitBarrier, openRepository } from "../landing/repository.js";
 import type { Settings } from "../settings/schema.js";
-import type { Site } from "../steps/context.js";
+import type { Site } from "../step-kit/context.js";
 import { describeCommand, runCommand } from "../system/command.js";
 import { childEnvironment, namedVariables } from "../system/environment.js";
 import { lineReader } from "../system/lines.js";
+import type { Premises } from "../task/resources.js";
+import type { Transcript } from "../task/transcript.js";
 import type { GitHost } from "../worktree/contract.js";
 import type { Clone } from "../worktree/remote/clone.js";
-import { gitBarrier, openRepository } from "../worktree/repository.js";
-import type { Premises } from "./premises.js";
-import type { Transcript } from "./transcript.js";
 
 export interface SiteOptions {
   project: Project;

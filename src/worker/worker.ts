@@ -1,19 +1,19 @@
 import { joinedHostOf, type Session } from "../api/session.js";
-import type { Outcome } from "../steps/outcome.js";
+import type { Outcome } from "../step-kit/outcome.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
 import { clip } from "../system/text.js";
+import { takeTaskLock } from "../task/lock.js";
+import { occupyPremises, type Premises } from "../task/resources.js";
+import { evidenceInHome, Transcript } from "../task/transcript.js";
+import { leaveTask } from "./cleanup.js";
 import type { Crew } from "./crew.js";
 import { type Ending, endingOf } from "./ending.js";
 import { excuseFullDisk } from "./full-disk.js";
 import { type Handover, handOver } from "./handover.js";
 import { beatMsOf, isLoss, Lease } from "./lease.js";
-import { leaveTask } from "./leave.js";
-import { patientApi } from "./patient-api.js";
-import { occupyPremises, type Premises } from "./premises.js";
+import { patientApi } from "./retrying-api.js";
 import { performSession, type Sitting } from "./session.js";
-import { takeTaskLock } from "./task-lock.js";
-import { evidenceInHome, Transcript } from "./transcript.js";
 
 export interface WorkerOptions {
   /** Stops the agent and pauses the session, at no cost to the task. */
@@ -27,7 +27,9 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
   const task_id = claimed.task_id;
   const masker = new Masker();
   const evidence = evidenceInHome(crew.home, task_id);
-  const relay = joinedHostOf(claimed) ? new (await import("./relay/relay.js")).Relay(crew, task_id) : undefined;
+  const relay = joinedHostOf(claimed)
+    ? new (await import("../hosts/transfer/work-transfer.js")).Relay(crew, task_id)
+    : undefined;
   const sinks = [evidence.append, crew.observe ?? [], relay?.transcript.add ?? []].flat();
   let lock: Lock | undefined;
   let premises: Premises | undefined;

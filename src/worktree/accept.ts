@@ -1,3 +1,4 @@
+import { type Commit, contains, differences, requireCommit, SigningError } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
 import { clipMiddle, listSome } from "../system/text.js";
@@ -5,11 +6,10 @@ import { branchTip, disorderOf, moveTo } from "./branch.js";
 import type { Accepted } from "./contract.js";
 import { create } from "./create.js";
 import { signsCommits } from "./discover.js";
-import { type Commit, contains, differences, requireCommit, SigningError } from "./git/objects.js";
 import { filesWithMarkers, markerProblem } from "./markers.js";
-import { mend } from "./mend.js";
 import { withoutProvisioned } from "./provision/history.js";
 import { hasCommitHooks } from "./provision/setup.js";
+import { mend } from "./repair.js";
 import { rescueCommits, rescueWorktree } from "./rescue.js";
 import type { Site } from "./site.js";
 import { meetingPoint, type Snapshot, takeSnapshot, undeclaredRepositories } from "./snapshot.js";

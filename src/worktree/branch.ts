@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { type Commit, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
-import { type Commit, requireCommit, resolveCommit } from "./git/objects.js";
 import type { Entry } from "./registry.js";
 import { rescueWorktree } from "./rescue.js";
 import { readIfThere, type Site } from "./site.js";

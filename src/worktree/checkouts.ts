@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { isHash } from "../git/memory.js";
 import { pointerIn } from "./folder.js";
-import { isHash } from "./git/memory.js";
 import type { Repo } from "./repo.js";
 import { readIfThere } from "./site.js";
 

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
+import { type Commit, contains, differences, mergeBase, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
 import { listCheckouts } from "./checkouts.js";
 import type { Cleanup, Rescue } from "./contract.js";
 import { removeFolder } from "./folder.js";
-import { type Commit, contains, differences, mergeBase, requireCommit, resolveCommit } from "./git/objects.js";
-import { adopt, mend, rescueDetachedHead } from "./mend.js";
 import { mergeWithTarget } from "./merge.js";
-import { recycleFolder } from "./pool/shelve.js";
+import { recycleFolder } from "./pool/return-to-pool.js";
 import { tearDown } from "./provision/setup.js";
+import { adopt, mend, rescueDetachedHead } from "./repair.js";
 import type { Repo } from "./repo.js";
 import { listRescues, rescueCommits, rescueWorktree, withAccepted } from "./rescue.js";
 import { branchOf, findSite, lstat, type Site } from "./site.js";

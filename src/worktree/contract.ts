@@ -1,7 +1,7 @@
 import type { Command, CommandResult } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
 import type { ProcessScope } from "../system/process-scope.js";
-import type { BranchDelivery } from "./delivery/contract.js";
+import type { BranchDelivery } from "./branch-delivery.js";
 import type { SharedWork, Turn } from "./remote/contract.js";
 import type { Workspace } from "./workspace.js";
 

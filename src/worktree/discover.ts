@@ -1,12 +1,12 @@
 import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { chooseDefaultBranch, listBranches, upstreamOf } from "../git/branches.js";
+import { fallbackIdentity, gitEnvironment } from "../git/environment.js";
+import { Git } from "../git/git.js";
+import { Memory, stampOf } from "../git/memory.js";
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import type { GitHost, RepositoryFacts } from "./contract.js";
-import { chooseDefaultBranch, listBranches, upstreamOf } from "./git/branches.js";
-import { fallbackIdentity, gitEnvironment } from "./git/environment.js";
-import { Git } from "./git/git.js";
-import { Memory, stampOf } from "./git/memory.js";
 
 /** Where a repository keeps its things, and how it is configured. */
 export interface Layout {

@@ -1,5 +1,5 @@
-import type { Git } from "./git/git.js";
-import { diffTrees } from "./git/objects.js";
+import type { Git } from "../git/git.js";
+import { diffTrees } from "../git/objects.js";
 
 const MARKER = "^(<{7,}|>{7,})( |$)";
 

@@ -1,8 +1,3 @@
-import { CrewError } from "../system/errors.js";
-import { vet } from "./accept.js";
-import { branchTip, disorderOf, moveTo } from "./branch.js";
-import { create } from "./create.js";
-import { signsCommits } from "./discover.js";
 import {
   type Commit,
   commitTree,
@@ -11,9 +6,14 @@ import {
   mergeCommits,
   mergeFrom,
   requireCommit,
-} from "./git/objects.js";
-import { mend } from "./mend.js";
+} from "../git/objects.js";
+import { CrewError } from "../system/errors.js";
+import { vet } from "./accept.js";
+import { branchTip, disorderOf, moveTo } from "./branch.js";
+import { create } from "./create.js";
+import { signsCommits } from "./discover.js";
 import type { Entry } from "./registry.js";
+import { mend } from "./repair.js";
 import { rescueWorktree } from "./rescue.js";
 import type { Site } from "./site.js";
 import { meetingPoint, takeSnapshot } from "./snapshot.js";

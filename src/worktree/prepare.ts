@@ -6,10 +6,9 @@ import { branchTip, disorderOf, looksOnBranch, moveTo } from "./branch.js";
 import { cleanup } from "./cleanup.js";
 import type { Prepared, Unready } from "./contract.js";
 import { create } from "./create.js";
-import { dirtyCheckout } from "./landing/user-checkout.js";
-import { adopt, mend } from "./mend.js";
 import { reportSecrets } from "./provision/copy-files.js";
 import { provision } from "./provision/setup.js";
+import { adopt, mend } from "./repair.js";
 import type { Repo } from "./repo.js";
 import { rescueWorktree } from "./rescue.js";
 import { ensureRoot } from "./root.js";
@@ -19,6 +18,7 @@ import { reclaimTarget } from "./stray-commits.js";
 import { fetchTarget, targetTip } from "./target.js";
 import { taskWorktree } from "./task-worktree.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
+import { dirtyCheckout } from "./user-checkout.js";
 
 export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
   const registered = findSite(repo, taskId) ?? inherit(repo, taskId);

@@ -1,7 +1,7 @@
+import { changedPaths, describeChange, requireCommit, resolveCommit } from "../git/objects.js";
 import { objections } from "./accept.js";
 import { disorderOf } from "./branch.js";
 import type { Change, WorktreeEntry, WorktreeStatus } from "./contract.js";
-import { changedPaths, describeChange, requireCommit, resolveCommit } from "./git/objects.js";
 import type { Repo } from "./repo.js";
 import { allSites, findSite, type Site } from "./site.js";
 import { meetingPoint, type Snapshot, takeSnapshot } from "./snapshot.js";

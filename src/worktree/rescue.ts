@@ -1,6 +1,6 @@
+import { commitTree, contains, differences, requireCommit, resolveCommit } from "../git/objects.js";
 import { digest } from "../system/digest.js";
 import type { Rescue } from "./contract.js";
-import { commitTree, contains, differences, requireCommit, resolveCommit } from "./git/objects.js";
 import { withoutProvisioned } from "./provision/history.js";
 import { Provisioned } from "./provision/provisioned.js";
 import type { Repo } from "./repo.js";

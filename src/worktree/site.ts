@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import type { Git } from "../git/git.js";
 import { codeOf } from "../system/errors.js";
-import type { Git } from "./git/git.js";
 import type { Entry } from "./registry.js";
 import type { Repo } from "./repo.js";
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { copyFileSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { type Git, nulSeparated } from "./git/git.js";
-import { stampOf } from "./git/memory.js";
-import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit } from "./git/objects.js";
-import { readStatus, type Status } from "./git/status.js";
+import { type Git, nulSeparated } from "../git/git.js";
+import { stampOf } from "../git/memory.js";
+import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit } from "../git/objects.js";
+import { readStatus, type Status } from "../git/status.js";
 import { Provisioned } from "./provision/provisioned.js";
 import { lstat, type Site } from "./site.js";
 

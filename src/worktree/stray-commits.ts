@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { contains } from "./git/objects.js";
+import { contains } from "../git/objects.js";
 import type { Repo } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
 import { allSites, readIfThere, type Site } from "./site.js";

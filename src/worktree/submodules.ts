@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import type { Git } from "../git/git.js";
+import { type Difference, GITLINK } from "../git/objects.js";
 import { digest } from "../system/digest.js";
-import type { Git } from "./git/git.js";
-import { type Difference, GITLINK } from "./git/objects.js";
 import { lstat, type Site } from "./site.js";
 import { declaredSubmodules, type Snapshot } from "./snapshot.js";
 

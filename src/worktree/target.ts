@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import type { Project } from "../api/project.js";
+import { chooseDefaultBranch, listBranches, namesakeOnRemote, type Upstream, upstreamOf } from "../git/branches.js";
+import { type Commit, resolveCommit } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
 import type { Layout } from "./discover.js";
-import { chooseDefaultBranch, listBranches, namesakeOnRemote, type Upstream, upstreamOf } from "./git/branches.js";
-import { type Commit, resolveCommit } from "./git/objects.js";
 import type { Repo } from "./repo.js";
 
 export interface TargetBranch {

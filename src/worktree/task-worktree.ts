@@ -1,11 +1,11 @@
+import { changedPaths, describeChange, overlaps, requireCommit, resolveCommit } from "../git/objects.js";
 import { accept } from "./accept.js";
 import { branchTip, disorderOf, moveTo } from "./branch.js";
 import type { TaskWorktree } from "./contract.js";
-import { changedPaths, describeChange, overlaps, requireCommit, resolveCommit } from "./git/objects.js";
-import { mend } from "./mend.js";
 import { baseOf, makeUsable, mergeTarget, revert } from "./merge.js";
+import { hasStrayFiles } from "./provision/ignored-files.js";
 import { provisionAgain } from "./provision/setup.js";
-import { hasStrayFiles } from "./provision/strays.js";
+import { mend } from "./repair.js";
 import { rescueCommits, rescueWorktree } from "./rescue.js";
 import type { Site } from "./site.js";
 import { takeSnapshot } from "./snapshot.js";

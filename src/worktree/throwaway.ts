@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
+import { requireCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
 import { isAlive, thisProcess } from "../system/process-table.js";
 import type { Unready } from "./contract.js";
 import { create } from "./create.js";
 import { removeFolder } from "./folder.js";
-import { requireCommit } from "./git/objects.js";
-import { recycleFolder } from "./pool/shelve.js";
+import { recycleFolder } from "./pool/return-to-pool.js";
 import { tearDown } from "./provision/setup.js";
 import type { Repo } from "./repo.js";
 import { ensureRoot } from "./root.js";

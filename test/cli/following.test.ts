@@ -1,10 +1,10 @@
 import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { askRemote } from "../../src/ops/insight/ask.js";
-import { runningDaemon } from "../../src/ops/insight/daemon.js";
-import { getTranscript } from "../../src/ops/insight/transcript.js";
-import { transcriptFile } from "../../src/worker/transcript.js";
+import { askRemote } from "../../src/app/queries/ask.js";
+import { runningDaemon } from "../../src/app/queries/daemon.js";
+import { getTranscript } from "../../src/app/queries/transcript.js";
+import { transcriptFile } from "../../src/task/transcript.js";
 import { makeCrew } from "../support/crew.js";
 
 it("tells of each step under --wait, then shows every attempt with nothing raw in it", async () => {

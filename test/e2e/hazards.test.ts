@@ -16,7 +16,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { packagePath } from "../../src/system/package.js";
 import { identify, isAlive, signalProcess } from "../../src/system/process-table.js";
 import { Database } from "../../src/system/sqlite.js";
-import { standIns } from "../ops/stand-ins.js";
+import { standIns } from "../admin/stand-ins.js";
 import { makeCrew } from "../support/crew.js";
 import { git, scratch, writeFiles } from "../support/scratch.js";
 

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MAX_NOTES_CHARS } from "../../src/api/session.js";
 import { openBoard } from "../../src/board/open.js";
-import { quote } from "../../src/steps/prompt.js";
-import { transcriptFile } from "../../src/worker/transcript.js";
+import { quote } from "../../src/step-kit/prompt.js";
+import { transcriptFile } from "../../src/task/transcript.js";
 import { makeCrew } from "../support/crew.js";
 import { scratch } from "../support/scratch.js";
 

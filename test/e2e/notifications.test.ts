@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { startReceiver } from "../ops/notify/receiver.js";
+import { startReceiver } from "../notify/receiver.js";
 import { makeCrew } from "../support/crew.js";
 
 it("lands a task while the receiver is down, and tells of it once after a restart", async () => {

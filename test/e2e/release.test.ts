@@ -3,8 +3,8 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, readlinkSync, rm
 import { basename, dirname, join } from "node:path";
 import { lock } from "proper-lockfile";
 import { expect, it } from "vitest";
-import { listReleases, prune, writeRecord } from "../../src/ops/release/store.js";
-import { checkoutCopy, packageAt } from "../ops/release-source.js";
+import { listReleases, prune, writeRecord } from "../../src/admin/release/store.js";
+import { checkoutCopy, packageAt } from "../admin/release-source.js";
 import { makeCrew } from "../support/crew.js";
 import { git, scratch } from "../support/scratch.js";
 

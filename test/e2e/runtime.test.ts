@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { identify } from "../../src/system/process-table.js";
-import { CHANGE, configFor, contextFor, MAIN_SPEC, met } from "../runtime/fixture.js";
+import { CHANGE, configFor, contextFor, MAIN_SPEC, met } from "../standalone/fixture.js";
 import { design, review, SPEC, says, summary, TICK } from "../steps/spec/replies.js";
 import { agentCli, agentClisInstalled, HOW_TO_GET_AGENT_CLIS } from "../support/agent-clis.js";
 import { makeCrew } from "../support/crew.js";

@@ -5,7 +5,7 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, renameSync, stat
 import { dirname, join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { findExecutable } from "../../src/system/files.js";
-import { standIns } from "../ops/stand-ins.js";
+import { standIns } from "../admin/stand-ins.js";
 import { makeCrew } from "../support/crew.js";
 import { describeWith } from "../support/needs.js";
 import { git, scratch } from "../support/scratch.js";

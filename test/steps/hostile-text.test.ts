@@ -1,10 +1,10 @@
 // A pattern that takes the square of its input needs a quarter of an hour for these, and runs into the test's deadline.
 import { expect, it } from "vitest";
 import { capturePlan } from "../../src/browser/capture-plan.js";
-import { oneLine } from "../../src/cli/frame/output.js";
-import { quote } from "../../src/steps/prompt.js";
-import { readMarker, readVerdict, withoutVerdict } from "../../src/steps/report.js";
-import { readFindings } from "../../src/steps/tester/findings.js";
+import { oneLine } from "../../src/cli/output/output.js";
+import { quote } from "../../src/step-kit/prompt.js";
+import { readMarker, readVerdict, withoutVerdict } from "../../src/step-kit/report.js";
+import { readFindings } from "../../src/steps/qa/findings.js";
 
 it.each([" ", "\n", "[", "(", "`", "*", "verdict", "release: **"])("reads a report with a megabyte of %j", (unit) => {
   const noise = unit.repeat(2 ** 20 / unit.length);

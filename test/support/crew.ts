@@ -9,7 +9,7 @@ import { openHome } from "../../src/settings/home.js";
 import { packagePath } from "../../src/system/package.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { isAlive, signalProcess } from "../../src/system/process-table.js";
-import { taskLockHolder } from "../../src/worker/task-lock.js";
+import { taskLockHolder } from "../../src/task/lock.js";
 import { makeRepo, scratch } from "./scratch.js";
 import { writeAgent } from "./scripted-agent.js";
 

@@ -1,10 +1,10 @@
 // Takes one task as far as it can, the way a worker does. The crash test bundles it, runs it and lets it be killed.
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { openRepository } from "../../src/landing/repository.js";
 import { runCommand } from "../../src/system/command.js";
 import { childEnvironment } from "../../src/system/environment.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
-import { openRepository } from "../../src/worktree/repository.js";
 
 const [project, taskId, state] = process.argv.slice(2);
 const scope = new ProcessScope(join(state, "scope"));

@@ -3,10 +3,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { projectSchema } from "../../src/api/project.js";
+import { openRepository } from "../../src/landing/repository.js";
 import { runCommand } from "../../src/system/command.js";
 import { childEnvironment } from "../../src/system/environment.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
-import { openRepository } from "../../src/worktree/repository.js";
 import { git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 
 export function makeHost(overrides = {}) {

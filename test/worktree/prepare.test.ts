@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { gitBarrier } from "../../src/worktree/repository.js";
+import { gitBarrier } from "../../src/landing/repository.js";
 import { addRemote, commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 import { expectTidy, filesOf, open, read } from "./fixture.js";
 

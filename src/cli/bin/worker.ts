@@ -3,7 +3,7 @@
 import { writeSync } from "node:fs";
 import { createExecutorRegistry } from "../../agents/registry.js";
 import type { CrewApi } from "../../api/actions.js";
-import { connect } from "../../ops/connect.js";
+import { connect } from "../../app/connect.js";
 import { Home } from "../../settings/home.js";
 import { createLogger } from "../../system/logger.js";
 import { type Assignment, assignmentSchema } from "../../worker/assignment.js";

@@ -3,13 +3,13 @@ import { type ActionName, actions, isActionName } from "../../api/actions.js";
 import { judgeConfig, readPolicy } from "../../api/config.js";
 import { ApiError } from "../../api/errors.js";
 import { parseInput } from "../../api/validate.js";
-import { openHomeBoard } from "../../ops/connect.js";
+import { openHomeBoard } from "../../app/connect.js";
 import { CrewError, messageOf } from "../../system/errors.js";
-import type { Desk } from "../frame/desk.js";
-import { readInput } from "../frame/input.js";
-import { EXIT, paint, print, printJson, warn } from "../frame/output.js";
-import { table } from "../frame/table.js";
-import { budgetEscapes } from "../views/host.js";
+import type { Desk } from "../context.js";
+import { readInput } from "../input.js";
+import { budgetEscapes } from "../output/host.js";
+import { EXIT, paint, print, printJson, warn } from "../output/output.js";
+import { table } from "../output/table.js";
 
 export function listActions(): void {
   print(

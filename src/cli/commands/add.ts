@@ -1,14 +1,14 @@
 import type { Task } from "../../api/task.js";
-import { runningDaemon } from "../../ops/insight/daemon.js";
+import { runningDaemon } from "../../app/queries/daemon.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { readInput } from "../frame/input.js";
-import { findProject, findTask, findTaskId } from "../frame/lookup.js";
-import { note, oneLine, paint, printJson, say } from "../frame/output.js";
-import { findWorkflow } from "../frame/workflows.js";
-import { START_DAEMON } from "../views/host.js";
-import { idOf } from "../views/standing.js";
+import type { Desk } from "../context.js";
+import { readInput } from "../input.js";
+import { findProject, findTask, findTaskId } from "../lookup.js";
+import { START_DAEMON } from "../output/host.js";
+import { note, oneLine, paint, printJson, say } from "../output/output.js";
+import { idOf } from "../output/standing.js";
+import { findWorkflow } from "../workflows.js";
 
 interface Fields {
   description?: string;

@@ -2,10 +2,10 @@ import { formatBilled, formatNotional } from "../../api/money.js";
 import { localDay } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { note, paint, print, printJson } from "../frame/output.js";
-import { table } from "../frame/table.js";
-import { type Grouping, groupSpend, type SpendGroup, spendCsv, totalSpend } from "../views/spend.js";
+import type { Desk } from "../context.js";
+import { note, paint, print, printJson } from "../output/output.js";
+import { type Grouping, groupSpend, type SpendGroup, spendCsv, totalSpend } from "../output/spend.js";
+import { table } from "../output/table.js";
 
 interface Options {
   by: Grouping;

@@ -1,7 +1,7 @@
 import { plural, shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { findTaskId } from "../frame/lookup.js";
-import { note, paint, print, printJson, type Span } from "../frame/output.js";
+import type { Desk } from "../context.js";
+import { findTaskId } from "../lookup.js";
+import { note, paint, print, printJson, type Span } from "../output/output.js";
 
 interface Options {
   stat?: boolean;

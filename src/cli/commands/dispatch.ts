@@ -1,5 +1,5 @@
 import { CrewError } from "../../system/errors.js";
-import type { Desk } from "../frame/desk.js";
+import type { Desk } from "../context.js";
 import type { TickFlags } from "./tick.js";
 
 export async function dispatch(desk: Desk, options: TickFlags & { tick?: boolean; port?: number }) {

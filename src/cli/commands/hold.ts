@@ -1,9 +1,9 @@
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { findTask } from "../frame/lookup.js";
-import { printJson, say } from "../frame/output.js";
-import { idOf } from "../views/standing.js";
+import type { Desk } from "../context.js";
+import { findTask } from "../lookup.js";
+import { printJson, say } from "../output/output.js";
+import { idOf } from "../output/standing.js";
 
 interface Options {
   message?: string;

@@ -1,14 +1,14 @@
 import type { Task } from "../../api/task.js";
-import { readActivity } from "../../ops/insight/activity.js";
-import { explainResting } from "../../ops/insight/resting.js";
-import { heldTasks } from "../../ops/insight/tasks.js";
+import { readActivity } from "../../app/queries/activity.js";
+import { explainResting } from "../../app/queries/inactive.js";
+import { heldTasks } from "../../app/queries/tasks.js";
 import { describePause } from "../../workflow/admission.js";
-import type { Desk } from "../frame/desk.js";
-import { findProject } from "../frame/lookup.js";
-import { type Line, paint, printJson, say } from "../frame/output.js";
-import { indent } from "../frame/table.js";
-import { requestWithCommands } from "../views/request.js";
-import { headline } from "../views/standing.js";
+import type { Desk } from "../context.js";
+import { findProject } from "../lookup.js";
+import { type Line, paint, printJson, say } from "../output/output.js";
+import { requestWithCommands } from "../output/request.js";
+import { headline } from "../output/standing.js";
+import { indent } from "../output/table.js";
 
 export async function inbox(desk: Desk, options: { project?: string; json?: boolean }): Promise<void> {
   const api = await desk.api();

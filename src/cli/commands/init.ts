@@ -1,7 +1,7 @@
-import type { Desk } from "../frame/desk.js";
-import { paint, printJson, say, warn } from "../frame/output.js";
-import { fields, indent, table } from "../frame/table.js";
-import { NO_PROVIDER } from "../views/host.js";
+import type { Desk } from "../context.js";
+import { NO_PROVIDER } from "../output/host.js";
+import { paint, printJson, say, warn } from "../output/output.js";
+import { fields, indent, table } from "../output/table.js";
 
 export async function init(desk: Desk, options: { json?: boolean }): Promise<void> {
   const { home, api } = await desk.crew();

@@ -1,13 +1,13 @@
 import { repositoryOf } from "../../dispatch/repositories.js";
-import { deliveryOf, SAID_LANDED_EVENT } from "../../steps/delivery/record.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
 import { clip, shortId } from "../../system/text.js";
+import { deliveryOf, SAID_LANDED_EVENT } from "../../task/delivery.js";
 import { isCurrent } from "../../workflow/next-move.js";
-import type { Desk } from "../frame/desk.js";
-import { findProject, findTask } from "../frame/lookup.js";
-import { printJson, say } from "../frame/output.js";
-import { idOf } from "../views/standing.js";
+import type { Desk } from "../context.js";
+import { findProject, findTask } from "../lookup.js";
+import { printJson, say } from "../output/output.js";
+import { idOf } from "../output/standing.js";
 import { noteIfIdle } from "./add.js";
 
 /** For a change that reached the target in a form that Crew cannot recognise. The step checks the commit again. */

@@ -2,13 +2,13 @@ import type { CrewApi } from "../../api/actions.js";
 import { describeLifecycle } from "../../api/lifecycle.js";
 import { formatBilled } from "../../api/money.js";
 import type { Task } from "../../api/task.js";
-import { allTasks } from "../../ops/insight/tasks.js";
-import type { Desk } from "../frame/desk.js";
-import { findProject } from "../frame/lookup.js";
-import { type Line, note, paint, print, printJson } from "../frame/output.js";
-import { table } from "../frame/table.js";
-import { idOf, statusOf } from "../views/standing.js";
-import { age } from "../views/time.js";
+import { allTasks } from "../../app/queries/tasks.js";
+import type { Desk } from "../context.js";
+import { findProject } from "../lookup.js";
+import { type Line, note, paint, print, printJson } from "../output/output.js";
+import { idOf, statusOf } from "../output/standing.js";
+import { table } from "../output/table.js";
+import { age } from "../output/time.js";
 
 const RECENTLY_DONE = 10;
 

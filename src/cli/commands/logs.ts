@@ -2,11 +2,11 @@ import type { TranscriptLine } from "../../api/actions/insight.js";
 import { isApiError } from "../../api/errors.js";
 import { sleep } from "../../system/clock.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { findTask } from "../frame/lookup.js";
-import { note, paint, print, printJsonLine, warn } from "../frame/output.js";
-import { headline } from "../views/standing.js";
-import { describeEntry } from "../views/transcript.js";
+import type { Desk } from "../context.js";
+import { findTask } from "../lookup.js";
+import { note, paint, print, printJsonLine, warn } from "../output/output.js";
+import { headline } from "../output/standing.js";
+import { describeEntry } from "../output/transcript.js";
 
 const POLL_MS = 250;
 /** A worker writes its last entry after the board has heard of it. One that was killed never does. */

@@ -1,12 +1,12 @@
 import type { CrewApi } from "../../api/actions.js";
 import type { Project } from "../../api/project.js";
-import { readActivity } from "../../ops/insight/activity.js";
+import { readActivity } from "../../app/queries/activity.js";
 import { sleep } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { findProject } from "../frame/lookup.js";
-import { note, paint, printJson, say, warn } from "../frame/output.js";
+import type { Desk } from "../context.js";
+import { findProject } from "../lookup.js";
+import { note, paint, printJson, say, warn } from "../output/output.js";
 
 const POLL_MS = 250;
 

@@ -1,17 +1,17 @@
 import type { Session } from "../../api/session.js";
 import { ADVICE_PREFIX, stalledAt } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
-import { landingsOf } from "../../steps/history.js";
-import { firstWriter } from "../../steps/lost-work.js";
+import { firstWriter } from "../../step-kit/lost-work.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
+import { landingsOf } from "../../task/history.js";
 import { workflowOf } from "../../workflow/catalog.js";
 import { isCurrent } from "../../workflow/next-move.js";
-import type { Desk } from "../frame/desk.js";
-import { findTaskId } from "../frame/lookup.js";
-import { printJson, say } from "../frame/output.js";
-import { findStepName } from "../frame/workflows.js";
-import { idOf } from "../views/standing.js";
+import type { Desk } from "../context.js";
+import { findTaskId } from "../lookup.js";
+import { printJson, say } from "../output/output.js";
+import { idOf } from "../output/standing.js";
+import { findStepName } from "../workflows.js";
 import { noteIfIdle } from "./add.js";
 
 interface Options {

@@ -1,12 +1,12 @@
 import type { Task } from "../../api/task.js";
-import { allTasks } from "../../ops/insight/tasks.js";
-import { landingsOf } from "../../steps/history.js";
+import { allTasks } from "../../app/queries/tasks.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, shortId } from "../../system/text.js";
-import type { Desk } from "../frame/desk.js";
-import { findTask } from "../frame/lookup.js";
-import { printJson, say, warn } from "../frame/output.js";
-import { idOf } from "../views/standing.js";
+import { landingsOf } from "../../task/history.js";
+import type { Desk } from "../context.js";
+import { findTask } from "../lookup.js";
+import { printJson, say, warn } from "../output/output.js";
+import { idOf } from "../output/standing.js";
 import { noteIfIdle } from "./add.js";
 
 const WORKFLOW = "revert";

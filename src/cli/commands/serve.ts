@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { openHomeBoard } from "../../ops/connect.js";
+import { openHomeBoard } from "../../app/connect.js";
 import { serveBoard } from "../../server/serve.js";
 import { CrewError } from "../../system/errors.js";
-import type { Desk } from "../frame/desk.js";
-import { interruption } from "../frame/input.js";
-import { note, paint, print } from "../frame/output.js";
+import type { Desk } from "../context.js";
+import { interruption } from "../input.js";
+import { note, paint, print } from "../output/output.js";
 
 export async function serve({ home, settings, remoteUrl }: Desk, options: { port?: number }): Promise<void> {
   if (remoteUrl !== undefined) {

@@ -1,6 +1,6 @@
-import type { Desk } from "../frame/desk.js";
-import { printJson } from "../frame/output.js";
-import { showStatus } from "../views/status.js";
+import type { Desk } from "../context.js";
+import { printJson } from "../output/output.js";
+import { showStatus } from "../output/status.js";
 
 export async function status(desk: Desk, options: { json?: boolean }): Promise<void> {
   const found = await desk.ask("getstatus", {});

@@ -1,20 +1,20 @@
+import { handOverToRelease } from "../../admin/release/follow.js";
+import { keepHouse } from "../../admin/storage/housekeeping.js";
+import { chooseLauncher } from "../../app/choose-launcher.js";
+import { loadSetup } from "../../app/setup.js";
 import { announcer } from "../../dispatch/announcer.js";
-import { chooseLauncher } from "../../dispatch/choose-launcher.js";
 import type { Decision } from "../../dispatch/decision.js";
 import type { Launcher } from "../../dispatch/launcher.js";
 import { type TickReport, tick } from "../../dispatch/tick.js";
-import { Notifier } from "../../ops/notify/notifier.js";
-import { handOverToRelease } from "../../ops/release/follow.js";
-import { loadSetup } from "../../ops/setup.js";
-import { keepHouse } from "../../ops/storage/housekeeping.js";
+import { Notifier } from "../../notify/notifier.js";
 import { createLogger } from "../../system/logger.js";
 import { shortId } from "../../system/text.js";
+import type { Desk } from "../context.js";
 import { followSteps } from "../follow.js";
-import type { Desk } from "../frame/desk.js";
-import { EXIT, type Line, note, paint, print, printJson, type Span, warn } from "../frame/output.js";
-import { table } from "../frame/table.js";
-import { idOf } from "../views/standing.js";
-import { clockTime } from "../views/time.js";
+import { EXIT, type Line, note, paint, print, printJson, type Span, warn } from "../output/output.js";
+import { idOf } from "../output/standing.js";
+import { table } from "../output/table.js";
+import { clockTime } from "../output/time.js";
 
 export interface TickFlags {
   wait?: boolean;

@@ -1,8 +1,8 @@
 import type { Scope } from "../../api/actions/action.js";
-import type { Desk } from "../frame/desk.js";
-import { note, paint, print, printJson } from "../frame/output.js";
-import { table } from "../frame/table.js";
-import { moment } from "../views/time.js";
+import type { Desk } from "../context.js";
+import { note, paint, print, printJson } from "../output/output.js";
+import { table } from "../output/table.js";
+import { moment } from "../output/time.js";
 
 interface Options {
   json?: boolean;

@@ -1,14 +1,14 @@
 import type { Explanation } from "../../api/actions/insight.js";
 import type { Output } from "../../api/actions.js";
 import { isApiError } from "../../api/errors.js";
-import { runningDaemon } from "../../ops/insight/daemon.js";
-import type { Desk } from "../frame/desk.js";
-import { findTaskId } from "../frame/lookup.js";
-import { type Line, paint, printJson, say, warn } from "../frame/output.js";
-import { fields, indent } from "../frame/table.js";
-import { describeNoDaemon } from "../views/host.js";
-import { headline } from "../views/standing.js";
-import { upcoming } from "../views/time.js";
+import { runningDaemon } from "../../app/queries/daemon.js";
+import type { Desk } from "../context.js";
+import { findTaskId } from "../lookup.js";
+import { describeNoDaemon } from "../output/host.js";
+import { type Line, paint, printJson, say, warn } from "../output/output.js";
+import { headline } from "../output/standing.js";
+import { fields, indent } from "../output/table.js";
+import { upcoming } from "../output/time.js";
 
 const DAEMON_PATIENCE_MS = 10_000;
 

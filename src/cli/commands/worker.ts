@@ -1,12 +1,12 @@
+import { handOverToRelease, untilDaemonEnds } from "../../admin/release/follow.js";
+import { keepHouse } from "../../admin/storage/housekeeping.js";
 import { DEFAULT_QUEUE, queueName } from "../../api/host.js";
-import { serveQueue } from "../../dispatch/hosting/host.js";
-import { connectionOptions, loadWorkerSdk } from "../../dispatch/temporal/sdk.js";
-import { handOverToRelease, untilDaemonEnds } from "../../ops/release/follow.js";
-import { loadSetup, reloadSetup } from "../../ops/setup.js";
-import { keepHouse } from "../../ops/storage/housekeeping.js";
+import { loadSetup, reloadSetup } from "../../app/setup.js";
+import { serveQueue } from "../../hosts/host.js";
+import { connectionOptions, loadWorkerSdk } from "../../hosts/temporal/sdk.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
-import type { Desk } from "../frame/desk.js";
+import type { Desk } from "../context.js";
 import { lockHome } from "../home-lock.js";
 
 export interface WorkerFlags {

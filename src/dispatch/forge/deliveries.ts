@@ -1,14 +1,14 @@
 import type { ReadyTask } from "../../api/dispatch-state.js";
 import type { Session } from "../../api/session.js";
 import { type Forge, ForgeError } from "../../forge/forge.js";
-import { describeWait, newsOf, type Watch } from "../../steps/delivery/news.js";
-import { type Delivery, deliverySchema, SAID_LANDED_EVENT, withBegunDelivery } from "../../steps/delivery/record.js";
+import { sharedWorkOf } from "../../hosts/transfer/transferred-work.js";
+import { describeWait, newsOf, type Watch } from "../../landing/pull-request/status.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
+import { type Delivery, deliverySchema, SAID_LANDED_EVENT, withBegunDelivery } from "../../task/delivery.js";
 import type { Crew } from "../../worker/crew.js";
-import { sharedWorkOf } from "../../worker/relay/carried.js";
 import { waitOf } from "../../workflow/waits.js";
-import { type Sighting, sightings } from "./sightings.js";
+import { type Sighting, sightings } from "./delivery-polls.js";
 
 type Lookout = Omit<Watch, "forge"> & { forge(): Promise<Forge> };
 

@@ -5,12 +5,12 @@ import { ADVICE_PREFIX } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import type { Forge, ListedIssue, Vouching } from "../../forge/forge.js";
 import { Memory } from "../../forge/memory.js";
-import { issueKey } from "../../steps/delivery/record.js";
 import { derivedId, digest } from "../../system/digest.js";
 import { clip } from "../../system/text.js";
+import { issueKey } from "../../task/delivery.js";
+import { taskFor } from "../../tracker/issue-task.js";
 import type { Crew } from "../../worker/crew.js";
 import { workflowOf } from "../../workflow/catalog.js";
-import { taskFor } from "./issue-task.js";
 
 /** One project's issues, for the length of one tick. */
 export interface Tracker {

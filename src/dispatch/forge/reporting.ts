@@ -1,9 +1,9 @@
 import type { Task } from "../../api/task.js";
 import { inert } from "../../forge/markdown.js";
-import { deliveryOf, issueOf, SAID_LANDED_EVENT } from "../../steps/delivery/record.js";
-import { landingsOf } from "../../steps/history.js";
 import { derivedId } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
+import { deliveryOf, issueOf, SAID_LANDED_EVENT } from "../../task/delivery.js";
+import { landingsOf } from "../../task/history.js";
 import { isCurrent } from "../../workflow/next-move.js";
 import { repositoryOf } from "../repositories.js";
 import type { Tracker } from "./filing.js";

@@ -6,7 +6,7 @@ import { Masker } from "../../system/masking.js";
 import { ForgeError } from "../forge.js";
 import { Memory } from "../memory.js";
 import type { ForgeHost } from "../open.js";
-import { Pace } from "./pace.js";
+import { Pace } from "./rate-limiter.js";
 import { findToken } from "./token.js";
 
 export const PAGE_SIZE = 100;

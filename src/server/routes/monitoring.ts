@@ -1,7 +1,7 @@
-import { checkHealth } from "../../ops/metrics/health.js";
-import type { Pulse } from "../../ops/metrics/pulse.js";
 import type { Routes } from "../env.js";
 import { requireToken } from "../guards.js";
+import { checkHealth } from "../metrics/health.js";
+import type { Pulse } from "../metrics/tick-stats.js";
 
 /** `pulse` is given where the dispatcher runs in the server's process. */
 export function monitoringRoutes(pulse?: Pulse): Routes {
@@ -14,7 +14,7 @@ export function monitoringRoutes(pulse?: Pulse): Routes {
 
     app.get("/metrics", requireToken(board), async (context) => {
       const stats = await board.as(context.get("caller")).call("getstats", {});
-      const { renderMetrics } = await import("../../ops/metrics/prometheus.js");
+      const { renderMetrics } = await import("../metrics/prometheus.js");
       const { text, contentType } = await renderMetrics(stats, pulse);
       return context.body(text, 200, { "Content-Type": contentType });
     });

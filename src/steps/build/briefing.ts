@@ -1,12 +1,12 @@
 import { z } from "zod";
+import type { AgentCall, StepContext } from "../../step-kit/context.js";
+import { bullets, composePrompt, joinSections, section, VERDICT_FORMAT, whatWentWrong } from "../../step-kit/prompt.js";
+import { taskDigest } from "../../step-kit/receipts.js";
+import { inWorktree } from "../../step-kit/worktree.js";
 import { describeCommand } from "../../system/command.js";
+import { deliversBranch } from "../../task/delivery.js";
+import { sinceLanding } from "../../task/history.js";
 import type { TaskWorktree } from "../../worktree/contract.js";
-import type { AgentCall, StepContext } from "../context.js";
-import { deliversBranch } from "../delivery/record.js";
-import { sinceLanding } from "../history.js";
-import { bullets, composePrompt, joinSections, section, VERDICT_FORMAT, whatWentWrong } from "../prompt.js";
-import { taskDigest } from "../receipts.js";
-import { inWorktree } from "../worktree.js";
 
 const amount = z.number().nullable();
 export const conversationSchema = z.object({

@@ -1,20 +1,20 @@
 import { z } from "zod";
+import { askForVerdict, followUp } from "../../step-kit/asking.js";
+import { waitIfTargetIsRed } from "../../step-kit/checks.js";
+import { type Conflict, conflictSchema, describeConflict, unaddressed } from "../../step-kit/conflicts.js";
+import type { StepContext, StepKind } from "../../step-kit/context.js";
+import { isWorkLost } from "../../step-kit/lost-work.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { section } from "../../step-kit/prompt.js";
+import { readMarker, readWord, withoutVerdict } from "../../step-kit/report.js";
+import { noteSettled } from "../../step-kit/settled.js";
+import { openWorktree } from "../../step-kit/worktree.js";
+import { checkWork, commitWork, type Fault } from "../../step-kit/writing.js";
 import { clip, listSome, plural } from "../../system/text.js";
+import { earlierAttempts, recall, sentBackBy } from "../../task/history.js";
 import { waitOf } from "../../workflow/waits.js";
 import type { TaskWorktree } from "../../worktree/contract.js";
-import { askForVerdict, followUp } from "../asking.js";
-import { waitIfTargetIsRed } from "../checks.js";
-import type { StepContext, StepKind } from "../context.js";
-import { earlierAttempts, recall, sentBackBy } from "../history.js";
-import { isWorkLost } from "../lost-work.js";
-import type { Outcome } from "../outcome.js";
-import { section } from "../prompt.js";
-import { readMarker, readWord, withoutVerdict } from "../report.js";
-import { noteSettled } from "../settled.js";
-import { openWorktree } from "../worktree.js";
 import { firstCall } from "./briefing.js";
-import { type Conflict, conflictSchema, describeConflict, unaddressed } from "./conflicts.js";
-import { checkWork, commitWork, type Fault } from "./inspect.js";
 
 const START_OVER =
   "The task's commits are no longer on its branch. See what the worktree holds, and do the rest again.";

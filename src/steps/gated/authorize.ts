@@ -1,11 +1,11 @@
+import { landingApproval } from "../../landing/gates/approval.js";
+import type { StepContext, StepKind } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { judgementKey } from "../../step-kit/receipts.js";
+import { openCandidate } from "../../step-kit/worktree.js";
 import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
-import { landingApproval } from "../approval.js";
-import type { StepContext, StepKind } from "../context.js";
-import { deliversBranch, withBegunDelivery } from "../delivery/record.js";
-import type { Outcome } from "../outcome.js";
-import { judgementKey } from "../receipts.js";
-import { openCandidate } from "../worktree.js";
+import { deliversBranch, withBegunDelivery } from "../../task/delivery.js";
 import { type Assurance, assuranceOf } from "./assure/coverage.js";
 import { approvalCurrent, type Unmet, unmet } from "./guards.js";
 import { isGated, sendBack } from "./route.js";

@@ -1,10 +1,10 @@
 import type { Plan } from "../../api/plan.js";
 import { planMarkdown } from "../../api/plan-views.js";
+import type { Agent, StepContext, StepKind } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { quote } from "../../step-kit/prompt.js";
+import { readMarker, withoutVerdict } from "../../step-kit/report.js";
 import { build } from "../build/build.js";
-import type { Agent, StepContext, StepKind } from "../context.js";
-import type { Outcome } from "../outcome.js";
-import { quote } from "../prompt.js";
-import { readMarker, withoutVerdict } from "../report.js";
 import { approvalCurrent, type Planned, unmet } from "./guards.js";
 import { requireScope, reshape } from "./reshape.js";
 import { enter, sendBack } from "./route.js";

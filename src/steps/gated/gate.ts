@@ -1,20 +1,20 @@
 import { existsSync } from "node:fs";
 import type { Plan } from "../../api/plan.js";
 import { GATE_ACTIONS, planCard, shortDigest } from "../../api/plan-views.js";
+import type { StepContext, StepKind } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { bullets } from "../../step-kit/prompt.js";
 import { digest } from "../../system/digest.js";
 import { writeFileAtomic } from "../../system/files.js";
-import type { StepContext, StepKind } from "../context.js";
-import { earlierAttempts, sinceLanding } from "../history.js";
-import type { Outcome } from "../outcome.js";
-import { bullets } from "../prompt.js";
-import { readDossier } from "./dossier.js";
+import { earlierAttempts, sinceLanding } from "../../task/history.js";
+import { guideDigest } from "../../task/profile.js";
 import { APPROVAL_RECEIPT, approvalCurrent, contractComplete, type Planned } from "./guards.js";
-import { guideDigest } from "./profile/store.js";
 import { answered, ask } from "./requests.js";
 import { reshape } from "./reshape.js";
 import { enter, leaveAt, sendBack, stepOf } from "./route.js";
 import { driftOf, project, projectionFile } from "./shape/projection.js";
 import { requireFresh } from "./shape/sources.js";
+import { readDossier } from "./state.js";
 
 /** Shows the card and takes a person's decision. It reads sessions and files: no model, network or subprocess. */
 export const gate: StepKind = {

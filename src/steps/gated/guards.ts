@@ -4,13 +4,13 @@ import type { Project } from "../../api/project.js";
 import type { Session } from "../../api/session.js";
 import { digest } from "../../system/digest.js";
 import { listSome } from "../../system/text.js";
+import { sinceLanding } from "../../task/history.js";
 import type { GatedKind } from "../../workflow/gated-kinds.js";
-import { sinceLanding } from "../history.js";
-import { basisOf, type Dossier, type Past, readDossier } from "./dossier.js";
 import type { Findings, Intake } from "./records.js";
 import { answered } from "./requests.js";
 import { contractProblems } from "./shape/contract.js";
 import { findingsProblems } from "./shape/graph.js";
+import { basisOf, type Dossier, type Past, readDossier } from "./state.js";
 
 export const DISCOVERY_RECEIPT = "discovery";
 export const CONTRACT_RECEIPT = "contract";

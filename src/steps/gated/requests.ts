@@ -1,8 +1,8 @@
 import type { Answer, Session } from "../../api/session.js";
 import type { PendingRequest } from "../../api/task.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
 import { clipMiddle } from "../../system/text.js";
-import type { StepContext } from "../context.js";
-import type { Outcome } from "../outcome.js";
 
 /** What the gated steps put to a person. */
 export type Topic = "decision" | "budget" | "profile" | "drift" | "plan" | "observations";

@@ -1,8 +1,8 @@
 import picomatch from "picomatch";
 import type { Plan } from "../../api/plan.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
 import { clipMiddle, listSome } from "../../system/text.js";
-import type { StepContext } from "../context.js";
-import type { Outcome } from "../outcome.js";
 import { stepOf } from "./route.js";
 
 /** Voids the plan and its approval, and returns the task through SHAPE. Work that was done stays in the worktree. */

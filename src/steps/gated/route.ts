@@ -1,9 +1,9 @@
 import type { Stage } from "../../api/lifecycle.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
 import { CrewError } from "../../system/errors.js";
 import type { Step, Workflow } from "../../workflow/definition.js";
 import { GATED_TRAITS, type GatedKind } from "../../workflow/gated-kinds.js";
-import type { StepContext } from "../context.js";
-import type { Outcome } from "../outcome.js";
 import type { Unmet } from "./guards.js";
 
 const KINDS = Object.keys(GATED_TRAITS);

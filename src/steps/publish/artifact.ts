@@ -1,10 +1,10 @@
 import { z } from "zod";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
 import type { Command } from "../../system/command.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
-import type { StepContext } from "../context.js";
-import { earlierAttempts, recall } from "../history.js";
-import type { Outcome } from "../outcome.js";
+import { earlierAttempts, recall } from "../../task/history.js";
 import { type Report, readProvenance } from "./provenance.js";
 import { conclude, deployVariables, inCheckout, type Publication, type Publisher } from "./publication.js";
 import { watch } from "./watch.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import type { StepContext } from "../../step-kit/context.js";
 import { messageOf } from "../../system/errors.js";
 import { clip } from "../../system/text.js";
-import type { StepContext } from "../context.js";
 
 const DEADLINE_MS = 10_000;
 const LONGEST_REPLY_BYTES = 64_000;

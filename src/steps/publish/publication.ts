@@ -1,11 +1,11 @@
 import { z } from "zod";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { unreadyOutcome } from "../../step-kit/worktree.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { digest } from "../../system/digest.js";
 import type { Environment } from "../../system/environment.js";
-import type { StepContext } from "../context.js";
-import { earlierAttempts, recall } from "../history.js";
-import type { Outcome } from "../outcome.js";
-import { unreadyOutcome } from "../worktree.js";
+import { earlierAttempts, recall } from "../../task/history.js";
 
 /** Ships the target, which holds the task's commit `landed`. The caller holds the project's publishing lock. */
 export type Publisher = (context: StepContext, landed: string) => Promise<Outcome>;

@@ -1,6 +1,6 @@
+import type { StepKind } from "../../step-kit/context.js";
 import { shortId } from "../../system/text.js";
-import type { StepKind } from "../context.js";
-import { landingsOf } from "../history.js";
+import { landingsOf } from "../../task/history.js";
 import { type Publisher, resumeConclusion } from "./publication.js";
 
 const PUBLISHERS = new Map<string, Publisher>([

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { type Acceptance, CHECK_STATUSES, CRITERION_STATUSES } from "../../api/acceptance.js";
 import type { Settings } from "../../settings/schema.js";
+import type { Requirement } from "../../task/scope.js";
 import type { Verification } from "./gates.js";
-import type { Requirement } from "./scope.js";
 
 const text = z.string().trim().min(1);
 const score = z.number().min(0).max(100);

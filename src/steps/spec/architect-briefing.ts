@@ -1,5 +1,5 @@
-import type { StepContext } from "../context.js";
-import { bullets, joinSections, quote, section } from "../prompt.js";
+import type { StepContext } from "../../step-kit/context.js";
+import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
 import { briefRole, describePlan } from "./briefing.js";
 import type { Stage } from "./stage.js";
 

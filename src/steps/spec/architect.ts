@@ -1,21 +1,21 @@
 import { join } from "node:path";
 import { ADVICE_PREFIX } from "../../api/steering.js";
+import { askForValue, followUp } from "../../step-kit/asking.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { bullets, joinSections, section, whatWentWrong } from "../../step-kit/prompt.js";
+import { taskDigest } from "../../step-kit/receipts.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { listSome, plural, shortId } from "../../system/text.js";
-import { askForValue, followUp } from "../asking.js";
-import type { StepContext } from "../context.js";
-import { earlierAttempts, recall } from "../history.js";
-import type { Outcome } from "../outcome.js";
-import { bullets, joinSections, section, whatWentWrong } from "../prompt.js";
-import { taskDigest } from "../receipts.js";
+import { earlierAttempts, recall } from "../../task/history.js";
 import { briefArchitect, describeAnswers, uncovered } from "./architect-briefing.js";
-import { onBench } from "./bench.js";
 import { describePlan } from "./briefing.js";
 import { resumable } from "./conversation.js";
 import { type DesignReply, designReplySchema, writeDesign } from "./design.js";
 import { type Design, designKey } from "./gates.js";
 import { differing, fingerprintsSchema, mainSpec } from "./openspec.js";
 import { keepDocuments, type Stage, specStep } from "./stage.js";
+import { onBench } from "./workspace.js";
 
 /** The event that has a step's work done afresh, whatever it left. */
 export const INVALIDATED_EVENT = "invalidated";

@@ -1,6 +1,6 @@
+import type { Outcome } from "../../step-kit/outcome.js";
+import { judgementKey } from "../../step-kit/receipts.js";
 import { listSome, shortId } from "../../system/text.js";
-import type { Outcome } from "../outcome.js";
-import { judgementKey } from "../receipts.js";
 import { archiveChange } from "./archiving.js";
 import { currentReview } from "./gates.js";
 import { mainSpec, specNames } from "./openspec.js";

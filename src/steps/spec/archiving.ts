@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import type { StepContext } from "../../step-kit/context.js";
 import { localDay } from "../../system/clock.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { writeFileAtomic } from "../../system/files.js";
-import type { StepContext } from "../context.js";
-import { recall, sinceLanding } from "../history.js";
+import { recall, sinceLanding } from "../../task/history.js";
 import { kebabName, mainSpec, type OpenSpec } from "./openspec.js";
 
 // Names are kept as keys, since stored values are masked and a name may hold a word that counts as a secret.

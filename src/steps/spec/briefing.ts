@@ -1,7 +1,7 @@
+import { bullets, composePrompt, quote, section } from "../../step-kit/prompt.js";
 import { describeCommand } from "../../system/command.js";
-import { bullets, composePrompt, quote, section } from "../prompt.js";
+import type { PlannedCheck } from "../../task/scope.js";
 import type { Design } from "./gates.js";
-import type { PlannedCheck } from "./scope.js";
 import type { Stage } from "./stage.js";
 
 const LONGEST_DOCUMENT = 40_000;

@@ -1,15 +1,15 @@
 import type { Acceptance } from "../../api/acceptance.js";
+import { askForValue } from "../../step-kit/asking.js";
+import type { StepContext } from "../../step-kit/context.js";
+import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
 import { clip, plural } from "../../system/text.js";
-import { askForValue } from "../asking.js";
-import type { StepContext } from "../context.js";
-import { completedOfKind } from "../history.js";
-import { bullets, joinSections, quote, section } from "../prompt.js";
+import { completedOfKind } from "../../task/history.js";
 import { describeChange } from "../review.js";
 import { judge, reviewReplySchema } from "./acceptance.js";
-import { onBench } from "./bench.js";
 import { briefRole, describeDesign } from "./briefing.js";
 import { acceptanceKey, currentVerification, type Design, designKey, type Verification } from "./gates.js";
 import { type Stage, specStep } from "./stage.js";
+import { onBench } from "./workspace.js";
 
 /** Has the reviewer certify every criterion, and binds the report to the very files that it read. */
 export const certify = specStep(async (stage) => {

@@ -1,8 +1,8 @@
 import type { Conversation } from "../../agents/executor.js";
 import type { Session } from "../../api/session.js";
+import type { StepContext } from "../../step-kit/context.js";
+import { taskDigest } from "../../step-kit/receipts.js";
 import { conversationSchema } from "../build/briefing.js";
-import type { StepContext } from "../context.js";
-import { taskDigest } from "../receipts.js";
 
 /**
  * This step's latest conversation among `sessions`, if a short prompt will do to go on with it. One that ended in

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { bullets } from "../../step-kit/prompt.js";
 import { isInside } from "../../system/files.js";
-import { bullets } from "../prompt.js";
+import type { Scope } from "../../task/scope.js";
 import { kebabName, type OpenSpec } from "./openspec.js";
-import type { Scope } from "./scope.js";
 
 const text = z.string().trim().min(1);
 

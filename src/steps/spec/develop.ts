@@ -1,18 +1,18 @@
 import { z } from "zod";
 import { jsonSchemaOf, readStructured } from "../../agents/structured.js";
 import type { Session } from "../../api/session.js";
+import { conflictSchema, describeConflict, unaddressed } from "../../step-kit/conflicts.js";
+import type { AgentCall, AgentReply, StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
 import { clip, listSome } from "../../system/text.js";
-import { conflictSchema, describeConflict, unaddressed } from "../build/conflicts.js";
-import type { AgentCall, AgentReply, StepContext } from "../context.js";
-import { recall, sentBackBy, sinceLanding } from "../history.js";
-import type { Outcome } from "../outcome.js";
-import { bullets, joinSections, quote, section, whatWentWrong } from "../prompt.js";
-import { onBench } from "./bench.js";
+import { recall, sentBackBy, sinceLanding } from "../../task/history.js";
 import { briefRole, describeDesign, describePlan } from "./briefing.js";
 import { resumable } from "./conversation.js";
 import { approvedDesign, type Design, planOf } from "./gates.js";
 import { differing, type Fingerprints, fingerprintsSchema } from "./openspec.js";
 import { type Stage, specStep, writing } from "./stage.js";
+import { onBench } from "./workspace.js";
 
 const list = (about: string) => z.array(z.string()).default([]).describe(about);
 

@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { CHECK_STATUSES } from "../../api/acceptance.js";
 import type { Receipt } from "../../api/session.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { judgementKey, type ReceiptKey } from "../../step-kit/receipts.js";
 import { commandSchema } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome } from "../../system/text.js";
+import type { PlannedCheck } from "../../task/scope.js";
 import type { Step } from "../../workflow/definition.js";
 import type { SpecKind } from "../../workflow/spec-kinds.js";
-import type { StepContext } from "../context.js";
-import type { Outcome } from "../outcome.js";
-import { judgementKey, type ReceiptKey } from "../receipts.js";
 import { differing, fingerprintsSchema, mainSpec, specNames } from "./openspec.js";
-import type { PlannedCheck } from "./scope.js";
 import type { Stage } from "./stage.js";
 
 // Each receipt's policy names the session that gave the one before it. So a step that runs again voids all after it.

@@ -1,13 +1,13 @@
 import type { Task } from "../../api/task.js";
+import type { StepContext, StepKind } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
 import { shortId } from "../../system/text.js";
-import type { StepContext, StepKind } from "../context.js";
-import { recall } from "../history.js";
-import type { Outcome } from "../outcome.js";
+import { recall } from "../../task/history.js";
 import { reopenChange } from "./archiving.js";
-import type { Bench, Current } from "./bench.js";
-import { inPlaceBench } from "./bench-in-place.js";
-import { worktreeBench } from "./bench-worktree.js";
 import { kebabName, OpenSpec } from "./openspec.js";
+import type { Bench, Current } from "./workspace.js";
+import { inPlaceBench } from "./workspace-in-place.js";
+import { worktreeBench } from "./workspace-worktree.js";
 
 /** What every step of the workflow works with. */
 export interface Stage {

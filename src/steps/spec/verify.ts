@@ -1,15 +1,15 @@
+import { describeRed, type RedCheck, waitIfTargetIsRed } from "../../step-kit/checks.js";
+import { describeConflict } from "../../step-kit/conflicts.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { bullets, joinSections } from "../../step-kit/prompt.js";
 import { describeCommand } from "../../system/command.js";
 import { clip, listSome, plural } from "../../system/text.js";
+import { earlierAttempts } from "../../task/history.js";
+import type { PlannedCheck } from "../../task/scope.js";
 import { waitOf } from "../../workflow/waits.js";
-import { describeConflict } from "../build/conflicts.js";
-import { describeRed, type RedCheck, waitIfTargetIsRed } from "../checks.js";
-import { earlierAttempts } from "../history.js";
-import type { Outcome } from "../outcome.js";
-import { bullets, joinSections } from "../prompt.js";
-import type { CheckResult, RunCheck } from "./bench.js";
 import { currentDesign, planOf, type Verification, verificationKey } from "./gates.js";
-import type { PlannedCheck } from "./scope.js";
 import { type Stage, specStep } from "./stage.js";
+import type { CheckResult, RunCheck } from "./workspace.js";
 
 type Ran = PlannedCheck & CheckResult;
 

@@ -7,7 +7,7 @@ import { fileTask } from "../steer/task-form.js";
 import { plural } from "../ui/format.js";
 import { Page, Section } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
-import { Hindrance, Login, useHindrances } from "./hindrances.js";
+import { Hindrance, Login, useHindrances } from "./blockers.js";
 import { Item } from "./item.js";
 
 const PAGE = 30;

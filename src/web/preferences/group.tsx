@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { syncActivity } from "../data/board.js";
-import { announce, useDeed } from "../ui/deed.js";
+import { announce, useDeed } from "../ui/action.js";
 import { Field, type FieldProps, Form } from "../ui/form.js";
 import { Section } from "../ui/page.js";
 import { Problem } from "../ui/states.js";

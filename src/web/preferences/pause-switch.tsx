@@ -1,7 +1,7 @@
 import type { Project } from "../../api/project.js";
 import { isPaused } from "../../api/steering.js";
 import { call } from "../data/api.js";
-import { announce, useDeed } from "../ui/deed.js";
+import { announce, useDeed } from "../ui/action.js";
 import { Problem } from "../ui/states.js";
 
 export function PauseSwitch({ project }: { project: Project }) {

@@ -10,7 +10,7 @@ import { BoardPage } from "../kanban/page.js";
 import { OverviewPage } from "../overview/page.js";
 import { SettingsPage } from "../preferences/page.js";
 import { TaskPage } from "../task/page.js";
-import { toast } from "../ui/deed.js";
+import { toast } from "../ui/action.js";
 import { dialog } from "../ui/dialog.js";
 import { Icon } from "../ui/icon.js";
 import { Loading, Problem } from "../ui/states.js";

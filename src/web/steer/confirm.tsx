@@ -1,4 +1,4 @@
-import { useDeed } from "../ui/deed.js";
+import { useDeed } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { Problem } from "../ui/states.js";

@@ -2,7 +2,7 @@
 import { ADVICE_PREFIX, stalledAt } from "../../api/steering.js";
 import { call } from "../data/api.js";
 import { taskLink } from "../data/route.js";
-import { announce } from "../ui/deed.js";
+import { announce } from "../ui/action.js";
 import { shortId } from "../ui/format.js";
 import { confirm } from "./confirm.js";
 

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Card } from "../../api/actions/web.js";
-import { useDeed } from "../ui/deed.js";
+import { useDeed } from "../ui/action.js";
 import { Form } from "../ui/form.js";
 import { Sentence } from "../ui/marks.js";
 import { Problem } from "../ui/states.js";

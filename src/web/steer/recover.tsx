@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Task } from "../../api/task.js";
 import { useQuery } from "../data/query.js";
-import { useDeed } from "../ui/deed.js";
+import { useDeed } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Form } from "../ui/form.js";
 import { Problem } from "../ui/states.js";

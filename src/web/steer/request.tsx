@@ -4,7 +4,7 @@ import type { PendingRequest } from "../../api/task.js";
 import { call } from "../data/api.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
-import { announce, useDeed } from "../ui/deed.js";
+import { announce, useDeed } from "../ui/action.js";
 import { label, shortId } from "../ui/format.js";
 import { Sentence } from "../ui/marks.js";
 import { Problem } from "../ui/states.js";

@@ -1,5 +1,5 @@
 import { call } from "../data/api.js";
-import { announce, useDeed } from "../ui/deed.js";
+import { announce, useDeed } from "../ui/action.js";
 import { Problem } from "../ui/states.js";
 
 export function ResumeProvider({ provider, name }: { provider: string; name: string }) {

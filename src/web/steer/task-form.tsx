@@ -5,7 +5,7 @@ import { activity, useProject } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
-import { announce, useDeed } from "../ui/deed.js";
+import { announce, useDeed } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Form } from "../ui/form.js";
 import { shortId } from "../ui/format.js";

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { asOptions, Field, Segments } from "../ui/form.js";
 import { Section } from "../ui/page.js";
-import { type EvidenceFile, Exhibit } from "./exhibit.js";
+import { type EvidenceFile, Exhibit } from "./attachment.js";
 
 interface Pair {
   stem: string;

@@ -4,9 +4,9 @@ import { fileSize } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Section } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
+import { Exhibit } from "./attachment.js";
 import { Comparison, pairsOf } from "./comparison.js";
 import type { Detail } from "./detail.js";
-import { Exhibit } from "./exhibit.js";
 
 export function Evidence({ task }: Detail) {
   return (

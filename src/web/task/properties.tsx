@@ -4,7 +4,7 @@ import { cards } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { taskLink } from "../data/route.js";
 import { PRIORITY_OPTIONS } from "../steer/task-form.js";
-import { useDeed } from "../ui/deed.js";
+import { useDeed } from "../ui/action.js";
 import { fullCost, label, shortId } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { STATUS_TONES, StatusIcon } from "../ui/marks.js";

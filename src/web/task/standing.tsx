@@ -6,7 +6,7 @@ import { Fix } from "../steer/fix.js";
 import { park, retry } from "../steer/moves.js";
 import { Parked } from "../steer/parked.js";
 import { Request } from "../steer/request.js";
-import { useDeed } from "../ui/deed.js";
+import { useDeed } from "../ui/action.js";
 import { label } from "../ui/format.js";
 import { Sentence, STATUS_TONES, StatusIcon } from "../ui/marks.js";
 import { Problem } from "../ui/states.js";

@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { z } from "zod";
+import { diffTrees, overlaps } from "../../git/objects.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { trashOf } from "../folder.js";
-import { diffTrees, overlaps } from "../git/objects.js";
 import { lstat, type Site } from "../site.js";
 import { discard, emptyBin } from "./bin.js";
-import { canPool, recordSchema } from "./shelve.js";
+import { canPool, recordSchema } from "./return-to-pool.js";
 import { type Spare, usableSpares } from "./spares.js";
 
 /** The user's settings must not make git look less closely at a file that is already there. */

@@ -1,9 +1,9 @@
 import { constants, existsSync, mkdirSync, realpathSync, renameSync, statSync, symlinkSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
+import { nulSeparated } from "../../git/git.js";
 import { isInside } from "../../system/files.js";
 import { readText } from "../../system/text.js";
-import { nulSeparated } from "../git/git.js";
 import type { Repo } from "../repo.js";
 import { escapePattern } from "../root.js";
 import { lstat, type Site } from "../site.js";

@@ -1,4 +1,4 @@
-import { commitTree, differences, parseRaw } from "../git/objects.js";
+import { commitTree, differences, parseRaw } from "../../git/objects.js";
 import type { Site } from "../site.js";
 import { meetingPoint, undo, withScratchIndex } from "../snapshot.js";
 import { Provisioned } from "./provisioned.js";

@@ -1,7 +1,7 @@
 import { readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { ABSENT, type Difference, SYMLINK } from "../../git/objects.js";
 import { isInside } from "../../system/files.js";
-import { ABSENT, type Difference, SYMLINK } from "../git/objects.js";
 import { lstat, type Site } from "../site.js";
 
 /** Tells what was put into a worktree to make it run from what the task did there. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
+import { differences } from "../../git/objects.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { findExecutable } from "../../system/files.js";
 import type { Unready } from "../contract.js";
-import { differences } from "../git/objects.js";
 import type { Site } from "../site.js";
 import { stage, statusOnCopy, withScratchIndex } from "../snapshot.js";
 import { dirtOf } from "../submodules.js";

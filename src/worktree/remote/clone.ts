@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Project } from "../../api/project.js";
+import { gitEnvironment } from "../../git/environment.js";
+import { Git } from "../../git/git.js";
 import { CrewError } from "../../system/errors.js";
 import { withLock } from "../../system/lock.js";
 import type { GitHost } from "../contract.js";
-import { gitEnvironment } from "../git/environment.js";
-import { Git } from "../git/git.js";
 import { loadRepo } from "../repo.js";
 import { fetchTarget } from "../target.js";
 import { sharedWork } from "./shared-work.js";

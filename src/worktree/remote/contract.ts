@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { Unreachable } from "../branch-delivery.js";
 import type { Change } from "../contract.js";
-import type { Unreachable } from "../delivery/contract.js";
 
 const hash = z.string().regex(/^[0-9a-f]{40,64}$/);
 const paths = z.array(z.string());

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { GitResult } from "../../git/git.js";
+import { requireUpstream } from "../../landing/branch/remote-branch.js";
 import { clipMiddle } from "../../system/text.js";
-import { requireUpstream } from "../delivery/remote-branch.js";
-import type { GitResult } from "../git/git.js";
 import type { Repo } from "../repo.js";
 import type { RemoteRef, Trouble } from "./contract.js";
 

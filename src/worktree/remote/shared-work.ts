@@ -1,11 +1,11 @@
+import { describeChange, requireCommit, resolveCommit } from "../../git/objects.js";
 import { CrewError } from "../../system/errors.js";
 import { moveTo } from "../branch.js";
 import { cleanup } from "../cleanup.js";
 import type { Unready } from "../contract.js";
-import { describeChange, requireCommit, resolveCommit } from "../git/objects.js";
-import { mend } from "../mend.js";
 import { prepare } from "../prepare.js";
 import type { Entry } from "../registry.js";
+import { mend } from "../repair.js";
 import type { Repo } from "../repo.js";
 import { listRescues, rescueWorktree } from "../rescue.js";
 import { ensureRoot } from "../root.js";

@@ -114,7 +114,7 @@ it("does not land on an authorization receipt that no answer stands behind", asy
   const gated = await start();
   const { id, call } = gated;
   await gated.through("approve");
-  const { judgementKey } = await import("../../../src/steps/receipts.js");
+  const { judgementKey } = await import("../../../src/step-kit/receipts.js");
   const tree = git(gated.worktree, "rev-parse", "HEAD^{tree}");
   const step = { name: "Authorize", instructions: "", gives: "authorization" };
   const receipts = [{ ...judgementKey({ task: await gated.task() }, step, tree), outcome: "passed" }];

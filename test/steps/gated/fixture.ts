@@ -1,7 +1,7 @@
 // A real board, repository and engine in this process. Only the agents are scripted.
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { createEngine } from "../../../src/engine.js";
+import { createEngine } from "../../../src/app/engine.js";
 import { makeRepo, scratch, writeFiles } from "../../support/scratch.js";
 import { DISCOVERY, FILES, INTAKE, PLAN } from "./replies.js";
 

@@ -4,7 +4,7 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { latestPlan } from "../../../src/api/plan.js";
 import { planMarkdown } from "../../../src/api/plan-views.js";
 import { openHome } from "../../../src/settings/home.js";
-import { publishProfile } from "../../../src/steps/gated/profile/store.js";
+import { publishProfile } from "../../../src/task/profile.js";
 import { refused } from "../../board/fixture.js";
 import { git, writeFiles } from "../../support/scratch.js";
 import { builds, startGated } from "./fixture.js";

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, it, vi } from "vitest";
 import { openHome } from "../../../src/settings/home.js";
-import { profileFiles, publishProfile, readProfile } from "../../../src/steps/gated/profile/store.js";
+import { profileFiles, publishProfile, readProfile } from "../../../src/task/profile.js";
 import { scratch } from "../../support/scratch.js";
 
 const disk = vi.hoisted(() => ({ writesLeft: Infinity }));

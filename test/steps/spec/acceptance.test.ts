@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { readStructured } from "../../../src/agents/structured.js";
 import { parseSettings } from "../../../src/settings/load.js";
 import { judge, reviewReplySchema } from "../../../src/steps/spec/acceptance.js";
-import { requirementsOf } from "../../../src/steps/spec/scope.js";
+import { requirementsOf } from "../../../src/task/scope.js";
 import { aspects, criterion, review } from "./replies.js";
 
 const requirements = requirementsOf("nav", ["Tab works.", "Escape works."], "");

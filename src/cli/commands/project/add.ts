@@ -1,15 +1,15 @@
 import { join, resolve } from "node:path";
+import { detectDelivery } from "../../../admin/detect/delivery.js";
+import { type Detected, detectProject, slugFor } from "../../../admin/detect/project.js";
 import { type Project, projectSchema } from "../../../api/project.js";
-import { type Detected, detectProject, slugFor } from "../../../ops/detect.js";
-import { detectDelivery } from "../../../ops/detect-delivery.js";
 import { type Command, describeCommand } from "../../../system/command.js";
 import { CrewError, describeIssues } from "../../../system/errors.js";
 import { listSome } from "../../../system/text.js";
-import type { Desk } from "../../frame/desk.js";
-import { confirm, isInteractive } from "../../frame/input.js";
-import { findProject, realPath } from "../../frame/lookup.js";
-import { type Line, note, paint, printJson, say, warn } from "../../frame/output.js";
-import { fields, indent } from "../../frame/table.js";
+import type { Desk } from "../../context.js";
+import { confirm, isInteractive } from "../../input.js";
+import { findProject, realPath } from "../../lookup.js";
+import { type Line, note, paint, printJson, say, warn } from "../../output/output.js";
+import { fields, indent } from "../../output/table.js";
 import { readCommand } from "./values.js";
 
 interface Options {

@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
 import type { Project } from "../../../api/project.js";
 import { isPaused } from "../../../api/steering.js";
-import { allTasks } from "../../../ops/insight/tasks.js";
+import { allTasks } from "../../../app/queries/tasks.js";
 import { CrewError } from "../../../system/errors.js";
 import { plural } from "../../../system/text.js";
-import type { Desk } from "../../frame/desk.js";
-import { confirm, isInteractive } from "../../frame/input.js";
-import { findProject } from "../../frame/lookup.js";
-import { type Line, paint, print, printJson } from "../../frame/output.js";
-import { fields, table } from "../../frame/table.js";
+import type { Desk } from "../../context.js";
+import { confirm, isInteractive } from "../../input.js";
+import { findProject } from "../../lookup.js";
+import { type Line, paint, print, printJson } from "../../output/output.js";
+import { fields, table } from "../../output/table.js";
 import { readField } from "./values.js";
 
 const PATH_FIELDS = ["repo_path", "worktree_root"];
@@ -66,7 +66,7 @@ export async function set(desk: Desk, given: string, name: string, words: string
 /** Hosts work from the remote, whose branches the checkout at repo_path may never have fetched. */
 async function requireTarget({ home, settings }: Desk, project: Project, field: string): Promise<void> {
   if (field === "repo_path" || settings.launcher.kind === "local" || project.repo_url === null) {
-    const { detectProject } = await import("../../../ops/detect.js");
+    const { detectProject } = await import("../../../admin/detect/project.js");
     await detectProject(project.repo_path, { target_branch: project.target_branch, push: project.push });
   } else {
     const { repositoryOf } = await import("../../../dispatch/repositories.js");

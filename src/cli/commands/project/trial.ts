@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import type { Project } from "../../../api/project.js";
 import { acquireLock } from "../../../system/lock.js";
-import type { Desk } from "../../frame/desk.js";
-import { interruption } from "../../frame/input.js";
+import type { Desk } from "../../context.js";
+import { interruption } from "../../input.js";
 import { atSite } from "../worktree/site.js";
 
 /** Runs the set-up and the checks in a throwaway checkout of `commit`. Returns what failed, or null. */

@@ -2,12 +2,12 @@ import type { Task } from "../../../api/task.js";
 import { CrewError } from "../../../system/errors.js";
 import { type Lock, tryLock } from "../../../system/lock.js";
 import { shortId } from "../../../system/text.js";
-import type { Desk } from "../../frame/desk.js";
-import { interruption } from "../../frame/input.js";
-import { EXIT, note, paint, print, printJson } from "../../frame/output.js";
-import { indent } from "../../frame/table.js";
-import { requestWithCommands } from "../../views/request.js";
-import { describeEntry } from "../../views/transcript.js";
+import type { Desk } from "../../context.js";
+import { interruption } from "../../input.js";
+import { EXIT, note, paint, print, printJson } from "../../output/output.js";
+import { requestWithCommands } from "../../output/request.js";
+import { indent } from "../../output/table.js";
+import { describeEntry } from "../../output/transcript.js";
 import { atSite, findLocalTask, prepareByHand } from "./site.js";
 
 interface Options {

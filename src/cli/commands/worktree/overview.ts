@@ -1,16 +1,16 @@
 import type { Project } from "../../../api/project.js";
+import { shellWord } from "../../../app/queries/inactive.js";
 import { repositoryOf } from "../../../dispatch/repositories.js";
 import { sweepProject } from "../../../dispatch/sweep.js";
-import { shellWord } from "../../../ops/insight/resting.js";
 import { CrewError } from "../../../system/errors.js";
 import { listSome, plural, shortId } from "../../../system/text.js";
 import type { Crew } from "../../../worker/crew.js";
-import type { Desk } from "../../frame/desk.js";
-import { findProject } from "../../frame/lookup.js";
-import { EXIT, paint, print, printJson, warn } from "../../frame/output.js";
-import { fields, indent, table } from "../../frame/table.js";
-import { headline, idOf } from "../../views/standing.js";
-import { moment } from "../../views/time.js";
+import type { Desk } from "../../context.js";
+import { findProject } from "../../lookup.js";
+import { EXIT, paint, print, printJson, warn } from "../../output/output.js";
+import { headline, idOf } from "../../output/standing.js";
+import { fields, indent, table } from "../../output/table.js";
+import { moment } from "../../output/time.js";
 import { findLocalTask } from "./site.js";
 
 interface Options {

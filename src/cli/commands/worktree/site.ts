@@ -2,21 +2,21 @@ import { existsSync } from "node:fs";
 import type { Output } from "../../../api/actions.js";
 import type { Project } from "../../../api/project.js";
 import { joinedHostOf } from "../../../api/session.js";
-import type { Site } from "../../../steps/context.js";
-import { firstWriter, reviveBranch } from "../../../steps/lost-work.js";
-import { describeDirt } from "../../../steps/worktree.js";
+import type { Site } from "../../../step-kit/context.js";
+import { firstWriter, reviveBranch } from "../../../step-kit/lost-work.js";
+import { describeDirt } from "../../../step-kit/worktree.js";
 import { CrewError } from "../../../system/errors.js";
 import type { Lock } from "../../../system/lock.js";
 import { Masker } from "../../../system/masking.js";
 import { shortId } from "../../../system/text.js";
-import { occupyPremises, secretsOf } from "../../../worker/premises.js";
+import { occupyPremises, secretsOf } from "../../../task/resources.js";
 import { openSite } from "../../../worker/site.js";
 import { workflowOf } from "../../../workflow/catalog.js";
 import { isCurrent } from "../../../workflow/next-move.js";
 import type { Prepared, Repository } from "../../../worktree/contract.js";
-import type { Desk } from "../../frame/desk.js";
-import { findProject, findTask } from "../../frame/lookup.js";
-import { note, paint, warn } from "../../frame/output.js";
+import type { Desk } from "../../context.js";
+import { findProject, findTask } from "../../lookup.js";
+import { note, paint, warn } from "../../output/output.js";
 
 export interface Tenancy {
   project: Project;

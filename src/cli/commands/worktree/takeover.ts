@@ -1,13 +1,13 @@
-import { sinceLanding } from "../../../steps/history.js";
-import { TAKEOVER_EVENT } from "../../../steps/worktree.js";
+import { TAKEOVER_EVENT } from "../../../step-kit/worktree.js";
 import { CrewError } from "../../../system/errors.js";
 import { shortId } from "../../../system/text.js";
-import { takeTaskLock } from "../../../worker/task-lock.js";
+import { sinceLanding } from "../../../task/history.js";
+import { takeTaskLock } from "../../../task/lock.js";
 import { workflowOf } from "../../../workflow/catalog.js";
 import { isCurrent } from "../../../workflow/next-move.js";
-import type { Desk } from "../../frame/desk.js";
-import { interruption } from "../../frame/input.js";
-import { note, paint, print, printJson } from "../../frame/output.js";
+import type { Desk } from "../../context.js";
+import { interruption } from "../../input.js";
+import { note, paint, print, printJson } from "../../output/output.js";
 import { atSite, findLocalTask, prepareByHand } from "./site.js";
 
 export async function takeover(desk: Desk, given: string, options: { json?: boolean }): Promise<void> {

@@ -1,10 +1,10 @@
 import { ASSURANCE } from "../../../api/lifecycle.js";
 import type { Operation, Plan } from "../../../api/plan.js";
 import type { Receipt, Session } from "../../../api/session.js";
+import type { StepContext } from "../../../step-kit/context.js";
+import { judgementKey, passingReceipt, type ReceiptKey } from "../../../step-kit/receipts.js";
 import { digest } from "../../../system/digest.js";
-import type { StepContext } from "../../context.js";
-import { sinceLanding } from "../../history.js";
-import { judgementKey, passingReceipt, type ReceiptKey } from "../../receipts.js";
+import { sinceLanding } from "../../../task/history.js";
 import { policyAsksReview } from "../guards.js";
 import { answered } from "../requests.js";
 import { stepOf } from "../route.js";

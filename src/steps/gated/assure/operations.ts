@@ -1,10 +1,10 @@
 import type { Operation, Plan } from "../../../api/plan.js";
+import { describeRed } from "../../../step-kit/checks.js";
+import type { StepContext } from "../../../step-kit/context.js";
+import { passingReceipt, type ReceiptKey } from "../../../step-kit/receipts.js";
+import type { Committed } from "../../../step-kit/worktree.js";
+import { checkWork } from "../../../step-kit/writing.js";
 import { clip, shortId } from "../../../system/text.js";
-import { checkWork } from "../../build/inspect.js";
-import { describeRed } from "../../checks.js";
-import type { StepContext } from "../../context.js";
-import { passingReceipt, type ReceiptKey } from "../../receipts.js";
-import type { Committed } from "../../worktree.js";
 import { inOrder } from "../shape/graph.js";
 import { operationKey } from "./coverage.js";
 

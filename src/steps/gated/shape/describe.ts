@@ -1,6 +1,6 @@
-import { bullets, section } from "../../prompt.js";
-import type { Dossier } from "../dossier.js";
+import { bullets, section } from "../../../step-kit/prompt.js";
 import type { Evidence, Intake, Target } from "../records.js";
+import type { Dossier } from "../state.js";
 
 export function allDecisions(intake: Intake, { decisions }: Pick<Dossier, "decisions">): string[] {
   return [...intake.decisions, ...decisions.map(({ text }) => text)];

@@ -1,10 +1,10 @@
 import { relative } from "node:path";
+import type { StepContext, StepKind } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { bullets, composePrompt, section } from "../../../step-kit/prompt.js";
+import { type Committed, inWorktree, readOnly } from "../../../step-kit/worktree.js";
 import { digest } from "../../../system/digest.js";
 import { listSome, plural } from "../../../system/text.js";
-import type { StepContext, StepKind } from "../../context.js";
-import type { Outcome } from "../../outcome.js";
-import { bullets, composePrompt, section } from "../../prompt.js";
-import { type Committed, inWorktree, readOnly } from "../../worktree.js";
 import { DISCOVERY_RECEIPT, discoverySufficient, intakeComplete, type Settled } from "../guards.js";
 import type { Findings } from "../records.js";
 import { answered, ask } from "../requests.js";

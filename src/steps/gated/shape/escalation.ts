@@ -1,11 +1,11 @@
+import type { StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { bullets } from "../../../step-kit/prompt.js";
 import { digest } from "../../../system/digest.js";
-import type { StepContext } from "../../context.js";
-import type { Outcome } from "../../outcome.js";
-import { bullets } from "../../prompt.js";
-import { type Dossier, OPTION_LETTERS } from "../dossier.js";
 import type { Escalation, Findings } from "../records.js";
 import { ask } from "../requests.js";
 import { enter, stepOf } from "../route.js";
+import { type Dossier, OPTION_LETTERS } from "../state.js";
 import { withDependants, withStatus } from "./graph.js";
 import { masked, type RaisedEscalation } from "./replies.js";
 

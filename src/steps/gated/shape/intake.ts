@@ -1,9 +1,9 @@
-import type { StepContext, StepKind } from "../../context.js";
-import type { Outcome } from "../../outcome.js";
-import { bullets, composePrompt, section } from "../../prompt.js";
-import { type Dossier, readDossier } from "../dossier.js";
+import type { StepContext, StepKind } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { bullets, composePrompt, section } from "../../../step-kit/prompt.js";
 import type { Intake } from "../records.js";
 import { enter, stepOf, workflowProblem } from "../route.js";
+import { type Dossier, readDossier } from "../state.js";
 import { describeIntake } from "./describe.js";
 import { closeEscalation, putToPerson, raise } from "./escalation.js";
 import { graphProblems } from "./graph.js";

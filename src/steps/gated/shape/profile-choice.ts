@@ -1,7 +1,7 @@
 import { preparation } from "../../../api/plan.js";
+import type { StepKind } from "../../../step-kit/context.js";
 import { plural } from "../../../system/text.js";
-import type { StepKind } from "../../context.js";
-import { recall } from "../../history.js";
+import { recall } from "../../../task/history.js";
 import { discoverySufficient } from "../guards.js";
 import { ask } from "../requests.js";
 import { enter, sendBack } from "../route.js";

@@ -3,9 +3,9 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { preparation, riskLevel } from "../../../api/plan.js";
-import { askForValue } from "../../asking.js";
-import type { AgentCall, StepContext } from "../../context.js";
-import type { Outcome } from "../../outcome.js";
+import { askForValue } from "../../../step-kit/asking.js";
+import type { AgentCall, StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
 
 const text = z.string().trim().min(1).max(4000);
 const id = z.string().regex(/^[A-Za-z][\w-]{0,39}$/, "expected a short id such as T1 or cart-total");

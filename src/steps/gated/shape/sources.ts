@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
+import type { StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { type Committed, openCandidate } from "../../../step-kit/worktree.js";
 import { digest } from "../../../system/digest.js";
 import { isInside } from "../../../system/files.js";
 import { listSome } from "../../../system/text.js";
-import type { StepContext } from "../../context.js";
-import type { Outcome } from "../../outcome.js";
-import { type Committed, openCandidate } from "../../worktree.js";
 import { unmet } from "../guards.js";
 import type { Findings } from "../records.js";
 import { sendBack } from "../route.js";

@@ -1,12 +1,12 @@
+import { landingApproval } from "../../../landing/gates/approval.js";
+import { type Arrival, land } from "../../../landing/pipeline.js";
+import { describeRed } from "../../../step-kit/checks.js";
+import type { StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
 import { crashPoint } from "../../../system/crash-point.js";
 import { digest } from "../../../system/digest.js";
 import { listSome } from "../../../system/text.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
-import { landingApproval } from "../../approval.js";
-import { describeRed } from "../../checks.js";
-import type { StepContext } from "../../context.js";
-import { type Arrival, land } from "../../landing.js";
-import type { Outcome } from "../../outcome.js";
 import { writeVersion } from "./manifest.js";
 
 /** Commits the version, and nothing else, and takes that to the target as any work goes there. */

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
+import type { StepContext } from "../../../step-kit/context.js";
 import { writeFileAtomic } from "../../../system/files.js";
-import type { StepContext } from "../../context.js";
 import { LEVELS } from "./version.js";
 
 /** How many releases are remembered. Only those that overlap with a task that is still open matter. */

@@ -1,8 +1,8 @@
 import type { Session } from "../../../api/session.js";
+import type { StepContext } from "../../../step-kit/context.js";
+import { landingsOf } from "../../../task/history.js";
 import { workflowOf } from "../../../workflow/catalog.js";
 import { findStep } from "../../../workflow/definition.js";
-import type { StepContext } from "../../context.js";
-import { landingsOf } from "../../history.js";
 import { greatestLevel, type Level } from "./version.js";
 
 /** The greatest level that the task's builds have asked for since it was last published. */

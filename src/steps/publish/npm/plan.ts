@@ -1,10 +1,10 @@
+import type { StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { openWorktree } from "../../../step-kit/worktree.js";
 import { crashPoint } from "../../../system/crash-point.js";
 import { shortId } from "../../../system/text.js";
+import { deliversBranch } from "../../../task/delivery.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
-import type { StepContext } from "../../context.js";
-import { deliversBranch } from "../../delivery/record.js";
-import type { Outcome } from "../../outcome.js";
-import { openWorktree } from "../../worktree.js";
 import { landVersion } from "./bump.js";
 import { type Release, readLedger, saveRelease } from "./ledger.js";
 import { ownLevel, releaseLevel } from "./level.js";

@@ -1,8 +1,8 @@
 import type { Session } from "../../../api/session.js";
-import type { StepContext } from "../../context.js";
-import { earlierAttempts, recall } from "../../history.js";
-import { findEarlierLanding } from "../../landing.js";
-import type { Outcome } from "../../outcome.js";
+import { findEarlierLanding } from "../../../landing/pipeline.js";
+import type { StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { earlierAttempts, recall } from "../../../task/history.js";
 import { inCheckout, type Publisher } from "../publication.js";
 import { releaseSchema } from "./ledger.js";
 import { readManifest } from "./manifest.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import type { StepContext } from "../../../step-kit/context.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
+import { waitForRemote } from "../../../step-kit/worktree.js";
 import { describeEnd, runProcess, succeeded } from "../../../system/run-process.js";
 import { clip } from "../../../system/text.js";
-import type { StepContext } from "../../context.js";
-import type { Outcome } from "../../outcome.js";
-import { waitForRemote } from "../../worktree.js";
 import type { Release } from "./ledger.js";
 import type { Manifest } from "./manifest.js";
 import { prereleaseTag } from "./version.js";

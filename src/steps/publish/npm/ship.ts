@@ -1,7 +1,7 @@
+import type { Outcome } from "../../../step-kit/outcome.js";
 import { formatDuration } from "../../../system/clock.js";
 import { crashPoint } from "../../../system/crash-point.js";
 import { shortId } from "../../../system/text.js";
-import type { Outcome } from "../../outcome.js";
 import { conclude } from "../publication.js";
 import { watch } from "../watch.js";
 import { dropRelease, saveRelease } from "./ledger.js";

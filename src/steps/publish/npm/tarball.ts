@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Outcome } from "../../outcome.js";
+import type { Outcome } from "../../../step-kit/outcome.js";
 import type { Package } from "./registry.js";
 
 export type Tarball = { kind: "packed"; file: string; integrity: string; shasum: string };

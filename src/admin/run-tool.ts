@@ -1,0 +1,72 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { gitEnvironment } from "../git/environment.js";
+import { Git } from "../git/git.js";
+import { type Environment, namedVariables } from "../system/environment.js";
+import { CrewError } from "../system/errors.js";
+import { ProcessScope } from "../system/process-scope.js";
+import { describeEnd, type ProcessResult, runProcess, succeeded } from "../system/run-process.js";
+import { userTempFolder } from "../system/temp.js";
+import { clipMiddle } from "../system/text.js";
+import type { GitHost } from "../worktree/contract.js";
+
+export interface ToolOptions {
+  cwd?: string;
+  /** By default the person's own, since they asked for this command. */
+  env?: Environment;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface ToolResult extends ProcessResult {
+  ok: boolean;
+  /** What it said, or else how it ended. */
+  said: string;
+}
+
+export function ownEnvironment(): Environment {
+  return namedVariables(Object.keys(process.env));
+}
+
+/** Runs a program that belongs to no task, such as `tar` or `systemctl`. */
+export function runTool(command: string, args: readonly string[], options: ToolOptions = {}): Promise<ToolResult> {
+  return inScope(async (scope) => {
+    const { cwd = "/", env = ownEnvironment(), timeoutMs = 120_000, signal } = options;
+    const result = await runProcess({ command, args, cwd, env, timeoutMs, signal, scope });
+    const said = clipMiddle(result.stderr.trim() || result.stdout.trim(), 2000) || `it ${describeEnd(result.end)}`;
+    return { ...result, ok: succeeded(result.end), said };
+  });
+}
+
+/** Returns what the program printed. A failure is a `CrewError` that begins with `failure`. */
+export async function mustRun(failure: string, command: string, args: readonly string[], options?: ToolOptions) {
+  const { ok, said, stdout } = await runTool(command, args, options);
+  options?.signal?.throwIfAborted();
+  if (!ok) throw new CrewError(`${failure}: ${said}`);
+  return stdout;
+}
+
+/** Runs git in a folder that is no project's, as unable to prompt as a task's git is. */
+export function runGit(cwd: string, args: readonly string[], env: Environment = {}) {
+  return inScope((scope) => {
+    const host: GitHost = {
+      scope,
+      env,
+      timeoutMs: 60_000,
+      run: () => Promise.reject(new Error("Only a project has commands to run.")),
+      warn: () => {},
+      addSecrets: () => {},
+    };
+    return new Git(host, cwd, gitEnvironment(env)).run(args);
+  });
+}
+
+async function inScope<T>(work: (scope: ProcessScope) => Promise<T>): Promise<T> {
+  const folder = join(userTempFolder(), randomUUID());
+  try {
+    return await work(new ProcessScope(folder));
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

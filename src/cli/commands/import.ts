@@ -1,0 +1,62 @@
+import { isApiError } from "../../api/errors.js";
+import { type ImportReport, importBacklog } from "../../import/import.js";
+import { readBacklog } from "../../import/read.js";
+import { CrewError } from "../../system/errors.js";
+import { listSome, plural, shortId } from "../../system/text.js";
+import type { Desk } from "../context.js";
+import { readInput } from "../input.js";
+import { findProject } from "../lookup.js";
+import { note, paint, print, printJson, warn } from "../output/output.js";
+import { idOf } from "../output/standing.js";
+import { table } from "../output/table.js";
+import { noteIfIdle } from "./add.js";
+
+const WARNINGS_SHOWN = 20;
+
+interface Options {
+  project?: string;
+  parked?: boolean;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+export async function importFile(desk: Desk, file: string, options: Options): Promise<void> {
+  const { parked, dryRun, json } = options;
+  const text = await readInput(file);
+  const api = await desk.api();
+  const project = (await findProject(api, options.project)).id;
+  const workflows = (await desk.ask("listworkflows", {})).workflows.map(({ name }) => name);
+  let report: ImportReport;
+  try {
+    report = await importBacklog(api, readBacklog(text, file), { project, workflows, parked, dryRun });
+  } catch (error) {
+    // A board that gave no reply may have filed them all. Importing again is safe either way.
+    if (!(error instanceof CrewError) || isApiError(error, "unavailable")) throw error;
+    throw new CrewError(`Cannot import ${file === "-" ? "stdin" : file}: ${error.message} Nothing was filed.`);
+  }
+  if (json) return printJson(report);
+
+  const { tasks, closed, warnings } = report;
+  const fresh = tasks.filter(({ created }) => created);
+  const parts = [
+    `${dryRun ? "Would file" : "Filed"} ${plural(fresh.length, "task")} in ${project}`,
+    tasks.length > fresh.length && `${tasks.length - fresh.length} already on the board`,
+    closed > 0 && `${closed} closed, left out`,
+  ];
+  print(...describe(tasks), `${parts.filter(Boolean).join("; ")}.`);
+  for (const warning of warnings.slice(0, WARNINGS_SHOWN)) warn(warning);
+  if (warnings.length > WARNINGS_SHOWN) warn(`There are ${warnings.length - WARNINGS_SHOWN} more. --json has all.`);
+  if (dryRun) return;
+  if (fresh.some(({ state }) => state === "parked")) note(paint("dim", "Queue a parked task with: crew retry TASK"));
+  if (fresh.some(({ state }) => state === "todo")) noteIfIdle(desk);
+}
+
+function describe(tasks: ImportReport["tasks"]) {
+  return table(tasks, [
+    { header: "ID", cell: ({ id }) => idOf(id) },
+    { header: "AS", cell: ({ created, state }) => (created ? state : paint("dim", "filed before")) },
+    { header: "PRIORITY", cell: ({ priority }) => (priority === "normal" ? "" : priority) },
+    { header: "TITLE", cell: ({ title }) => title, shrinks: true },
+    { header: "AFTER", cell: ({ deps }) => listSome(deps.map(shortId)), shrinks: true },
+  ]);
+}

@@ -1,0 +1,53 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { runningDaemon } from "../../app/queries/daemon.js";
+import { CrewError } from "../../system/errors.js";
+import type { Desk } from "../context.js";
+import { findTask } from "../lookup.js";
+import { note, paint, print, printJson } from "../output/output.js";
+
+interface Options {
+  print?: boolean;
+  port?: number;
+  json?: boolean;
+}
+
+export async function open(desk: Desk, given: string | undefined, options: Options): Promise<void> {
+  const link = new URL(boardAddress(desk, options.port));
+  const api = await desk.api();
+  const page = given === undefined ? "inbox" : `task/${(await findTask(api, given)).task.id}`;
+  const { code, expires_at } = await api.call("createsignin", {});
+  // A fragment is never sent, so no log holds the code and no link preview uses it up.
+  link.hash = `/${page}?code=${code}`;
+  if (options.json) return printJson({ url: link.href, expires_at });
+
+  print(link.href);
+  const opened = !options.print && (await openBrowser(link.href));
+  note(paint("dim", `${opened ? "Opening it in your browser. " : ""}The link works once, within five minutes.`));
+}
+
+function boardAddress({ home, remoteUrl }: Desk, port: number | undefined): string {
+  if (port !== undefined) return `http://127.0.0.1:${port}`;
+  const url = remoteUrl ?? runningDaemon(home)?.url;
+  if (url && URL.canParse(url)) return new URL(url).origin;
+  if (url) throw new CrewError(`The board's address "${url}" is no URL. Mend CREW_BOARD_URL, or unset it.`);
+  throw new CrewError(
+    `No daemon is running for ${home.root}, so nothing serves the board. Start one with \`dispatch\`, or for good ` +
+      "with `crew service install`. For a board that `crew serve` serves, give its port with --port.",
+  );
+}
+
+/** Whether a program took the link. Without a display, xdg-open would start a text browser and use the link up. */
+async function openBrowser(url: string): Promise<boolean> {
+  const { BROWSER, DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } = process.env;
+  const desktop =
+    process.platform === "darwin" ? !SSH_CONNECTION && "open" : (DISPLAY || WAYLAND_DISPLAY) && "xdg-open";
+  const program = BROWSER || desktop;
+  if (!program) return false;
+  const child = spawn(program, [url], { detached: true, stdio: "ignore" });
+  child.unref();
+  return once(child, "spawn").then(
+    () => true,
+    () => false,
+  );
+}

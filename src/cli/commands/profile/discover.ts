@@ -1,0 +1,113 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { z } from "zod";
+import type { Project } from "../../../api/project.js";
+import { gitBarrier } from "../../../landing/repository.js";
+import { castingsFor } from "../../../settings/roles.js";
+import { askForValue } from "../../../step-kit/asking.js";
+import type { Agent } from "../../../step-kit/context.js";
+import { bullets, joinSections, section } from "../../../step-kit/prompt.js";
+import { fingerprint } from "../../../steps/gated/shape/sources.js";
+import { derivedId } from "../../../system/digest.js";
+import { CrewError } from "../../../system/errors.js";
+import { tryLock } from "../../../system/lock.js";
+import { packagePath } from "../../../system/package.js";
+import { readText } from "../../../system/text.js";
+import { conventionSchema, type Profile } from "../../../task/profile.js";
+import { occupyPremises, type Premises, secretsOf } from "../../../task/resources.js";
+import type { Crew } from "../../../worker/crew.js";
+import { openSite } from "../../../worker/site.js";
+import { note, warn } from "../../output/output.js";
+import { type Draft, questionSchema } from "./draft.js";
+
+const replySchema = z.object({
+  conventions: z.array(z.object(conventionSchema.shape)).max(60),
+  questions: z.array(questionSchema).max(6),
+});
+
+interface Visit {
+  crew: Crew;
+  /** Stands where a task's id would, for the lock, the processes and the checkout. No task is filed. */
+  id: string;
+  premises: Premises;
+  signal: AbortSignal;
+}
+
+/** Has the architect read a throwaway checkout of the target branch, so the user's own is never in its reach. */
+export async function discover(crew: Crew, project: Project, present: Profile | undefined, signal: AbortSignal) {
+  const { home, settings } = crew;
+  const id = derivedId(["profile", project.id]);
+  const lock = tryLock(home.taskLock(id));
+  if (!lock) throw new CrewError(`Another crew profile init is reading ${project.id}. Wait for it to end.`);
+  const premises = await occupyPremises(home, id);
+  try {
+    premises.masker.add(...secretsOf(home, settings, project));
+    // Reading needs no dependencies installed, and no secrets copied in.
+    const bare = { ...project, setup: [], teardown: [], copy_files: [] };
+    const { repository } = openSite({ project: bare, settings, premises, warn, signal });
+    const { commit } = await repository.target({ fetch: true });
+    const visit = { crew, id, premises, signal };
+    const read = await repository.withCheckout(id, commit, (cwd) => readConventions(visit, cwd, present));
+    if (read.kind === "done") return premises.masker.maskAll(read.value);
+    throw new CrewError(`Cannot check ${project.id} out: ${read.reason}`);
+  } finally {
+    await premises.vacate();
+    rmSync(home.agentState(id), { recursive: true, force: true });
+    lock.release();
+  }
+}
+
+async function readConventions(visit: Visit, cwd: string, present: Profile | undefined): Promise<Draft> {
+  const rules = (scope: keyof Profile) => bullets(present?.[scope].map(({ topic, rule }) => `${topic}: ${rule}`) ?? []);
+  const prompt = joinSections(
+    visit.crew.catalog.identities.mara ?? "",
+    section("Your job", readText(packagePath("seed", "prompts", "gated-profile.md"))),
+    section("The present profile", rules("shared")),
+    section("The owner's private rules, which you must neither repeat nor ask about", rules("local")),
+  );
+  const schema = replySchema.superRefine(({ conventions, questions }, check) => {
+    for (const path of conventions.flatMap(({ sources }) => sources)) {
+      if (fingerprint(cwd, path) === null) check.addIssue(`${path} is no file or folder here`);
+    }
+    if (new Set(questions.map(({ id }) => id)).size < questions.length) check.addIssue("two questions have one id");
+  });
+  const reply = await askForValue({ agent: architect(visit) }, { cwd, ownTools: "read", prompt }, schema);
+  if (reply.kind !== "replied") {
+    const reason = visit.premises.masker.mask("reason" in reply ? reply.reason : reply.kind);
+    throw new CrewError(`The discovery did not finish, and nothing was written. ${reason}`);
+  }
+  const local = present?.local ?? [];
+  // The agent is shown the local rules so that it does not ask again. They must not come back as shared ones.
+  const shared = reply.value.conventions.filter(({ rule }) => !local.some((own) => own.rule === rule));
+  return { shared, local, questions: reply.value.questions.map((question) => ({ ...question, answer: null })) };
+}
+
+function architect({ crew, id, premises, signal }: Visit): Agent {
+  const [casting] = castingsFor(crew.settings, "architect");
+  const executor = casting && crew.executors.get(casting.provider);
+  if (!casting || !executor) throw new CrewError("No agent CLI is on PATH, and no provider is set. See: crew doctor");
+  const missing = executor.unavailable?.();
+  if (missing) throw new CrewError(missing);
+  const { provider, model, maxTurns } = casting;
+  const stateDir = crew.home.agentState(id, provider);
+  mkdirSync(stateDir, { recursive: true });
+  return {
+    provider,
+    capabilities: async () => executor.capabilities?.(),
+    async call(call) {
+      const { end, conversation, usage } = await executor.execute({
+        ...call,
+        ...{ taskId: id, sessionId: id, step: "Conventions", role: "architect", model, maxTurns, stateDir, signal },
+        access: "read",
+        roots: [call.cwd],
+        hidden: [crew.home.root],
+        limits: crew.settings.limits,
+        env: { ...premises.variables, ...gitBarrier(call.cwd) },
+        scope: premises.scope,
+        onEvent() {},
+      });
+      if (usage.costUsd !== null) note(`The call cost $${usage.costUsd.toFixed(2)}.`);
+      if (end.kind === "finished") return { ...end, kind: "replied", conversation };
+      return { kind: "failed", reason: end.kind === "cancelled" ? "It was interrupted." : end.message };
+    },
+  };
+}

@@ -1,0 +1,135 @@
+import { rmSync } from "node:fs";
+import { userInfo } from "node:os";
+import { createInterface } from "node:readline";
+import { shortDigest } from "../../../api/plan-views.js";
+import type { Project } from "../../../api/project.js";
+import { CrewError, messageOf } from "../../../system/errors.js";
+import { withLock } from "../../../system/lock.js";
+import {
+  type Owner,
+  profileDigest,
+  profileFiles,
+  publishProfile,
+  readJson,
+  readProfile,
+  writeJson,
+} from "../../../task/profile.js";
+import type { Desk } from "../../context.js";
+import { confirm, interruption, isInteractive } from "../../input.js";
+import { findProject } from "../../lookup.js";
+import { EXIT, note, oneLine, paint, print, printJson } from "../../output/output.js";
+import { type Draft, draftSchema, profileOf, withAnswer } from "./draft.js";
+import { profileLines } from "./show.js";
+
+interface Options {
+  project?: string;
+  answer?: string[];
+  approve?: string;
+  fresh?: boolean;
+  fromFile?: boolean;
+  json?: boolean;
+}
+
+type Place = Owner & { project: Project };
+
+/** Only a yes at the terminal, or `--approve` with the draft's digest, publishes anything. */
+export async function initProfile(desk: Desk, options: Options): Promise<number> {
+  const place = { home: desk.home, project: await findProject(await desk.api(), options.project) };
+  const file = profileFiles(place).draft;
+  const asks = isInteractive() && !options.json && options.approve === undefined;
+  let draft = await openDraft(desk, place, options);
+  writeJson(file, draft);
+  for (const pair of options.answer ?? []) {
+    const [, id, text] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+    if (id === undefined || text === undefined) throw new CrewError(`--answer takes ID=TEXT, not "${pair}".`);
+    draft = withAnswer(draft, id.trim(), text);
+  }
+  writeJson(file, draft);
+  if (asks) draft = await interview(draft, file);
+
+  const profile = profileOf(draft);
+  const digest = profileDigest(profile);
+  if (!options.json && options.approve === undefined) print(...profileLines(place, profile));
+  const approved = asks
+    ? await confirm(`Publish this profile (${shortDigest(digest)})?`, false)
+    : names(options, digest);
+  if (approved) {
+    const lock = desk.home.path("profiles", place.project.id, "lock");
+    await withLock(lock, async () => publishProfile(place, profile, approver()));
+    rmSync(file, { force: true });
+  }
+  const open = draft.questions.filter(({ answer }) => answer === null);
+  if (options.json) printJson({ published: approved, digest, ...profile, questions: open });
+  else if (approved) print(`Published ${shortDigest(digest)}. Commit ${profileFiles(place).shared} to share it.`);
+  else explainNext(place, open, digest);
+  return approved ? EXIT.success : EXIT.needsPerson;
+}
+
+async function openDraft(desk: Desk, place: Place, options: Options): Promise<Draft> {
+  const state = readProfile(place);
+  const present = state.kind === "none" ? undefined : state.profile;
+  if (options.fromFile) {
+    if (present) return { ...present, questions: [] };
+    const problem = state.kind === "unapproved" ? state.problem : `There is no ${profileFiles(place).shared}`;
+    throw new CrewError(`${problem}. Mend that, or leave out --from-file.`);
+  }
+  const kept = options.fresh ? undefined : keptDraft(place);
+  if (kept) return kept;
+  if (options.approve !== undefined) throw new CrewError("There is no draft to approve. Make one: crew profile init");
+  note(`Reading ${place.project.id}. This takes an agent a few minutes.`);
+  const { discover } = await import("./discover.js");
+  return discover(await desk.crew(), place.project, present, interruption());
+}
+
+function keptDraft(place: Place): Draft | undefined {
+  try {
+    return readJson(profileFiles(place).draft, draftSchema);
+  } catch (error) {
+    throw new CrewError(`${messageOf(error)}. Start again with: crew profile init --fresh`);
+  }
+}
+
+function names({ approve }: Options, digest: string): boolean {
+  if (approve === undefined) return false;
+  if (approve.length >= shortDigest(digest).length && digest.startsWith(approve)) return true;
+  throw new CrewError(`"${approve}" is not the draft's digest, so nothing was published. Read it: crew profile init`);
+}
+
+async function interview(start: Draft, file: string): Promise<Draft> {
+  let draft = start;
+  for (const { id, question, suggestion, scope } of start.questions.filter(({ answer }) => answer === null)) {
+    note("", [paint("bold", oneLine(question)), paint("dim", ` (${scope})`)], `Suggested: ${oneLine(suggestion)}`);
+    const said = await readLine("Your answer, + for the suggestion, or Enter to pass: ");
+    draft = withAnswer(draft, id, said.trim() === "+" ? suggestion : said);
+    writeJson(file, draft);
+  }
+  return draft;
+}
+
+async function readLine(prompt: string): Promise<string> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const line = await new Promise<string | undefined>((resolve) => {
+    terminal.once("close", () => resolve(undefined)).question(prompt, resolve);
+  });
+  terminal.close();
+  if (line === undefined) throw new CrewError("Stopped. Nothing was published, and the draft is kept.");
+  return line;
+}
+
+function explainNext({ project }: Place, open: Draft["questions"], digest: string): void {
+  const command = `crew profile init --project ${project.id}`;
+  for (const { id, scope, question, suggestion } of open) {
+    print(`${id} (${scope}): ${oneLine(question)}`, `  Suggested: ${oneLine(suggestion)}`);
+  }
+  if (open.length > 0) print("", `Answer with: ${command} --answer ID=TEXT`);
+  print(`Nothing is published. Publish the profile above with: ${command} --approve ${shortDigest(digest)}`);
+}
+
+function approver(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user may have no name.
+    return "operator";
+  }
+}

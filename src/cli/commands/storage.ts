@@ -1,0 +1,34 @@
+import { resolve } from "node:path";
+import { backUp } from "../../admin/storage/backup.js";
+import { restore as restoreBoard } from "../../admin/storage/restore.js";
+import type { Home } from "../../settings/home.js";
+import { CrewError } from "../../system/errors.js";
+import { shortId } from "../../system/text.js";
+import type { Desk } from "../context.js";
+import { oneLine, print, printJson } from "../output/output.js";
+
+export function backup(desk: Desk, path: string | undefined, { json }: { json?: boolean }): void {
+  const file = backUp(ownBoard(desk), path);
+  if (json) printJson({ file });
+  else print(file);
+}
+
+export async function restore(desk: Desk, file: string, { json }: { json?: boolean }): Promise<void> {
+  const restored = await restoreBoard(ownBoard(desk), resolve(file));
+  if (json) return printJson(restored);
+  const section = (heading: string, tasks: readonly { id: string; title: string; reason?: string }[]) => {
+    const rows = tasks.map(
+      ({ id, title, reason }) => `  ${shortId(id)}  ${oneLine(title)}${reason ? `: ${reason}` : ""}`,
+    );
+    if (rows.length > 0) print("", heading, ...rows);
+  };
+  print(`Restored ${file}.${restored.replaced ? ` The board that it replaced is in ${restored.replaced}.` : ""}`);
+  section("Parked, since their work may have landed already. Retry or cancel each:", restored.parked);
+  section("Stopped, with their work saved:", restored.stopped);
+  section("Filed after the backup, and so no longer on the board:", restored.dropped);
+}
+
+function ownBoard({ home, remoteUrl }: Desk): Home {
+  if (remoteUrl === undefined) return home;
+  throw new CrewError(`This home works on the board at ${remoteUrl}. Run this on the machine that holds that board.`);
+}

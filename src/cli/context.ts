@@ -1,0 +1,72 @@
+import type { InsightName } from "../api/actions/insight.js";
+import type { CrewApi, Input, Output } from "../api/actions.js";
+import { connect, remoteBoardUrl } from "../app/connect.js";
+import { askRemote } from "../app/queries/ask.js";
+import { type Home, openHome } from "../settings/home.js";
+import { loadSettings } from "../settings/load.js";
+import type { Settings } from "../settings/schema.js";
+import type { Crew } from "../worker/crew.js";
+import type { Catalog } from "../workflow/catalog.js";
+
+/** What a command works with. Each part is opened when it is first asked for, so a command pays only for its own. */
+export class Desk {
+  #home: Home | undefined;
+  #settings: Settings | undefined;
+  #api: Promise<CrewApi> | undefined;
+  #crew: Promise<Crew> | undefined;
+
+  constructor(readonly homeFlag: string | undefined) {}
+
+  get home(): Home {
+    this.#home ??= openHome(this.homeFlag);
+    return this.#home;
+  }
+
+  get settings(): Settings {
+    this.#settings ??= loadSettings(this.home);
+    return this.#settings;
+  }
+
+  /** Undefined when the board is the home's own. */
+  get remoteUrl(): string | undefined {
+    return remoteBoardUrl(this.settings);
+  }
+
+  api(): Promise<CrewApi> {
+    this.#api ??= connect(this.home, this.settings);
+    return this.#api;
+  }
+
+  /** Asks the machine that does the work: this one, or the remote board's. */
+  async ask<Name extends InsightName>(name: Name, input: Input<Name> & { task_id?: string }): Promise<Output<Name>> {
+    const api = await this.api();
+    return this.remoteUrl === undefined ? api.call(name, input) : askRemote(this.home, api, name, input);
+  }
+
+  async catalog(): Promise<Catalog> {
+    const { loadCatalog } = await import("../workflow/load.js");
+    return loadCatalog(this.home);
+  }
+
+  /** All that a tick or a worker needs. It loads the providers, the workflows and the logger. */
+  crew(): Promise<Crew> {
+    this.#crew ??= this.#assemble();
+    return this.#crew;
+  }
+
+  async #assemble(): Promise<Crew> {
+    const [{ loadSetup }, { createLogger }] = await Promise.all([
+      import("../app/setup.js"),
+      import("../system/logger.js"),
+    ]);
+    const { home, settings } = this;
+    const setup = loadSetup(home, { settings });
+    return { ...setup, home, api: await this.api(), log: createLogger({ file: home.logFile, stderr: "warn" }) };
+  }
+
+  async close(): Promise<void> {
+    // A board that could not be opened has already failed the command.
+    const api = await this.#api?.catch(() => undefined);
+    await api?.close();
+  }
+}

@@ -1,0 +1,100 @@
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import type { WaitCode, Waiting } from "../dispatch/decision.js";
+import { gatherFacts } from "../dispatch/facts.js";
+import type { Launch } from "../dispatch/launcher.js";
+import { plan } from "../dispatch/plan.js";
+import { processLauncher } from "../dispatch/process-launcher.js";
+import { clearAbandoned, giveBackUnanswered, settleRun } from "../dispatch/recovery.js";
+import { sleep } from "../system/clock.js";
+import { messageOf } from "../system/errors.js";
+import { writeFileAtomic } from "../system/files.js";
+import { signalProcess } from "../system/process-table.js";
+import { clip } from "../system/text.js";
+import { approvalsFile } from "../task/profile.js";
+import type { Crew } from "../worker/crew.js";
+import { patientApi } from "../worker/retrying-api.js";
+import { catalogSchema } from "../workflow/catalog.js";
+import { type Run, runId } from "./temporal/sdk.js";
+
+/** The dispatcher sees these for itself, and queues the task again when they are over. */
+const BOARDS_OWN: readonly WaitCode[] = ["running", "blocked", "project_paused", "project_full"];
+/** These end with any session. */
+const BRIEF: readonly WaitCode[] = ["host_full", "provider_busy", "backoff", "waiting"];
+/** A worker that is told to stop ends its agent and saves its work well within this. */
+const STOPPING_MS = 60_000;
+
+export interface Taking {
+  run: Run;
+  /** This host's name. */
+  host: string;
+  /** Temporal has been asked to cancel the run. */
+  cancelled: AbortSignal;
+  /** This host is shutting down. A worker that has started goes on. */
+  leaving: AbortSignal;
+}
+
+/** Decides afresh, by this host's own providers and disk, then claims the task and sees its worker to the end. */
+export async function takeUp(crew: Crew, taking: Taking): Promise<string> {
+  const { run, cancelled, leaving } = taking;
+  const launch = await claim(crew, taking).catch(async (error: unknown): Promise<Launch> => {
+    // A claim that got no answer may have gone through.
+    await giveBackUnanswered(crew, run.task_id);
+    return decline(crew, run, { code: "no_host", reason: messageOf(error) });
+  });
+  if (launch.kind !== "started") return launch.kind === "refused" ? launch.reason : "";
+  crew.log.info({ task: run.task_id }, `Took the task up at ${launch.session.step}.`);
+
+  const over = new AbortController();
+  const ended = launch.ended().finally(() => over.abort());
+  const onCancel = () => stop(crew, launch.session.id, over.signal).catch((error) => crew.log.warn(messageOf(error)));
+  if (cancelled.aborted) void onCancel();
+  else cancelled.addEventListener("abort", onCancel);
+  if (!leaving.aborted)
+    await Promise.race([ended, once(AbortSignal.any([leaving]), "abort", { signal: over.signal }).catch(() => {})]);
+  if (!over.signal.aborted) return "The host has stopped, and its worker goes on.";
+  await clearAbandoned(crew);
+  const api = { ...crew.api, ...patientApi(crew.api, crew.log, leaving) };
+  await settleRun({ ...crew, api }, run.task_id, runId(run));
+  return "The worker has ended.";
+}
+
+/** Providers and limits are this machine's. Workflows and profiles are the board's, so all hosts work alike. */
+async function claim(own: Crew, { run, host }: Taking): Promise<Launch> {
+  const { task_id, after } = run;
+  const state = await own.api.call("getdispatchstate", { task_id });
+  const project = state.ready_tasks[0]?.project;
+  const { catalog, approvals } = await own.api.call("getcatalog", { project });
+  const crew = { ...own, catalog: catalogSchema.parse(catalog) };
+  if (project && approvals !== null) writeFileAtomic(approvalsFile(own.home, project), approvals);
+  else if (project) rmSync(approvalsFile(own.home, project), { force: true });
+  // The dispatcher has seen the end of whatever the task waited for.
+  const facts = { ...(await gatherFacts(crew, state)), host, role: "joined", stillWaiting: new Set<string>() } as const;
+  const [decision] = plan(state, facts, new Date()).decisions;
+  if (decision?.after === after && decision.action === "start") {
+    const joined = { host, run: runId(run) };
+    const host_limit = crew.settings.maxWorkers;
+    return processLauncher().launch(crew, { task_id, after, host_limit, joined, ...decision.claim });
+  }
+  if (decision?.after !== after || decision.action !== "wait")
+    return { kind: "refused", reason: "The task has moved on." };
+  if (BOARDS_OWN.includes(decision.code)) return { kind: "refused", reason: decision.reason };
+  return decline(crew, run, decision.code === "host_full" ? { ...decision, fix: "Raise its --slots." } : decision);
+}
+
+async function decline({ api, log }: Crew, run: Run, why: Pick<Waiting, "code" | "reason" | "fix">): Promise<Launch> {
+  const brief = BRIEF.includes(why.code);
+  const [reason, fix] = [clip(why.reason, 2000), why.fix && clip(why.fix, 1000)];
+  if (!brief) log.warn({ task: run.task_id }, `Gave the task back: ${reason}`);
+  await api.call("declinerun", { ...run, reason, fix, seconds: brief ? 3 : 30 });
+  return { kind: "refused", reason };
+}
+
+/** The worker may be too stuck to learn from the board that its session is over. */
+async function stop({ api }: Crew, session_id: string, over: AbortSignal): Promise<void> {
+  const { worker } = (await api.call("getsession", { session_id })).session;
+  for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+    if (worker && !over.aborted) signalProcess(worker, signal);
+    await sleep(STOPPING_MS, over).catch(() => {});
+  }
+}

@@ -1,0 +1,94 @@
+import { hostname } from "node:os";
+import { isApiError } from "../api/errors.js";
+import { HOST_REPORT_MS } from "../api/host.js";
+import { ownQueue } from "../dispatch/routing.js";
+import type { TemporalSettings } from "../settings/hosts.js";
+import { sleep } from "../system/clock.js";
+import { digest } from "../system/digest.js";
+import { CrewError, messageOf } from "../system/errors.js";
+import { version } from "../system/package.js";
+import { plural } from "../system/text.js";
+import type { Crew, Setup } from "../worker/crew.js";
+import { patientApi } from "../worker/retrying-api.js";
+import { takeUp } from "./accept-run.js";
+import { clearHost } from "./cleanup.js";
+import { startPoller } from "./temporal/poller.js";
+import { type Run, temporalError } from "./temporal/sdk.js";
+
+const CHORES_MS = 180_000;
+
+export interface HostOptions {
+  temporal: TemporalSettings;
+  queue: string;
+  slots: number;
+  /** Reads the files that people edit. While it throws, the last good setup stays in force. */
+  reload(): Setup;
+  /** It must not throw. */
+  keepHouse(crew: Crew): Promise<void>;
+  /** Makes the host leave. Its workers go on with the tasks that they have. */
+  stop: AbortSignal;
+}
+
+/** Serves a queue until `stop` fires. It throws if the board turns the host away, or Temporal fails for good. */
+export async function serveQueue(initial: Crew, options: HostOptions): Promise<void> {
+  const { temporal, queue, slots, reload, keepHouse } = options;
+  const { api, home, log } = initial;
+  const ending = new AbortController();
+  const leaving = AbortSignal.any([options.stop, ending.signal]);
+  const report = { instance: digest([hostname(), home.root]), queue, slots, version };
+  const { name } = await patientApi(api, log, leaving).call("reporthost", report);
+  let crew = initial;
+
+  function current(): Crew {
+    try {
+      crew = { ...crew, ...reload() };
+    } catch (error) {
+      log.error(`${messageOf(error)} The last good settings stay in force.`);
+    }
+    return { ...crew, settings: { ...crew.settings, launcher: temporal, maxWorkers: slots } };
+  }
+
+  async function perform(run: Run, cancelled: AbortSignal): Promise<string> {
+    if (leaving.aborted) return "The host is stopping.";
+    return takeUp(current(), { run, host: name, cancelled, leaving });
+  }
+
+  async function every(ms: number, work: () => Promise<unknown>): Promise<void> {
+    while (!leaving.aborted) {
+      await work();
+      await sleep(ms, leaving).catch(() => {});
+    }
+  }
+
+  async function checkIn(): Promise<void> {
+    try {
+      await api.call("reporthost", report);
+    } catch (error) {
+      if (isApiError(error, "unauthorized")) throw new CrewError(`The token of the host ${name} has been revoked.`);
+      if (!isApiError(error, "unavailable")) throw error;
+      log.warn(error.message);
+    }
+  }
+
+  async function chores(): Promise<void> {
+    const now = current();
+    await clearHost(now).catch((error) => log.warn(messageOf(error)));
+    await keepHouse(now);
+  }
+
+  try {
+    const queues = [queue, ownQueue(name)];
+    const poller = await startPoller({ home, log, queues, slots, perform, settings: temporal, identity: name }).catch(
+      (error: unknown) => Promise.reject(temporalError(temporal, error)),
+    );
+    log.info(`The host ${name} serves the queue ${queue}, with ${plural(slots, "slot")}.`);
+    const polling = poller.running.catch((error: unknown) => Promise.reject(temporalError(temporal, error)));
+    const loops = [every(HOST_REPORT_MS, checkIn), every(CHORES_MS, chores)];
+    await Promise.race([polling, ...loops]).finally(async () => {
+      ending.abort();
+      await Promise.allSettled([poller.stop(), ...loops]);
+    });
+  } finally {
+    await api.call("reporthost", { ...report, leaving: true }).catch(() => {});
+  }
+}

@@ -1,0 +1,125 @@
+import type { DispatchState } from "../../api/dispatch-state.js";
+import { leaseMs } from "../../api/host.js";
+import type { Session } from "../../api/session.js";
+import type { Route } from "../../dispatch/decision.js";
+import type { Claim, Launch, Launcher } from "../../dispatch/launcher.js";
+import { livenessOf } from "../../dispatch/recovery.js";
+import { tidyRemote } from "../../dispatch/remote-refs.js";
+import type { Home } from "../../settings/home.js";
+import type { TemporalSettings } from "../../settings/hosts.js";
+import { messageOf } from "../../system/errors.js";
+import type { Crew } from "../../worker/crew.js";
+import { noteOutage } from "./outage.js";
+import { Runs } from "./runs.js";
+import { runId, temporalError } from "./sdk.js";
+
+/** After a failure, the rest of a tick's runs do not each wait for Temporal. */
+const RESPITE_MS = 2000;
+
+/** Hands runs to Temporal. It claims nothing: the host that takes a run up does. Its memory only saves time. */
+export class TemporalLauncher implements Launcher {
+  readonly #runs: Runs;
+  /** The queue of each run that no host is known to have claimed. */
+  readonly #queued = new Map<string, string>();
+  /** The project of each run that had a session at the last tick. */
+  #running = new Map<string, string | undefined>();
+  readonly #untidy = new Set<string | undefined>();
+  #latest: DispatchState | undefined;
+  #tidying: Promise<void> | undefined;
+  readonly #endings = new Set<Promise<void>>();
+  #failure: { at: number; reason: string } | undefined;
+
+  constructor(
+    home: Home,
+    private readonly settings: TemporalSettings,
+  ) {
+    this.#runs = new Runs(home, settings);
+  }
+
+  async launch({ home, settings }: Crew, { task_id, after }: Claim, route?: Route): Promise<Launch> {
+    if (!route) return { kind: "refused", reason: "The plan gave the run no queue." };
+    if (this.#failure && performance.now() - this.#failure.at < RESPITE_MS) {
+      return { kind: "refused", reason: this.#failure.reason };
+    }
+    const id = runId({ task_id, after });
+    const start = () => this.#runs.start({ task_id, after }, route, leaseMs(settings.limits));
+    try {
+      let fresh = await start();
+      if (!fresh && this.#queued.get(id) !== route.queue) {
+        const open = await this.#runs.look(id);
+        if (open?.queue !== route.queue) fresh = await this.#runs.withdraw(id).then(start);
+      }
+      this.#queued.set(id, route.queue);
+      noteOutage(home, undefined);
+      return { kind: "queued", task_id, queue: route.queue, fresh, ended: () => this.#runs.ended(id) };
+    } catch (cause) {
+      const error = temporalError(this.settings, cause);
+      this.#failure = { at: performance.now(), reason: error.message };
+      noteOutage(home, error.message);
+      throw error;
+    }
+  }
+
+  /** Temporal's word alone is not enough: its own restart can time out a run that is well. */
+  async sawEnd({ settings }: Crew, session: Session): Promise<boolean> {
+    const id = session.worker?.run;
+    if (!id || livenessOf(session, leaseMs(settings.limits)) !== "silent") return false;
+    return this.#runs.look(id).then(
+      (open) => open === undefined,
+      () => false,
+    );
+  }
+
+  async reconcile(crew: Crew, state: DispatchState, thorough: boolean): Promise<void> {
+    const running = new Map(
+      state.active_sessions.flatMap(({ worker, project }) => (worker?.run ? [[worker.run, project]] : [])),
+    );
+    const due = new Set(
+      state.ready_tasks.map(({ id, latest_session }) => runId({ task_id: id, after: latest_session?.id ?? null })),
+    );
+    for (const id of this.#queued.keys()) {
+      if (due.has(id)) continue;
+      this.#queued.delete(id);
+      if (!running.has(id)) this.#end(crew, this.#withdrawIfWaiting(id));
+    }
+    for (const [id, project] of this.#running) {
+      if (running.has(id)) continue;
+      this.#end(crew, this.#runs.cancel(id));
+      this.#untidy.add(project);
+    }
+    // A start that seemed to fail may have got through, and then no launch follows to say that Temporal is back.
+    if (this.#latest && [...running.keys()].some((id) => !this.#running.has(id))) noteOutage(crew.home, undefined);
+    this.#running = running;
+    const open = new Set(state.ready_tasks.map(({ id }) => id));
+    for (const { id, project } of this.#latest?.ready_tasks ?? []) if (!open.has(id)) this.#untidy.add(project);
+    if (thorough) for (const { id } of state.projects) this.#untidy.add(id);
+    this.#latest = state;
+    this.#tidying ??= this.#tidy(crew).finally(() => {
+      this.#tidying = undefined;
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#tidying, ...this.#endings]);
+    await this.#runs.close();
+  }
+
+  async #withdrawIfWaiting(id: string): Promise<void> {
+    if ((await this.#runs.look(id))?.taken === false) await this.#runs.withdraw(id);
+  }
+
+  /** Beside the ticks. If it fails, the board still refuses the run's claim and its heartbeats. */
+  #end({ log }: Crew, work: Promise<void>): void {
+    const ending = work.catch((error) => log.debug(messageOf(error))).finally(() => this.#endings.delete(ending));
+    this.#endings.add(ending);
+  }
+
+  /** Beside the ticks too, since each look at a remote takes a while. */
+  async #tidy(crew: Crew): Promise<void> {
+    for (const id of this.#untidy) {
+      this.#untidy.delete(id);
+      const project = this.#latest?.projects.find((one) => one.id === id);
+      if (project) await tidyRemote(crew, project, new Set(this.#latest?.ready_tasks.map((task) => task.id)));
+    }
+  }
+}

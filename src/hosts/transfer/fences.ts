@@ -1,0 +1,66 @@
+import { leaseMs } from "../../api/host.js";
+import { joinedHostOf } from "../../api/session.js";
+import type { StepContext } from "../../step-kit/context.js";
+import { sleep } from "../../system/clock.js";
+import type { Lease } from "../../worker/lease.js";
+import type { Repository } from "../../worktree/contract.js";
+import { turnOf } from "./transferred-work.js";
+
+const LONGEST_PAUSE_MS = 500;
+
+/** Puts the board's locks in place of this machine's, and a permit on each landing. */
+export function fenced(context: StepContext, lease: Lease): StepContext {
+  const { repository, api, task, sessionId: session_id, signal, settings } = context;
+  let inHand: { name: string; memo: unknown } | undefined;
+
+  /** Waits for the lock, and returns its memo. */
+  async function take(name: string, group?: string): Promise<unknown> {
+    for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+      const { held, memo } = await api.call("takelock", { session_id, name, group });
+      if (held) return memo;
+      await sleep(pauseMs, signal);
+    }
+  }
+  // The end of the session frees a lock too.
+  const release = (name: string) => api.call("releaselock", { session_id, name }).catch(() => {});
+
+  async function turnsElsewhere() {
+    const { ready_tasks } = await api.call("getdispatchstate", {});
+    return ready_tasks.flatMap((other) => (other.project === task.project && turnOf(other)) || []);
+  }
+
+  const lander: Repository["lander"] = {
+    // The push alone would be safe. The lock spares the checks that a lost race wastes, and a host's tasks share it
+    // so that they still ride one merge train.
+    async land(request) {
+      await take("landing", joinedHostOf(lease.session));
+      const landing = await repository.lander.land({ ...request, permitFor: session_id, turnsElsewhere });
+      // After anything else the session is about to end, and a conflict's turn reaches the board only with that end.
+      if (landing.kind === "landed" || landing.kind === "empty") await release("landing");
+      return landing;
+    },
+    /** An earlier attempt's host may only be frozen, so the answer is final once that can no longer push. */
+    async findLanded(commits) {
+      const trouble = await repository.shared.prune((found) =>
+        found.kind === "permit" && found.taskId === task.id && found.sessionId !== session_id ? "spent" : "needed",
+      );
+      return trouble ? { kind: "unreachable", reason: trouble.reason } : repository.lander.findLanded(commits);
+    },
+  };
+
+  async function exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
+    inHand = { name, memo: await take(name) };
+    await lease.save({});
+    return lease.insist(leaseMs(settings.limits), work).finally(() => release(name));
+  }
+
+  const memo: StepContext["memo"] = {
+    read: () => inHand?.memo,
+    async write(value) {
+      if (!inHand) throw new Error("A memo belongs to a lock, and none is held.");
+      await api.call("takelock", { session_id, name: inHand.name, memo: value });
+      inHand.memo = value;
+    },
+  };
+  return { ...context, memo, repository: { ...repository, lander, exclusively } };
+}

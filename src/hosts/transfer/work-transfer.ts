@@ -1,0 +1,175 @@
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { CARRIED, MAX_NOTES_CHARS, type Session } from "../../api/session.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { waitForRemote } from "../../step-kit/worktree.js";
+import { sleep } from "../../system/clock.js";
+import { CrewError, messageOf } from "../../system/errors.js";
+import { writeFileAtomic } from "../../system/files.js";
+import { clipMiddle } from "../../system/text.js";
+import { profileFiles } from "../../task/profile.js";
+import type { Premises } from "../../task/resources.js";
+import { locateProject } from "../../worker/clones.js";
+import type { Crew } from "../../worker/crew.js";
+import type { Ending } from "../../worker/ending.js";
+import { patientApi } from "../../worker/retrying-api.js";
+import type { Sitting } from "../../worker/session.js";
+import { openSite } from "../../worker/site.js";
+import { isGated } from "../../workflow/gated-kinds.js";
+import type { Repository } from "../../worktree/contract.js";
+import type { SharedWork, Trouble, Work } from "../../worktree/remote/contract.js";
+import { EvidenceSync } from "./evidence-sync.js";
+import { fenced } from "./fences.js";
+import { TranscriptFeed } from "./transcript-feed.js";
+import {
+  type Carried,
+  carriedBy,
+  KEPT_CHANGE,
+  knownTrees,
+  sharedWorkOf,
+  withoutLostCommits,
+} from "./transferred-work.js";
+
+const LONGEST_PAUSE_MS = 60_000;
+const LONGEST_MESSAGE = 20_000;
+const LONGEST_PARK = 1000;
+const LONGEST_FAILURE = 2000;
+
+/**
+ * One run's traffic on a joined host. It starts from what the board last recorded, never from what it finds on this
+ * machine, and each session ends only once another host could go on from it.
+ */
+export class Relay {
+  readonly transcript: TranscriptFeed;
+  readonly #evidence = new EvidenceSync();
+  /** The refs that the remote is known to have. */
+  readonly #sent = new Set<string>();
+  /** The latest session's, once the task's work has arrived. */
+  #context: StepContext | undefined;
+  #history: readonly Session[] = [];
+  #carried: Carried | undefined;
+
+  constructor(
+    private readonly crew: Crew,
+    private readonly taskId: string,
+  ) {
+    this.transcript = new TranscriptFeed(crew.api, crew.log);
+  }
+
+  /** The context that the step works with, or why it cannot begin. */
+  async arrive(context: StepContext, { lease }: Sitting): Promise<StepContext | Outcome> {
+    const { history, project } = context;
+    if (project.repo_url === null) throw new CrewError(`The project ${project.id} no longer has a repo_url.`);
+    this.#history = history;
+    this.#carried = carriedBy(history);
+    if (!this.#context) {
+      await this.#evidence.pull(context);
+      const trouble = await this.#fetchWork(context);
+      if (trouble?.kind === "unreachable") return waitForRemote(context, trouble.reason);
+      if (trouble) return { kind: "parked", reason: trouble.reason };
+    }
+    // The project's profile is read from the clone's own files.
+    if (!this.#context && existsSync(profileFiles(context).local)) await context.repository.shared.refresh();
+    this.#context = context;
+    return fenced(this.#isKept ? context : { ...context, history: withoutLostCommits(history) }, lease);
+  }
+
+  /** Sends the step's work to the remote and its evidence to the board. The outcome stands only if the work went. */
+  async depart(outcome: Outcome, { lease, premises }: Sitting): Promise<Outcome> {
+    const context = this.#context;
+    if (context?.sessionId !== lease.session.id || lease.lost) return outcome;
+    const api = patientApi(this.crew.api, context.log);
+    const repository = this.#repository(context, premises);
+    try {
+      if (isGated(context.workflow)) await showChange(context, repository);
+      await this.#evidence.push({ ...context, api });
+    } catch (error) {
+      lease.remark(`Some evidence did not reach the board: ${messageOf(error)}`);
+    }
+    try {
+      const { shared } = repository;
+      const work = isGated(context.workflow) ? "kept" : await shared.pack(this.taskId);
+      const trouble = work !== "kept" && (await this.#send(context, shared, work));
+      if (trouble) throw new CrewError(trouble.reason);
+      this.#carried = { by: lease.session.id, work };
+      lease.keep({ [CARRIED]: this.#carried });
+      return outcome;
+    } catch (error) {
+      const where = `It stays on ${lease.session.worker?.host}, as a rescue, and the step is done again.`;
+      const reason = `The work of ${context.step.name} did not reach the remote. ${where} ${messageOf(error)}`;
+      return { kind: context.signal.aborted ? "waiting" : "parked", reason };
+    }
+  }
+
+  /** A person who is told of a file in the task's evidence must find, and edit, the board's copy. */
+  withBoardPaths(ending: Ending): Ending {
+    const [here, there] = [this.crew.home.evidence(this.taskId), this.#evidence.folderOnBoard];
+    if (there === undefined) return ending;
+    const moved = (text: string, limit: number) => clipMiddle(text.split(here).join(there), limit);
+    const { notes, park, failure_reason, pending, events } = ending;
+    return {
+      ...ending,
+      notes: notes && moved(notes, MAX_NOTES_CHARS),
+      park: park && moved(park, LONGEST_PARK),
+      failure_reason: failure_reason && moved(failure_reason, LONGEST_FAILURE),
+      pending: pending && { ...pending, message: moved(pending.message, LONGEST_MESSAGE) },
+      events: events?.map((event) => ({ ...event, message: moved(event.message, LONGEST_MESSAGE) })),
+    };
+  }
+
+  /** Clears the task off this host. What the board never heard of is rescued to the remote. */
+  async leave(premises: Premises): Promise<void> {
+    const context = this.#context;
+    if (!context || this.#isKept) return;
+    const own = this.#carried?.work;
+    const known = [...knownTrees(this.#history), ...(own && own !== "kept" ? [own.tree] : [])];
+    await premises.scope.endAll();
+    const problem = await clearOff(this.#repository(context, premises).shared, this.taskId, known, this.#sent).catch(
+      messageOf,
+    );
+    if (problem) context.log.warn(`Could not clear up: ${premises.masker.mask(problem)}`);
+  }
+
+  get #isKept(): boolean {
+    return this.#carried?.work === "kept" || (this.#context !== undefined && isGated(this.#context.workflow));
+  }
+
+  async #fetchWork({ repository: { shared }, history }: StepContext): Promise<Trouble | null> {
+    const problem = this.#isKept ? null : await shared.release(this.taskId, knownTrees(history));
+    if (problem) throw new CrewError(`An earlier worktree of the task is in the way. ${problem}`);
+    return shared.receive(this.taskId, sharedWorkOf(history), this.#sent);
+  }
+
+  /** Waits out a remote that cannot be reached, as it would a board. */
+  async #send({ signal, log }: StepContext, shared: SharedWork, work: Work | null): Promise<Trouble | null> {
+    for (let pauseMs = 1000; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+      const trouble = await shared.send(this.taskId, work, this.#sent);
+      if (trouble?.kind !== "unreachable" || signal.aborted) return trouble;
+      log.warn(`${this.#context?.mask(trouble.reason)} Trying again.`);
+      await sleep(pauseMs, signal).catch(() => {});
+    }
+  }
+
+  /** Deaf to the session's signal: a worker that is told to stop still saves its work. */
+  #repository({ project, log, mask }: StepContext, premises: Premises): Repository {
+    const warn = (message: string) => log.warn(mask(message));
+    const { settings } = this.crew;
+    return openSite({ ...locateProject(this.crew, project), settings, premises, warn }).repository;
+  }
+}
+
+async function showChange({ task, evidenceDir }: StepContext, repository: Repository): Promise<void> {
+  const change = await repository.inspect(task.id);
+  const file = join(evidenceDir, KEPT_CHANGE);
+  if (change) writeFileAtomic(file, JSON.stringify(change));
+  else rmSync(file, { force: true });
+}
+
+/** Removes a task's worktree, and moves its rescues to the remote. Returns why the worktree has to stay, if it does. */
+export async function clearOff(shared: SharedWork, taskId: string, known: readonly string[], sent = new Set<string>()) {
+  const problem = await shared.release(taskId, known);
+  await shared.send(taskId, null, sent);
+  await shared.forget(taskId, sent);
+  return problem;
+}

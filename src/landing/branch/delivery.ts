@@ -1,0 +1,41 @@
+import { namesakeOnRemote } from "../../git/branches.js";
+import { contains, resolveCommit } from "../../git/objects.js";
+import { CrewError } from "../../system/errors.js";
+import type { BranchDelivery } from "../../worktree/branch-delivery.js";
+import type { Repo } from "../../worktree/repo.js";
+import { findSite, type Site } from "../../worktree/site.js";
+import { confirm, find } from "./branch-status.js";
+import { catchUp } from "./catch-up.js";
+import { pushBranch, trackingRef } from "./remote-branch.js";
+import { holdsDropped, tryMerge } from "./trial-merge.js";
+
+export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
+  async function siteOf(taskId: string): Promise<Site> {
+    const site = findSite(await load(), taskId);
+    if (site) return site;
+    throw new CrewError(`The task has no worktree. Run \`crew worktree prepare ${taskId}\` first.`);
+  }
+  return {
+    async upstream() {
+      const repo = await load();
+      const { upstream, branch } = await repo.target();
+      const found = upstream ?? namesakeOnRemote(repo.config, branch);
+      return found && { ...found, followed: upstream !== null };
+    },
+    catchUp: async (taskId, remote, { all = false } = {}) => catchUp(await siteOf(taskId), remote, all),
+    holdsDropped: async (remote) => holdsDropped(await load(), remote),
+    tryMerge: async (taskId) => tryMerge(await siteOf(taskId)),
+    push: async (taskId, commit, branch) => pushBranch(await siteOf(taskId), commit, branch),
+    find: async (remote) => find(await load(), remote),
+    confirm: async (remote, commit) => confirm(await load(), remote, commit),
+    async settle(taskId, { branch, head }, commit) {
+      const repo = await load();
+      const site = findSite(repo, taskId);
+      const tip = site && (await resolveCommit(repo.git, site.ref));
+      if (site && tip && head && (await contains(repo.git, head, tip.commit))) {
+        site.update({ landings: [...site.entry.landings, { commit, tip: tip.commit }] });
+      }
+      await repo.git.run(["update-ref", "-d", await trackingRef(repo, branch)]);
+    },
+  };
+}

@@ -1,0 +1,72 @@
+import type { Upstream } from "../../git/branches.js";
+import { type Commit, contains, resolveCommit } from "../../git/objects.js";
+import { CrewError } from "../../system/errors.js";
+import { clipMiddle } from "../../system/text.js";
+import type { BranchDelivery, Unreachable } from "../../worktree/branch-delivery.js";
+import type { Repo } from "../../worktree/repo.js";
+import type { Site } from "../../worktree/site.js";
+import { anchorRemote } from "../../worktree/target.js";
+
+export async function requireUpstream(repo: Repo): Promise<Upstream> {
+  const { upstream, branch } = await repo.target();
+  if (upstream) return upstream;
+  throw new CrewError(`${branch} has no upstream to deliver to. Run \`git push -u REMOTE ${branch}\` in ${repo.top}.`);
+}
+
+/** Keeps the branch's last known tip after the remote has deleted it. */
+export async function trackingRef(repo: Repo, branch: string): Promise<string> {
+  return `refs/remotes/${(await requireUpstream(repo)).remote}/${branch}`;
+}
+
+/** The branch's tip on the remote, or null if it is not there. */
+export async function fetchBranch(
+  repo: Repo,
+  branch: string,
+): Promise<{ kind: "fetched"; tip: Commit | null } | Unreachable> {
+  const { remote } = await requireUpstream(repo);
+  const [source, ref] = [`refs/heads/${branch}`, await trackingRef(repo, branch)];
+  const listed = await repo.git.run(["ls-remote", "--exit-code", "--", remote, source]);
+  if (listed.code === 2) return { kind: "fetched", tip: null };
+  let result = listed;
+  if (listed.code === 0) {
+    const known = await resolveCommit(repo.git, ref);
+    if (known && listed.stdout.startsWith(known.commit)) return { kind: "fetched", tip: known };
+    const only = ["--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="];
+    const fetch = () => repo.git.run(["fetch", "-q", ...only, "--", remote, `+${source}:${ref}`]);
+    result = await repo.lock("fetch", fetch);
+    // A fetch fails on a worktree that is half added.
+    if (result.code !== 0 && !result.timedOut) result = await repo.lock("fetch", () => repo.lock("metadata", fetch));
+  }
+  if (result.code === 0) return { kind: "fetched", tip: await resolveCommit(repo.git, ref) };
+  return { kind: "unreachable", reason: `Cannot reach ${remote}: git ${repo.git.explain(result)}` };
+}
+
+/** It runs in the task's worktree, where set-up has installed the pre-push hook. */
+export async function pushBranch(site: Site, commit: string, branch: string): ReturnType<BranchDelivery["push"]> {
+  const { repo } = site;
+  const upstream = await requireUpstream(repo);
+  const { remote } = upstream;
+  const options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
+  const result = await site.gitWithHooks.run(["push", ...options, "--", remote, `${commit}:refs/heads/${branch}`], {
+    config: [...anchorRemote(repo, upstream), `remote.${remote}.mirror=false`],
+  });
+  if (result.code === 0) return { kind: "pushed" };
+
+  // A failed push may still have arrived, so the remote is asked rather than the message read.
+  const found = await fetchBranch(repo, branch);
+  if (found.kind === "unreachable") return found;
+  if (found.tip && (await contains(repo.git, found.tip.commit, commit))) return { kind: "pushed" };
+  if (found.tip && !(await contains(repo.git, commit, found.tip.commit))) {
+    return { kind: "unreachable", reason: `Somebody pushed to ${branch} at the same moment.` };
+  }
+  if (result.code === null) {
+    return { kind: "unreachable", reason: `\`git push\` to ${remote} ${repo.git.explain(result)}` };
+  }
+  const verdict = /^!\t.*\t(.*)$/m.exec(result.stdout)?.[1];
+  const reason =
+    verdict || result.code !== 1
+      ? `${remote} refused the push to ${branch}. Give git the credentials of someone who may push there.`
+      : `The pre-push hook refused the push to ${branch}. Mend what it reports, and add it to the project's checks.`;
+  const said = clipMiddle([verdict, result.stderr.trim()].filter(Boolean).join("\n"), 4000);
+  return { kind: "refused", reason: `${reason}\n${said}` };
+}

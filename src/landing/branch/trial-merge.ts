@@ -1,0 +1,46 @@
+import { changedPaths, commitTree, contains, differences, mergeBase, resolveCommit } from "../../git/objects.js";
+import { vet } from "../../worktree/accept.js";
+import { branchTip } from "../../worktree/branch.js";
+import type { RemoteBranch, Trial } from "../../worktree/branch-delivery.js";
+import { filesWithMarkers } from "../../worktree/markers.js";
+import { baseOf, commitMerge, mergeWithTarget, openConflict } from "../../worktree/merge.js";
+import type { Repo } from "../../worktree/repo.js";
+import type { Site } from "../../worktree/site.js";
+import { undeclaredRepositories } from "../../worktree/snapshot.js";
+import { nestedProblem, strandedCommits } from "../../worktree/submodules.js";
+import { targetTip } from "../../worktree/target.js";
+
+/** The merged commit is only for the checks to run on. What is pushed is the branch itself. */
+export async function tryMerge(site: Site): Promise<Trial> {
+  const { git } = site;
+  const tip = await vet(site, await branchTip(site));
+  const open = openConflict(site, tip);
+  if (open) return { kind: "conflict", commit: open.commit, paths: open.conflicts };
+  const base = await baseOf(site, tip.commit);
+  const marked = await filesWithMarkers(git, base, tip.commit);
+  if (marked.length > 0) return { kind: "conflict", commit: tip.commit, paths: marked };
+  const changes = await differences(git, base, tip.commit);
+  const nested = (await undeclaredRepositories(site, changes)).map((path) => nestedProblem(site, path));
+  const problems = [...nested, ...(await strandedCommits(site, changes))];
+  if (problems.length > 0) return { kind: "refused", reason: problems.join(" ") };
+
+  const target = await targetTip(site.repo);
+  const merge = await mergeWithTarget(site, tip, target);
+  if (merge.conflicts.length > 0) {
+    const { commit, conflicts } = await commitMerge(site, tip, target, merge);
+    return { kind: "conflict", commit, paths: conflicts };
+  }
+  const { tree, rewritten } = merge;
+  if (tree === target.tree) return { kind: "empty", commit: target.commit };
+  const commit = await commitTree(git, { tree, parents: [target.commit, tip.commit], message: "A trial merge" });
+  const paths = await changedPaths(git, target.tree, tree);
+  return { kind: "merges", tip: tip.commit, commit, tree, base: target.commit, paths, rewritten };
+}
+
+export async function holdsDropped(repo: Repo, { head, base }: RemoteBranch): Promise<boolean> {
+  const { git } = repo;
+  // Another host's clone may never have had `base`.
+  if (head === null || base === null || !(await resolveCommit(git, base))) return false;
+  const met = await mergeBase(git, head, base);
+  return met !== null && !(await contains(git, (await targetTip(repo)).commit, met));
+}

@@ -1,0 +1,72 @@
+import { contains } from "../git/objects.js";
+import { sleep } from "../system/clock.js";
+import type { Merged } from "../worktree/contract.js";
+import type { Repo } from "../worktree/repo.js";
+import { targetTip } from "../worktree/target.js";
+import { findHolder, type Holder, obstructedIn } from "../worktree/user-checkout.js";
+import type { Delivery, Obstacle } from "./delivery.js";
+import { requireRoom } from "./disk-space.js";
+import { runMove } from "./mover.js";
+
+/** An editor's `git status` holds the index for a moment, and the user may be switching branches. */
+const ATTEMPTS = 4;
+const PAUSE_MS = 100;
+
+/** `$1` is the target's ref, `$2` where it must still be, and `$3` where it goes. */
+const SWAP = 'exec git update-ref -m "crew: land" "$1" "$3" "$2"';
+const FAST_FORWARD =
+  '[ "$(git rev-parse HEAD --symbolic-full-name HEAD)" = "$2\n$1" ] && ' +
+  'exec git -c "branch.$4.mergeoptions=" -c gc.auto=0 -c maintenance.auto=false merge -q --ff-only ' +
+  '--no-autostash --no-overwrite-ignore --no-verify-signatures "$3"';
+/** Takes the files from the commit `$1` back to HEAD. Git changes nothing if that would lose an edit. */
+const TAKE_BACK = 'exec git read-tree -m -u "$1" HEAD';
+
+/** What stands in the way of moving the local target, as far as can be told beforehand. */
+export async function localObstacle(repo: Repo, { paths }: Merged): Promise<Obstacle | null> {
+  if ((await repo.target()).upstream) return null;
+  for (let attempt = 1; ; attempt++) {
+    const holder = await findHolder(repo);
+    if (!holder) return null;
+    const blocked = await obstructedIn(holder, paths);
+    if (blocked.length === 0) return null;
+    const obstacle: Obstacle = { kind: "obstructed", checkout: holder.path, paths: blocked };
+    if (!holder.busy) return obstacle;
+    if (attempt === ATTEMPTS) return { ...obstacle, reason: holder.busy };
+    await sleep(PAUSE_MS, repo.host.signal);
+  }
+}
+
+/** Moves the local branch: by a fast-forward where it is checked out, and otherwise by compare-and-swap. */
+export async function moveLocal(given: Repo, merged: Merged): Promise<Delivery> {
+  // Once a move has begun, its outcome is reported even to a caller that has been cancelled.
+  const repo = given.uncancellable();
+  const { ref, branch } = await given.target();
+  let output = "";
+  for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
+    const holder = await findHolder(given);
+    if (!holder?.busy) {
+      if (holder) await requireRoom(holder, merged);
+      const git = holder?.git.without("GIT_DIR", "GIT_WORK_TREE") ?? repo.git;
+      const arrived = await given.lock("move", async () => {
+        output = await runMove(repo, git, holder ? FAST_FORWARD : SWAP, [ref, merged.base, merged.commit, branch]);
+        if (await contains(repo.git, ref, merged.commit)) return true;
+        // Git writes the files first. If the branch then cannot move, the user's next commit would take them along.
+        if (holder && (await isStaged(repo, holder, merged))) await runMove(repo, git, TAKE_BACK, [merged.commit]);
+        return false;
+      });
+      if (arrived) return { kind: "arrived" };
+    }
+    if ((await targetTip(given)).commit !== merged.base) return { kind: "overtaken" };
+    const obstacle = await localObstacle(given, merged);
+    if (obstacle) return obstacle;
+    await sleep(PAUSE_MS, given.host.signal);
+  }
+  return { kind: "refused", reason: `Git would not move ${branch} in ${repo.top}: ${output || "it gave no reason."}` };
+}
+
+/** Whether the checkout's index holds all that this landing changes. */
+async function isStaged({ git }: Repo, { gitDir, path }: Holder, { commit, paths }: Merged): Promise<boolean> {
+  const args = ["diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=none", commit, "--"];
+  const differing = new Set(await git.at(gitDir, path).fields(args));
+  return paths.length > 0 && !paths.some((changed) => differing.has(changed));
+}

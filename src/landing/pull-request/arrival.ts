@@ -1,0 +1,72 @@
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { waitForRemote } from "../../step-kit/worktree.js";
+import { shortId } from "../../system/text.js";
+import { SAID_LANDED_EVENT } from "../../task/delivery.js";
+import { type Landed, sinceLanding } from "../../task/history.js";
+import type { Arrived, Whereabouts } from "../../worktree/branch-delivery.js";
+import { type Courier, withCourier } from "./session.js";
+
+export type Delivered = { kind: "arrived" } & Landed;
+
+/** Whether what was pushed has been merged or turned down. That stands, whatever has become of the worktree since. */
+export function findDelivered(context: StepContext): Promise<Delivered | Outcome | undefined> {
+  return withCourier(context, async (courier) => {
+    const { repository, record } = context;
+    const said = saidLanded(context);
+    if (said) {
+      const found = await repository.delivery.confirm(courier.delivery, said);
+      if (found.kind !== "absent") return conclude(courier, found);
+      record.remark(`The task was said to have landed as ${shortId(said)}, which is not on ${courier.target}.`);
+    }
+    const { forge, delivery } = courier;
+    if (delivery.base === null) return undefined;
+    if (!forge) {
+      const found = await repository.delivery.find(delivery);
+      return found.kind === "absent" ? undefined : conclude(courier, found);
+    }
+    const ref = delivery.pull ?? (await forge.findPull(delivery.branch));
+    if (!ref) return undefined;
+    if (!delivery.pull) await courier.save({ pull: ref });
+    const pull = await forge.pull(ref.number);
+    if (pull.state === "open") return undefined;
+    return pull.state === "merged" ? merged(courier, pull.commit) : closed(courier);
+  });
+}
+
+/** The forge's word is not enough: the commit must be on the target. */
+export async function merged(courier: Courier, commit: string): Promise<Delivered | Outcome> {
+  const { context, delivery, target } = courier;
+  const found = await context.repository.delivery.confirm(delivery, commit);
+  if (found.kind !== "absent") return conclude(courier, found);
+  const fix = `Once its change is there: crew landed ${shortId(context.task.id)} COMMIT`;
+  return {
+    kind: "failed",
+    reason: `${delivery.pull?.url} was merged as ${shortId(commit)}, which is not on ${target}. ${fix}`,
+  };
+}
+
+export function closed({ context, delivery }: Courier): Outcome {
+  const id = shortId(context.task.id);
+  const ways = `Reopen it and: crew retry ${id}. Or give the task up: crew cancel ${id}`;
+  return { kind: "parked", reason: `${delivery.pull?.url} was closed without being merged. ${ways}` };
+}
+
+async function conclude(
+  { context, delivery }: Courier,
+  found: Arrived | Extract<Whereabouts, { kind: "unreachable" }>,
+): Promise<Delivered | Outcome> {
+  if (found.kind === "unreachable") return waitForRemote(context, found.reason);
+  const { commit, earlier } = found;
+  const landed = { commit, changed: true, ...(earlier.length > 0 && { earlier }) };
+  // First, since settling forgets where the branch was.
+  await context.record.save({ landed });
+  await context.repository.delivery.settle(context.task.id, delivery, commit);
+  return { kind: "arrived", ...landed };
+}
+
+function saidLanded({ events, history }: StepContext): string | undefined {
+  const since = history.at(-1 - sinceLanding(history).length)?.ended_at ?? "";
+  const said = events.findLast(({ type, created_at }) => type === SAID_LANDED_EVENT && created_at > since)?.message;
+  return said && /^[0-9a-f]{7,64}$/.test(said) ? said : undefined;
+}

@@ -1,0 +1,85 @@
+import { ADVICE_PREFIX } from "../../api/steering.js";
+import type { Check, Forge, Remark } from "../../forge/forge.js";
+import { type Conflict, describeConflict } from "../../step-kit/conflicts.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { quote } from "../../step-kit/prompt.js";
+import type { Committed } from "../../step-kit/worktree.js";
+import { waitForRemote } from "../../step-kit/worktree.js";
+import { clip, clipMiddle } from "../../system/text.js";
+import type { Courier } from "./session.js";
+import type { News } from "./status.js";
+
+/** Together they fit in what a prompt quotes of a session, so that nothing counts as heard that was cut out. */
+const REMARKS_CHARS = 12_000;
+const LOGS_CHARS = 8000;
+const MOST_LOGS = 3;
+
+/**
+ * Sends what CI and reviewers said to the rework step. Red CI is a rejection, since that loop needs no person and must
+ * end soon. A reviewer's round is not one, and counts only against the cap on sessions.
+ */
+export async function sendBack(
+  courier: Courier,
+  forge: Forge,
+  { worktree }: Committed,
+  news: Extract<News, { kind: "feedback" }>,
+): Promise<Outcome> {
+  const { context, delivery } = courier;
+  const { repository, record, task, workflow } = context;
+  const { failed } = news;
+  const remarks = firstFew(news.remarks);
+  const parts = remarks.map(describeRemark);
+  const share = LOGS_CHARS / Math.min(failed.length, MOST_LOGS);
+  for (const check of failed.slice(0, MOST_LOGS)) parts.push(await describeFailure(context, forge, check, share));
+  const more = failed.slice(MOST_LOGS).map(({ name }) => name);
+  if (more.length > 0) parts.push(clip(`These failed too: ${more.join(", ")}.`, 1000));
+
+  const caught = await repository.delivery.catchUp(task.id, delivery, { all: true });
+  if (caught.kind === "unreachable") return waitForRemote(context, caught.reason);
+  if (caught.kind === "taken") await courier.save({ head: caught.head, moved_at: Date.now() });
+  // CI ran on the work merged with the target, and the failure may need both.
+  const merge = failed.length > 0 ? await worktree.mergeTarget() : caught;
+  if ("conflicts" in merge && merge.conflicts.length > 0) {
+    record.keep({ conflict: { commit: merge.commit, paths: merge.conflicts } });
+    parts.push(describeConflict("Crew also merged in what has been pushed since.", merge.conflicts));
+  }
+
+  // The agent that reviews the rework must know what was asked for, and so must any later rework.
+  for (const { author, place, text } of remarks) {
+    record.event("note", `${ADVICE_PREFIX}${author}, on ${place?.where ?? "the pull request"}: ${clip(text, 2000)}`);
+  }
+  const unanswered = { session: context.sessionId, head: courier.delivery.head };
+  courier.keep({ heard: [...delivery.heard, ...remarks.map(({ id }) => id)], unanswered });
+  const notes = [`Not merged: ${delivery.pull?.url} needs more work.`, ...parts].join("\n\n");
+  return failed.length > 0
+    ? { kind: "rejected", notes }
+    : { kind: "completed", notes, next: workflow.reworkTarget ?? undefined };
+}
+
+export function conflicted({ record, workflow }: StepContext, cause: string, { commit, paths }: Conflict): Outcome {
+  record.keep({ conflict: { commit, paths } });
+  return { kind: "completed", notes: describeConflict(cause, paths), next: workflow.reworkTarget ?? undefined };
+}
+
+/** The rest wait for the next round. */
+function firstFew(remarks: readonly Remark[]): Remark[] {
+  let length = 0;
+  return remarks.filter((remark, index) => {
+    length += describeRemark(remark).length;
+    return index === 0 || (index < 100 && length <= REMARKS_CHARS);
+  });
+}
+
+function describeRemark({ author, place, text }: Remark): string {
+  const excerpt = place?.excerpt ? `\n\nThat place read:\n\n${quote(place.excerpt, 800)}` : "";
+  return `${author} wrote${place ? `, at ${place.where}` : ""}:\n\n${clipMiddle(text, REMARKS_CHARS - 1000)}${excerpt}`;
+}
+
+async function describeFailure({ mask }: StepContext, forge: Forge, check: Check, longest: number): Promise<string> {
+  const { name, url, summary, job } = check;
+  const log = mask(job === null ? "" : await forge.log(job)).trim();
+  const shown = log ? log.slice(-longest) : clip(mask(summary), longest);
+  const heading = `CI failed: ${name}${url ? ` (${url})` : ""}.`;
+  return shown ? `${heading} ${log ? "Its log ends" : "It reports"}:\n\n${quote(shown)}` : `${heading} It left no log.`;
+}

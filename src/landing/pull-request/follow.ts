@@ -1,0 +1,92 @@
+import { type Forge, ForgeError } from "../../forge/forge.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import type { Committed } from "../../step-kit/worktree.js";
+import { crashPoint } from "../../system/crash-point.js";
+import { closed, type Delivered, merged } from "./arrival.js";
+import { subjectOf } from "./description.js";
+import { conflicted, sendBack } from "./feedback.js";
+import type { Courier } from "./session.js";
+import type { News } from "./status.js";
+import { TARGET_MOVED, verify } from "./verify.js";
+
+/** The head moved, the target moved, or a rule forbids it. The next attempt finds out which. */
+const NOT_NOW = [405, 409, 422];
+
+/** Acts on news of a pull request whose branch is level with the task's. */
+export async function actOn(
+  courier: Courier,
+  forge: Forge,
+  candidate: Committed,
+  news: News,
+): Promise<Delivered | Outcome> {
+  const { context, delivery } = courier;
+  const number = delivery.pull?.number ?? 0;
+  switch (news.kind) {
+    case "none":
+      return courier.wait(news.status);
+    case "merged":
+      return merged(courier, news.commit);
+    case "closed":
+      return closed(courier);
+    case "feedback":
+      return sendBack(courier, forge, candidate, news);
+    case "conflict": {
+      const { commit, conflicts: paths } = await candidate.worktree.mergeTarget();
+      if (paths.length > 0) return conflicted(context, TARGET_MOVED, { commit, paths });
+      // The repository's own merge drivers can resolve what the forge cannot.
+      return commit === candidate.commit
+        ? courier.wait("GitHub sees a conflict that git does not.", news)
+        : lookAgain(context);
+    }
+    case "behind":
+      return (await attempt(forge.update(number, news.head))) ?? courier.wait("It is being brought up to date.", news);
+    case "mergeable":
+      // One at a time, so that each is checked on the target as the one before has left it.
+      return context.repository.exclusively("merge", async () => {
+        await context.repository.target({ fetch: true });
+        const verified = await verify(courier, candidate);
+        if (verified.kind === "empty") return needless(courier, verified.commit);
+        return verified.kind === "merges" ? merge(courier, forge, number, news.head) : verified;
+      });
+  }
+}
+
+/** The tree has changed, so the step starts over, and with it whatever must first have judged that tree. */
+export function lookAgain({ step }: StepContext): Outcome {
+  return { kind: "skipped", reason: "The task's branch has changed since it was judged.", next: step.name };
+}
+
+/** The branch changes nothing on the target, whose tip is `commit`. */
+export async function needless({ forge, delivery: { pull } }: Courier, commit: string): Promise<Delivered> {
+  if (forge && pull) {
+    const now = await forge.pull(pull.number);
+    if (now.state === "merged") throw new ForgeError(`${pull.url} has just been merged.`);
+    await forge.say(pull.number, "needless", "This no longer changes anything on the target, so Crew is closing it.");
+    await forge.close(pull.number);
+  }
+  return { kind: "arrived", commit, changed: false };
+}
+
+async function merge(courier: Courier, forge: Forge, number: number, head: string): Promise<Delivered | Outcome> {
+  const { context } = courier;
+  const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
+  // Throws if the session has been lost, which is all that can fence a merge by the forge.
+  await courier.save({});
+  const refused = await attempt(forge.merge(number, { head, method: context.project.merge_method, ...message }));
+  if (refused) return refused;
+  crashPoint("deliver:merged");
+  const pull = await forge.pull(number);
+  return pull.state === "merged" ? merged(courier, pull.commit) : courier.wait("It is being merged.");
+}
+
+async function attempt(request: Promise<void>): Promise<Outcome | undefined> {
+  try {
+    await request;
+    return undefined;
+  } catch (error) {
+    if (error instanceof ForgeError && NOT_NOW.includes(error.status ?? 0))
+      return { kind: "failed", reason: error.message };
+    throw error;
+  }
+}

@@ -1,0 +1,70 @@
+import { type Forge, ForgeError } from "../../forge/forge.js";
+import { openForge } from "../../forge/open.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { digest } from "../../system/digest.js";
+import { CrewError } from "../../system/errors.js";
+import { type Delivery, deliveryOf } from "../../task/delivery.js";
+import { describeWait, type News } from "./status.js";
+
+/** One session's hold on a delivery. */
+export interface Courier {
+  context: StepContext;
+  /** The target's name on the remote. */
+  target: string;
+  /** Null where the delivery is a bare branch. */
+  forge: Forge | null;
+  delivery: Delivery;
+  /** Returns once the board has it. */
+  save(patch: Partial<Delivery>): Promise<void>;
+  /** Stored in the transaction that ends the session, so that it holds only if the outcome does. */
+  keep(patch: Partial<Delivery>): void;
+  /** Pauses until a tick has other news than `seen`. */
+  wait(status: string, seen?: News): Outcome;
+}
+
+/** Runs `work`. A forge that does not answer becomes a wait that a tick ends, and one that refuses parks the task. */
+export async function withCourier<T>(
+  context: StepContext,
+  work: (courier: Courier) => Promise<T>,
+): Promise<T | Outcome> {
+  const { project, repository, record } = context;
+  const upstream = await repository.delivery.upstream();
+  if (!upstream?.followed) {
+    const fix = `Give the target branch an upstream, and: crew project set ${project.id} push true`;
+    return { kind: "parked", reason: `Delivery "${project.delivery}" needs a remote to push to. ${fix}` };
+  }
+  let forge: Forge | null = null;
+  try {
+    if (project.delivery === "pr") forge = await openForge(context, upstream.url);
+  } catch (error) {
+    if (error instanceof CrewError) return { kind: "parked", reason: error.message };
+    throw error;
+  }
+  const courier: Courier = {
+    ...{ context, forge, target: upstream.branch },
+    delivery: deliveryOf(context.task, context.history),
+    async save(patch) {
+      courier.delivery = { ...courier.delivery, ...patch };
+      await record.save({ delivery: courier.delivery });
+    },
+    keep(patch) {
+      courier.delivery = { ...courier.delivery, ...patch };
+    },
+    wait: (status, seen) => ({
+      kind: "waiting",
+      reason: describeWait(courier.delivery, status),
+      for: { kind: "delivery", seen: seen ? digest(seen) : "" },
+    }),
+  };
+  try {
+    return await work(courier);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (!(error instanceof ForgeError)) throw error;
+    if (error.status !== undefined) return { kind: "parked", reason: error.message };
+    return { kind: "waiting", reason: error.message, for: { kind: "delivery", seen: null } };
+  } finally {
+    record.keep({ delivery: courier.delivery });
+  }
+}

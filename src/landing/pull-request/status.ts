@@ -1,0 +1,77 @@
+import type { Project } from "../../api/project.js";
+import type { Check, Forge, PullRef, Remark } from "../../forge/forge.js";
+import type { Settings } from "../../settings/schema.js";
+import { listSome } from "../../system/text.js";
+import type { Delivery } from "../../task/delivery.js";
+import type { Repository } from "../../worktree/contract.js";
+
+/** What a pull request needs from Crew. */
+export type News =
+  | { kind: "merged"; commit: string }
+  | { kind: "closed" }
+  | { kind: "feedback"; head: string; remarks: Remark[]; failed: Check[] }
+  | { kind: "conflict" | "behind" | "mergeable"; head: string }
+  /** Nothing. `status` says what it waits for. */
+  | { kind: "none"; status: string };
+
+export interface Watch {
+  forge: Forge;
+  project: Project;
+  settings: Settings;
+  repository: Repository;
+}
+
+const HOLDS = {
+  allowed: "It can be merged.",
+  blocked: "The repository's rules want more, such as an approval.",
+  behind: "The repository's rules want it brought up to date.",
+  draft: "It is a draft.",
+  unknown: "GitHub has not yet worked out whether it can be merged.",
+};
+
+/** A tick asks this to learn whether the step should run, and the step to learn what to do. It only reads. */
+export async function newsOf(watch: Watch, delivery: Delivery, { number }: PullRef): Promise<News> {
+  const { forge, project, settings } = watch;
+  const pull = await forge.pull(number);
+  if (pull.state === "merged") return { kind: "merged", commit: pull.commit };
+  if (pull.state === "closed") return { kind: "closed" };
+
+  const none = (status: string): News => ({ kind: "none", status });
+  const { head, merge, target } = pull;
+  // Crew checks and merges against its own target, and GitHub would merge into the other.
+  const own = (await watch.repository.delivery.upstream())?.branch ?? target;
+  if (target !== own) {
+    const ways = `Set target_branch to ${target} until it is merged, or close it and file the task again.`;
+    return none(`It goes into ${target}, and the project's target is ${own}. ${ways}`);
+  }
+  const discussion = await forge.discussion(number);
+  const checks = await forge.checks(head);
+  const remarks = discussion.remarks.filter(({ id }) => !delivery.heard.includes(id));
+  const red = checks.filter(({ state }) => state === "failed");
+  const failed = await notOnTarget(watch, red);
+  if (remarks.length + failed.length > 0) return { kind: "feedback", head, remarks, failed };
+  if (merge === "conflict") return { kind: "conflict", head };
+
+  const names = (some: Check[]) => listSome(some.map(({ name }) => name));
+  const pending = checks.filter(({ state }) => state === "pending");
+  if (red.length > 0) return none(`CI fails (${names(red)}), as it does on the target branch. Mend that.`);
+  if (pending.length > 0) return none(`CI has not finished (${names(pending)}).`);
+  if (discussion.objectors.length > 0) return none(`It waits for ${listSome(discussion.objectors)} to look again.`);
+  if (!project.auto_merge || (merge !== "allowed" && merge !== "behind")) return none(HOLDS[merge]);
+  if (checks.length === 0 && Date.now() - delivery.moved_at < settings.github.ciGraceMs) {
+    return none("No CI has reported yet.");
+  }
+  return { kind: merge === "allowed" ? "mergeable" : "behind", head };
+}
+
+/** A check that fails on the target too is not the task's fault, and no agent is paid to look at it. */
+async function notOnTarget({ forge, repository }: Watch, red: Check[]): Promise<Check[]> {
+  if (red.length === 0) return [];
+  const theirs = await forge.checks((await repository.target({ fetch: true })).commit);
+  return red.filter(({ name }) => !theirs.some((other) => other.name === name && other.state === "failed"));
+}
+
+/** Why the task waits, as `crew why` gives it. */
+export function describeWait({ pull, branch }: Delivery, status: string): string {
+  return `${pull ? `Its pull request is open: ${pull.url}` : `Its work is on the branch ${branch}.`} ${status}`.trim();
+}

@@ -1,0 +1,68 @@
+import type { Project } from "../api/project.js";
+import { contains, resolveCommit } from "../git/objects.js";
+import { cleanup, revive } from "../worktree/cleanup.js";
+import type { GitHost, Repository } from "../worktree/contract.js";
+import { emptyBin } from "../worktree/pool/bin.js";
+import { trimPool } from "../worktree/pool/spares.js";
+import { prepare } from "../worktree/prepare.js";
+import { type Clone, ensureClone, ensureProjectFolder } from "../worktree/remote/clone.js";
+import { sharedWork } from "../worktree/remote/shared-work.js";
+import { loadRepo, remembered } from "../worktree/repo.js";
+import { inspect, listWorktrees, recentSubjects, show, statusOf } from "../worktree/report.js";
+import { listRescues } from "../worktree/rescue.js";
+import { owners, sweep } from "../worktree/sweep.js";
+import { fetchTarget, targetTip } from "../worktree/target.js";
+import { withCheckout } from "../worktree/throwaway.js";
+import { dirtyCheckout, obstructions } from "../worktree/user-checkout.js";
+import { branchDelivery } from "./branch/delivery.js";
+import { findLanded, land } from "./land.js";
+
+export { gitBarrier } from "../worktree/root.js";
+
+/** The repository's layout, settings and target branch are read on first use. Where a branch stands is never cached. */
+export function openRepository(project: Project, host: GitHost, clone?: Clone): Repository {
+  const load = remembered(async () => {
+    if (clone) {
+      await ensureClone(clone, host);
+      await ensureProjectFolder(clone, project, host);
+    }
+    return loadRepo(project, host);
+  });
+  return {
+    async target({ fetch = false } = {}) {
+      const repo = await load();
+      if (fetch) await fetchTarget(repo);
+      const { branch, upstream } = await repo.target();
+      return { branch, remote: upstream?.remote ?? null, commit: (await targetTip(repo)).commit };
+    },
+    dirtyCheckout: async () => dirtyCheckout(await load()),
+    obstructions: async (paths) => obstructions(await load(), paths),
+    worktreeRoot: async () => (await load()).root,
+    prepare: async (taskId) => prepare(await load(), taskId),
+    revive: async (taskId, since) => revive(await load(), taskId, since),
+    withCheckout: async (taskId, commit, work) => withCheckout(await load(), taskId, commit, work),
+    lander: {
+      land: async (request) => land(await load(), request),
+      findLanded: async (commits) => findLanded(await load(), commits),
+    },
+    delivery: branchDelivery(load),
+    shared: sharedWork(load),
+    exclusively: async (name, work) => (await load()).lock(`named-${name}`, work),
+    list: async () => listWorktrees(await load()),
+    owners: async () => owners(await load()),
+    status: async (taskId) => statusOf(await load(), taskId),
+    inspect: async (taskId) => inspect(await load(), taskId),
+    show: async (commit) => show(await load(), commit),
+    has: async (commit) => (await resolveCommit((await load()).git, commit)) !== null,
+    contains: async (tip, commit) => contains((await load()).git, tip, commit),
+    recentSubjects: async (count) => recentSubjects(await load(), count),
+    cleanup: async (taskId) => cleanup(await load(), taskId),
+    sweep: async (permit) => sweep(await load(), permit),
+    async trimPool(drop) {
+      const repo = await load();
+      trimPool(repo, drop);
+      emptyBin(repo);
+    },
+    rescued: async (taskId) => listRescues(await load(), taskId),
+  };
+}

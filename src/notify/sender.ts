@@ -1,0 +1,84 @@
+import type { Notice } from "../api/actions/notices.js";
+import type { Home } from "../settings/home.js";
+import type { Receiver } from "../settings/ops.js";
+import { clip } from "../system/text.js";
+import type { Crew } from "../worker/crew.js";
+import { commandTimeoutMs, runReceiver } from "./command.js";
+import { type Delivery, type Message, toMessage } from "./message.js";
+import { postMessage } from "./webhook.js";
+
+export type Sender = Pick<Crew, "home" | "api" | "log" | "settings">;
+
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 600_000;
+const LEASE_MARGIN_MS = 30_000;
+/** Failures in a row after which the message itself may be the cause. */
+const SUSPECT_AFTER = 3;
+
+export function send(
+  home: Home,
+  receiver: Receiver,
+  message: Message,
+  options: Parameters<typeof runReceiver>[3],
+): Promise<Delivery> {
+  if (receiver.kind === "command") return runReceiver(home, receiver, message, options);
+  return postMessage(receiver, message, options.signal);
+}
+
+/** Sends a receiver what it is owed, in order. Returns how long to wait before trying again, or null if all is sent. */
+export async function deliverOwed(sender: Sender, receiver: Receiver, signal?: AbortSignal): Promise<number | null> {
+  const { home, api, log } = sender;
+  const { id } = receiver;
+  const timeoutMs = receiver.kind === "command" ? commandTimeoutMs(receiver) : receiver.timeoutMs;
+  const attempt = (notice: Notice) => send(home, receiver, toMessage(notice), { signal });
+  const drop = (notice: Notice, problem: string) =>
+    log.warn({ task: notice.task?.id }, `The receiver ${id} refuses the "${notice.type}" notice: ${problem}. Dropped.`);
+
+  /** Tries the notices behind one that keeps failing. If the receiver takes one, those before it get a last try. */
+  async function overtake(notices: Notice[]): Promise<Notice | undefined> {
+    const deadline = Date.now() + timeoutMs;
+    for (const [index, later] of notices.entries()) {
+      if (index === 0) continue;
+      const { kind } = await attempt(later);
+      if (kind === "down" || (kind !== "delivered" && Date.now() > deadline)) return undefined;
+      if (kind !== "delivered") continue;
+      for (const earlier of notices.slice(0, index)) {
+        const last = await attempt(earlier);
+        if (last.kind === "down") return undefined;
+        if (last.kind !== "delivered") drop(earlier, last.problem);
+      }
+      return later;
+    }
+    return undefined;
+  }
+
+  while (!signal?.aborted) {
+    const lease_ms = 4 * timeoutMs + LEASE_MARGIN_MS;
+    const { notices, failures, wait_ms } = await api.call("claimnotices", {
+      receiver: id,
+      types: receiver.on,
+      lease_ms,
+    });
+    const [first] = notices;
+    if (!first) return wait_ms;
+
+    const result = await attempt(first);
+    if (result.kind === "refused") drop(first, result.problem);
+    if (result.kind === "delivered" || result.kind === "refused") {
+      await api.call("settlenotices", { receiver: id, through: first.id });
+      if (failures > 0) log.info(`The receiver ${id} takes notices again.`);
+      continue;
+    }
+    const passed = result.kind === "failed" && failures >= SUSPECT_AFTER ? await overtake(notices) : undefined;
+    if (passed || signal?.aborted) {
+      await api.call("settlenotices", { receiver: id, through: passed?.id });
+      continue;
+    }
+    const asked = (result.kind === "down" && result.retryAfterMs) || 0;
+    const retry_ms = Math.ceil(Math.min(Math.max(FIRST_RETRY_MS * 2 ** failures, asked), LONGEST_RETRY_MS));
+    await api.call("settlenotices", { receiver: id, problem: clip(result.problem, 1000), retry_ms });
+    if (failures === 0) log.warn(`Cannot notify ${id}: ${result.problem}. Its notices are kept and tried again.`);
+    return retry_ms;
+  }
+  return null;
+}

@@ -1,0 +1,101 @@
+import type { AgentUsage } from "../agents/executor.js";
+import type { Session } from "../api/session.js";
+import type { TaskState } from "../app/engine.js";
+import { digest } from "../system/digest.js";
+import type { Workflow } from "../workflow/definition.js";
+import { type StepId, stepIdOf } from "./steps.js";
+
+// Everything here is read off the board, so a run has no second record to disagree with it.
+
+export const RUN_ENDS = ["succeeded", "paused", "blocked", "failed", "cancelled"] as const;
+export type RunEnd = (typeof RUN_ENDS)[number];
+
+/** The board events of a run's own life. The message of the first two is the process that owns it. */
+export const LIFE_EVENTS = ["started", "resumed", ...RUN_ENDS].map((word) => `workflow_${word}`);
+
+export type StepStatus = "running" | "succeeded" | "skipped" | "rejected" | "paused" | "interrupted" | "failed";
+
+/** One finished attempt at a step, in the terms of OpenTelemetry. */
+export interface RunSpan {
+  traceId: string;
+  spanId: string;
+  name: string;
+  stepId: StepId | null;
+  /** How often the run has come to this step, and which try within that visit this is. Both count from 1. */
+  visit: number;
+  attempt: number;
+  startedAt: string;
+  endedAt: string | null;
+  status: StepStatus;
+  usage?: AgentUsage;
+  error?: string;
+}
+
+export interface RunEvent {
+  sequence: number;
+  /** `workflow_<started, resumed or how it ended>`, `step_started` or `step_<its status>`. */
+  type: string;
+  at: string;
+  traceId: string;
+  stepId?: StepId | null;
+  spanId?: string;
+  message?: string;
+}
+
+export function traceIdOf({ task }: TaskState): string {
+  return digest([task.id, task.created_at]).slice(0, 32);
+}
+
+/** A write whose end was never recorded. */
+export function isInterrupted({ status, data }: Session): boolean {
+  return status !== "running" && data.writing === true;
+}
+
+export function spansOf(board: TaskState, workflow: Workflow): RunSpan[] {
+  const traceId = traceIdOf(board);
+  const spans: RunSpan[] = [];
+  for (const session of board.sessions) {
+    const { step: name, usage, failure_reason } = session;
+    const previous = spans.at(-1);
+    const again = previous?.name === name && ["paused", "interrupted", "failed"].includes(previous.status);
+    const visits = spans.findLast((span) => span.name === name)?.visit ?? 0;
+    spans.push({
+      traceId,
+      spanId: digest(session.id).slice(0, 16),
+      name,
+      stepId: stepIdOf(workflow, name),
+      visit: again ? visits : visits + 1,
+      attempt: again ? previous.attempt + 1 : 1,
+      startedAt: session.started_at,
+      endedAt: session.ended_at,
+      status: statusOf(session),
+      ...(usage && {
+        usage: { inputTokens: usage.inputTokens, outputTokens: usage.outputTokens, costUsd: usage.costUsd },
+      }),
+      ...(failure_reason && { error: failure_reason }),
+    });
+  }
+  return spans;
+}
+
+/** The run's events in order. Times strictly increase within a task, so an event's number never changes. */
+export function eventsOf(board: TaskState, workflow: Workflow): RunEvent[] {
+  const traceId = traceIdOf(board);
+  const life = board.events
+    .filter(({ type }) => LIFE_EVENTS.includes(type))
+    .map(({ type, created_at: at, message }) => ({ type, at, ...(/started|resumed/.test(type) ? {} : { message }) }));
+  const steps = spansOf(board, workflow).flatMap(({ stepId, spanId, startedAt, endedAt, status }, index) => {
+    const message = board.sessions[index]?.notes ?? undefined;
+    const ended = endedAt ? [{ type: `step_${status}`, at: endedAt, stepId, spanId, message }] : [];
+    return [{ type: "step_started", at: startedAt, stepId, spanId }, ...ended];
+  });
+  return [...life, ...steps]
+    .sort((a, b) => Date.parse(a.at) - Date.parse(b.at))
+    .map((event, index) => ({ sequence: index + 1, traceId, ...event }));
+}
+
+function statusOf(session: Session): StepStatus {
+  if (isInterrupted(session)) return "interrupted";
+  if (session.status === "completed") return session.skipped ? "skipped" : "succeeded";
+  return session.status === "timed_out" ? "failed" : session.status;
+}

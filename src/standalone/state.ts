@@ -1,0 +1,156 @@
+import type { AgentUsage } from "../agents/executor.js";
+import { addUsage, unknownUsage } from "../agents/usage.js";
+import { type CertifiedCandidate, latestAcceptance } from "../api/acceptance.js";
+import { readPolicy } from "../api/config.js";
+import type { Receipt } from "../api/session.js";
+import type { TaskState } from "../app/engine.js";
+import { type Verification, verificationSchema } from "../steps/spec/gates.js";
+import type { Workflow } from "../workflow/definition.js";
+import { nextMove } from "../workflow/next-move.js";
+import type { ValidContext } from "./context.js";
+import {
+  eventsOf,
+  LIFE_EVENTS,
+  RUN_ENDS,
+  type RunEnd,
+  type RunEvent,
+  type RunSpan,
+  type StepStatus,
+  spansOf,
+  traceIdOf,
+} from "./ledger.js";
+import { isGone, recordedOwner } from "./owner.js";
+import { STEP_IDS, type StepId, stepIdOf } from "./steps.js";
+
+export interface CompactRunState {
+  runId: string;
+  traceId: string;
+  change: string;
+  status: RunEnd | "running";
+  error: string | null;
+  nextStep: StepId | null;
+  steps: Record<string, { status: StepStatus | "pending"; visits: number }>;
+  pendingQuestion: { stepId: StepId | null; question: string } | null;
+  pendingApproval: { stepId: StepId | null; reason: string } | null;
+  /** The step whose write was cut short. It runs again only with `--recover`. */
+  interruptedStep: StepId | null;
+  /** Unknown is null. With `partial`, some call's cost is unknown and the total is a lower bound. */
+  usage: AgentUsage & { partial: boolean };
+  completion: {
+    archived: boolean;
+    validation: "pending" | "verified" | "with-exceptions" | "unverified";
+    delivery: "host";
+  };
+  verification: (Omit<Verification, "session"> & { outcome: Receipt["outcome"]; candidate: string }) | null;
+  acceptance:
+    | (Pick<CertifiedCandidate, "outcome" | "candidate" | "scores" | "reasons"> & { criteria: Record<string, number> })
+    | null;
+}
+
+export interface RunState extends CompactRunState {
+  context: ValidContext;
+  acceptanceReport: CertifiedCandidate | null;
+  history: (RunSpan & { output: string | null; receipts: Receipt[] })[];
+  events: RunEvent[];
+}
+
+export function compact({
+  context: _,
+  acceptanceReport: _r,
+  history: _h,
+  events: _e,
+  ...rest
+}: RunState): CompactRunState {
+  return rest;
+}
+
+/** Where a run stands, as its board says. */
+export function stateOf(board: TaskState, workflow: Workflow, context: ValidContext): RunState {
+  const { task, sessions } = board;
+  const spans = spansOf(board, workflow);
+  const steps = stepsOf(spans);
+  const nextStep = nextStepOf(board, workflow);
+  const report = latestAcceptance(sessions) ?? null;
+  const owner = recordedOwner(board);
+  const orphaned = owner !== undefined && isGone(owner);
+  const latest = sessions.at(-1);
+  const cutShort = latest?.data.writing === true && (latest.status !== "running" || orphaned);
+  const archived = steps.archive?.status === "succeeded";
+  return {
+    runId: context.runId,
+    traceId: traceIdOf(board),
+    change: task.title,
+    ...standingOf(board, owner && (orphaned ? "gone" : "alive")),
+    nextStep,
+    steps,
+    pendingQuestion: task.pending?.kind === "question" ? { stepId: nextStep, question: task.pending.message } : null,
+    pendingApproval: task.pending?.kind === "approval" ? { stepId: nextStep, reason: task.pending.message } : null,
+    interruptedStep: cutShort ? stepIdOf(workflow, latest.step) : null,
+    usage: {
+      ...sessions.reduce((total, { usage }) => addUsage(total, usage ?? unknownUsage), unknownUsage),
+      partial: sessions.some(({ usage }) => usage?.partial),
+    },
+    completion: {
+      archived,
+      validation: validationOf(steps.reviewer?.status === "succeeded" ? report : null),
+      delivery: "host",
+    },
+    verification: verificationOf(board),
+    acceptance: report && summaryOf(report),
+    context,
+    acceptanceReport: report,
+    history: spans.map((span, at) => ({
+      ...span,
+      output: sessions[at]?.notes ?? null,
+      receipts: sessions[at]?.receipts ?? [],
+    })),
+    events: eventsOf(board, workflow),
+  };
+}
+
+function standingOf({ task, events }: TaskState, owner?: "alive" | "gone"): Pick<RunState, "status" | "error"> {
+  if (task.state === "done") return { status: "succeeded", error: null };
+  if (task.pending) return { status: "paused", error: null };
+  if (owner === "alive") return { status: "running", error: null };
+  const last = events.findLast(({ type }) => LIFE_EVENTS.includes(type));
+  const status = RUN_ENDS.find((end) => last?.type === `workflow_${end}` && end !== "paused");
+  if (status && last) return { status, error: last.message };
+  return { status: "failed", error: "The process that owned the run is gone. Go on with: crew runtime resume" };
+}
+
+/** A step's result stands only until a step before it runs again. */
+function stepsOf(spans: readonly RunSpan[]): CompactRunState["steps"] {
+  let voidedUntil = -1;
+  const entries = STEP_IDS.map((id) => {
+    const worked = (span: RunSpan) => span.stepId === id && span.status !== "skipped";
+    const at = spans.findLastIndex(worked);
+    const status = at > voidedUntil ? (spans[at]?.status ?? "pending") : "pending";
+    voidedUntil = Math.max(voidedUntil, at);
+    return [id, { status, visits: new Set(spans.filter(worked).map(({ visit }) => visit)).size }];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The step that a resume would begin with, which is with the caps reset. */
+function nextStepOf({ task, sessions }: TaskState, workflow: Workflow): StepId | null {
+  const move = nextMove({ ...task, latest_session: sessions.at(-1) ?? null }, workflow, readPolicy({}), new Date());
+  return stepIdOf(workflow, move.kind === "running" ? move.session.step : "step" in move ? move.step.name : null);
+}
+
+function verificationOf({ sessions }: TaskState): CompactRunState["verification"] {
+  const receipt = sessions.flatMap(({ receipts }) => receipts).findLast(({ kind }) => kind === "verification");
+  const detail = verificationSchema.omit({ session: true }).safeParse(receipt?.detail).data;
+  return receipt && detail ? { outcome: receipt.outcome, candidate: receipt.subject, ...detail } : null;
+}
+
+function validationOf(accepted: CertifiedCandidate | null): CompactRunState["completion"]["validation"] {
+  if (!accepted) return "pending";
+  if (accepted.unverifiedRepositories.length > 0) return "unverified";
+  return accepted.criteria.some(({ status }) => status === "exception") ? "with-exceptions" : "verified";
+}
+
+function summaryOf({ outcome, candidate, scores, reasons, criteria }: CertifiedCandidate) {
+  const counts = { met: 0, exception: 0, blocked: 0, pending: 0 };
+  for (const { status } of criteria) counts[status]++;
+  return { outcome, candidate, criteria: counts, scores, reasons };
+}

@@ -1,0 +1,102 @@
+import type { AgentRequest, Capabilities, Conversation } from "../agents/executor.js";
+import type { CrewApi } from "../api/actions.js";
+import type { Project } from "../api/project.js";
+import type { Receipt, Session } from "../api/session.js";
+import type { Task, TaskEvent } from "../api/task.js";
+import type { Home } from "../settings/home.js";
+import type { Settings } from "../settings/schema.js";
+import type { Command, CommandResult } from "../system/command.js";
+import type { Environment } from "../system/environment.js";
+import type { Logger } from "../system/logger.js";
+import type { Ports } from "../system/ports.js";
+import type { ProcessScope } from "../system/process-scope.js";
+import type { InPlaceRun } from "../task/scope.js";
+import type { Catalog } from "../workflow/catalog.js";
+import type { Step, Workflow } from "../workflow/definition.js";
+import type { Repository } from "../worktree/contract.js";
+import type { Outcome } from "./outcome.js";
+
+export type AgentCall = Pick<AgentRequest, "prompt" | "resume" | "cwd" | "ownTools" | "tools" | "images" | "schema"> &
+  Partial<Pick<AgentRequest, "roots" | "env">>;
+
+export interface AgentReply {
+  kind: "replied";
+  report: string;
+  structured?: unknown;
+  conversation?: Conversation;
+}
+
+/** The provider that plays the step's role in this session. */
+export interface Agent {
+  provider: string;
+  /** Records usage and the transcript. Anything but a reply is an outcome that the step should return as it is. */
+  call(call: AgentCall): Promise<AgentReply | Outcome>;
+  capabilities(): Promise<Capabilities | undefined>;
+}
+
+/** What a step adds to its session. Secrets are masked in all of it. */
+export interface SessionRecord {
+  /** Merges into the session's `data`, and returns once the board has it. Throws if the session was lost. */
+  save(data: Record<string, unknown>): Promise<void>;
+  /** Like `save`, for what need not survive a crash: it goes with the next heartbeat or with the session's end. */
+  keep(data: Record<string, unknown>): void;
+  /** Stored in the transaction that ends the session, as are events. */
+  receipt(receipt: Receipt): void;
+  event(type: string, message: string): void;
+  /** A line that the session's notes open with. */
+  remark(text: string): void;
+  /** The task's receipts, oldest first, this session's included. */
+  receipts(): Receipt[];
+}
+
+/** What a task has on this host while a worker holds it. */
+export interface Site {
+  scope: ProcessScope;
+  ports: Ports;
+  /** Emptied when the worker ends. */
+  tempDir: string;
+  /** `task-evidence/<task id>` in the home. */
+  evidenceDir: string;
+  /** The whole environment of the project's commands. */
+  env: Environment;
+  repository: Repository;
+  /** Runs one of the project's commands, with its output in the transcript. If `cancel` fires, it throws. */
+  run(command: Command, cwd: string, env?: Environment, cancel?: AbortSignal): Promise<CommandResult>;
+  /** Adds values to be masked in all that is stored. */
+  addSecrets(values: string[]): void;
+  /** For text that a step stores by itself, such as a task that it files. */
+  mask(text: string): string;
+}
+
+export interface StepContext extends Site {
+  task: Task;
+  project: Project;
+  /** Set when the steps work in the user's own checkouts. They must then leave `repository` alone. */
+  inPlace?: InPlaceRun;
+  workflow: Workflow;
+  step: Step;
+  sessionId: string;
+  /** The earlier sessions of the task's present run, and its events, oldest first. */
+  history: readonly Session[];
+  events: readonly TaskEvent[];
+  /** The board's config keys. */
+  config: Record<string, string>;
+  settings: Settings;
+  catalog: Catalog;
+  home: Home;
+  /** Its calls wait out a board that cannot be reached. */
+  api: Pick<CrewApi, "call">;
+  /** On a joined host: what the holders of the lock in hand pass on, in place of a file in the home. */
+  memo?: { read(): unknown; write(value: unknown): Promise<void> };
+  agent: Agent;
+  record: SessionRecord;
+  log: Logger;
+  /** Fires when the session is no longer this worker's. */
+  signal: AbortSignal;
+}
+
+export interface StepKind {
+  perform(context: StepContext): Promise<Outcome>;
+  /** The outcome of an earlier attempt that took effect and then died. Asked before the step's `requires`. */
+  recover?(context: StepContext): Promise<Outcome | undefined>;
+}

@@ -1,0 +1,104 @@
+import type { Contract, Plan } from "../../api/plan.js";
+import { latestPlan } from "../../api/plan.js";
+import type { Answer, Session } from "../../api/session.js";
+import type { StepContext } from "../../step-kit/context.js";
+import { taskDigest } from "../../step-kit/receipts.js";
+import { digest } from "../../system/digest.js";
+import { recall } from "../../task/history.js";
+import {
+  type Escalation,
+  escalationSchema,
+  type Findings,
+  findingsSchema,
+  type Intake,
+  intakeSchema,
+  reshapeSchema,
+} from "./records.js";
+import { answered } from "./requests.js";
+
+export const OPTION_LETTERS = ["a", "b", "c"];
+
+export type Past = Pick<StepContext, "task" | "project" | "history">;
+
+export interface Decision {
+  escalation: Escalation;
+  /** The question with what was decided. */
+  text: string;
+}
+
+/** All that a gated task has settled, as its sessions tell it. Whether each part still holds is for the guards. */
+export interface Dossier {
+  /** What Intake must have worked from in order to be current. */
+  basis: string;
+  intake: Intake | undefined;
+  decisions: Decision[];
+  /** What a person asked to leave out when Discovery's budget was spent. */
+  reductions: string[];
+  /** The escalation that Intake has not yet closed. */
+  escalation: Escalation | undefined;
+  findings: Findings | undefined;
+  choice: { profile: Contract["profile"]; by: string } | undefined;
+  plan: Plan | undefined;
+  /** What a person, Build or Assure has asked to have changed in that plan. */
+  objections: string[];
+}
+
+export function readDossier(past: Past): Dossier {
+  const { task, history } = past;
+  const decisions = history.flatMap((session) => decisionOn(session, history));
+  const reductions = answered(history, "budget").flatMap(({ answer }) =>
+    answer.decision === "reduce" ? (answer.text ?? []) : [],
+  );
+  const ownDecisions = decisions.filter(({ escalation }) => escalation.from === "intake").map(({ text }) => text);
+  const plan = latestPlan(history);
+  return {
+    basis: digest([taskDigest(task), task.project, ownDecisions, reductions]),
+    intake: recall(history, "intake", intakeSchema),
+    decisions,
+    reductions,
+    escalation: recall(history, "escalation", escalationSchema.nullable()) ?? undefined,
+    findings: recall(history, "findings", findingsSchema),
+    choice: choiceOf(past),
+    plan,
+    objections: plan ? objectionsTo(plan, history) : [],
+  };
+}
+
+/** The digests that tie a contract to what it was drawn from. A fact that is confirmed anew does not change them. */
+export function basisOf(intake: Intake, findings: Findings, { decisions }: Dossier) {
+  return {
+    intake: digest([intake, decisions.map(({ text }) => text)]),
+    evidence: digest(citable(findings)),
+  };
+}
+
+export function citable({ evidence }: Findings): Contract["evidence"] {
+  return evidence.map(({ id, fact, sources }) => ({ id, fact, sources: sources.map(({ path }) => path) }));
+}
+
+function decisionOn({ data }: Session, history: readonly Session[]): Decision[] {
+  const escalation = escalationSchema.safeParse(data.escalation).data;
+  const answer = escalation && answered(history, "decision", digest(escalation)).at(-1)?.answer;
+  return escalation && answer ? [{ escalation, text: describeDecision(escalation, answer) }] : [];
+}
+
+function describeDecision({ question, options }: Escalation, { decision, text, by }: Answer): string {
+  const chosen = [options[OPTION_LETTERS.indexOf(decision)], text].filter(Boolean).join(" ");
+  return `${question} Decided by ${by}: ${chosen}`;
+}
+
+function choiceOf({ task, project, history }: Past): Dossier["choice"] {
+  if (task.profile === "plan") return { profile: "plan", by: "the task" };
+  if (project.gated_profile === "plan") return { profile: "plan", by: "the project's policy" };
+  const answer = answered(history, "profile").at(-1)?.answer;
+  const profile = answer?.decision;
+  return answer && (profile === "quick" || profile === "plan") ? { profile, by: answer.by } : undefined;
+}
+
+function objectionsTo(plan: Plan, history: readonly Session[]): string[] {
+  const changes = answered(history, "plan", plan.digest).flatMap(({ answer }) =>
+    answer.decision === "change" ? `${answer.by} asked for this change: ${answer.text}` : [],
+  );
+  const found = history.flatMap(({ data }) => reshapeSchema.safeParse(data.reshape).data ?? []);
+  return [...changes, ...found.flatMap(({ plan: about, reason }) => (about === plan.digest ? reason : []))];
+}

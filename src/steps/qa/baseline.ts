@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { MOST_TARGETS } from "../../browser/capture-plan.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { readMarker } from "../../step-kit/report.js";
+import { messageOf } from "../../system/errors.js";
+import { completedOfKind, recall } from "../../task/history.js";
+import { BASELINE_CAPTURED, baselineNote } from "./notes.js";
+import { baselineIsForeign, captureRefs, photograph, type Shot, whyNotCaptured } from "./photograph.js";
+import { webRouteOf } from "./product.js";
+
+export const CAPTURE_TARGETS_FORMAT = [
+  `Include the line \`capture_targets: …\`, with at most ${MOST_TARGETS} places to photograph before and after the change.`,
+  "Each is a page's path, then a CSS selector or a quoted text, as in",
+  '`capture_targets: /cart #checkout, /account "Save changes", /pricing`. The change is judged from these pictures alone.',
+  "The camera opens the path and neither logs in nor clicks, so name what can be seen at once.",
+  "For an element that is to be removed, name the one around it.",
+].join(" ");
+
+/** Whether the task changes what is rendered. In a project with nothing to render, none does. */
+export function isExperiential({ project, history }: StepContext): boolean {
+  return webRouteOf(project) !== undefined && recall(history, "experiential", z.boolean()) === true;
+}
+
+/** Sends an experiential task back to Capture until a note says that it has a baseline, or that it will have none. */
+export function baselineGate(context: StepContext): Outcome | undefined {
+  const { workflow, step, events } = context;
+  if (!isExperiential(context) || baselineNote(events)) return undefined;
+  const position = workflow.steps.findIndex(({ name }) => name === step.name);
+  const capture = workflow.steps.slice(0, position).findLast(({ kind }) => kind === "capture");
+  return capture && { kind: "skipped", reason: "No baseline is recorded yet.", next: capture.name };
+}
+
+/** What the latest plan wants photographed. */
+export function mappedTargets(context: StepContext): string | null {
+  return readMarker(completedOfKind(context, "map").at(-1)?.notes ?? "", "capture_targets") ?? null;
+}
+
+/**
+ * A deployed product can be seen as it was only until the change ships, so the plan's targets get their baseline
+ * at once. A preview's can wait for QA, which knows the very commit that the change was made on.
+ */
+export async function captureMappedTargets(context: StepContext, plan: string): Promise<void> {
+  const route = webRouteOf(context.project);
+  const targets = readMarker(plan, "capture_targets");
+  if (route?.kind !== "deployed" || !targets || !isExperiential(context)) return;
+  const shipped = context.history.some(({ data }) => "landed" in data);
+  if (shipped || !baselineNote(context.events)?.startsWith(BASELINE_CAPTURED) || baselineIsForeign(context)) return;
+
+  const shot = await photograph(context, { kind: "baseline", route, commit: "", targets }).catch(
+    (error): Shot => ({ kind: "uncapturable", reason: messageOf(error) }),
+  );
+  if (shot.kind === "captured") noteBaseline(context);
+  else context.record.remark(`The plan's targets have no baseline: ${whyNotCaptured(shot)}`);
+}
+
+export function noteBaseline(context: StepContext): string {
+  const note = `${BASELINE_CAPTURED} ${captureRefs(context, "baseline").join(" ")}`;
+  context.record.event("note", note);
+  return note;
+}

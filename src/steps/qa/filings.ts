@@ -1,0 +1,110 @@
+import { basename, join } from "node:path";
+import { isApiError } from "../../api/errors.js";
+import type { Task } from "../../api/task.js";
+import type { StepContext } from "../../step-kit/context.js";
+import { bullets, quote, section } from "../../step-kit/prompt.js";
+import { crashPoint } from "../../system/crash-point.js";
+import { derivedId, digest } from "../../system/digest.js";
+import { clip, listSome, plural, shortId } from "../../system/text.js";
+import { maxFilings, PLAYTEST_WORKFLOW, playtestKey } from "../../workflow/playtest.js";
+import { type Finding, titleKey } from "./findings.js";
+
+const MOST_TITLES_SHOWN = 150;
+const MOST_CITATIONS = 6;
+
+/** The project's tasks that are not done, newest first. A cancelled one is among them: its owner has said no. */
+async function openTasks({ api, project }: StepContext): Promise<Task[]> {
+  const open: Task[] = [];
+  for (const state of ["todo", "in_progress", "parked"] as const) {
+    let cursor: string | undefined;
+    do {
+      const page = await api.call("listtasks", { project: project.id, state, cursor });
+      open.push(...page.tasks.filter(({ workflow }) => workflow !== PLAYTEST_WORKFLOW));
+      cursor = page.next_cursor ?? undefined;
+    } while (cursor);
+  }
+  return open.sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
+}
+
+/** The part of the tester's prompt that says how to file, and what is known already. */
+export async function filingGuide(context: StepContext): Promise<string> {
+  const cap = maxFilings(context.config, context.project.id);
+  if (cap === 0) return section("Filing tasks", "You may file none. Put all that you find in your report.");
+  const others = (await openTasks(context)).filter(({ id }) => id !== context.task.id).slice(0, MOST_TITLES_SHOWN);
+  const paragraphs = [
+    `You may file at most ${plural(cap, "task")}. Crew drops any beyond that, so put the worst first. To file, put one ` +
+      "fenced block with the language `filings` in your report, before the verdict. It holds a JSON array of objects:",
+    bullets([
+      "`title`: what is wrong and where, in at most 160 characters.",
+      "`description`: the whole finding, with its steps and the names of its screenshots. Its reader sees nothing else.",
+      '`workflow`: "standard" if the fix is plainly a small feature. Otherwise leave it out, and Triage decides.',
+    ]),
+  ];
+  const known = `These are known already. File none of them again, in any words.\n\n${quote(bullets(others.map(({ title }) => title)))}`;
+  return section("Filing tasks", [...paragraphs, others.length > 0 ? known : ""].join("\n\n"));
+}
+
+/**
+ * Files the findings that are new, up to the cap. A task has that many numbered places, and each place a fixed id,
+ * so the cap holds over any number of attempts, wherever one of them was killed.
+ */
+export async function fileFindings(context: StepContext, findings: Finding[], screenshots: string[]): Promise<void> {
+  if (findings.length === 0) return;
+  const { task, project, record } = context;
+  const cap = maxFilings(context.config, project.id);
+  const known = new Set((await openTasks(context)).map(({ title }) => titleKey(title)));
+  const filed: Task[] = [];
+  const repeated: string[] = [];
+  const dropped: string[] = [];
+  let place = 0;
+
+  async function file(filing: ReturnType<typeof describeFiling>): Promise<void> {
+    const key = titleKey(filing.title);
+    if (known.has(key)) return void repeated.push(filing.title);
+    known.add(key);
+    for (; place < cap; place++) {
+      const id = derivedId(["filing", task.id, task.restarted_at, place]);
+      const dedupe_key = `finding:${digest([project.id, key])}`;
+      const holder = (await context.api.call("createtask", { ...filing, id, dedupe_key })).task;
+      if (titleKey(holder.title) !== key) continue;
+      place++;
+      filed.push(holder);
+      return crashPoint("qa:filed");
+    }
+    dropped.push(filing.title);
+  }
+
+  // Throws if the task was cancelled meanwhile, and then nothing is filed.
+  await record.save({});
+  for (const filing of findings.map((finding) => describeFiling(context, finding, screenshots))) {
+    await file(filing).catch((error) =>
+      isApiError(error, "conflict") ? repeated.push(filing.title) : Promise.reject(error),
+    );
+  }
+  record.keep({ filed: filed.map(({ id }) => id) });
+  for (const { id, title } of filed) record.remark(`Filed ${shortId(id)}: ${title}`);
+  if (repeated.length > 0) record.remark(`Not filed, being open already: ${listSome(repeated, 10)}`);
+  if (dropped.length > 0) {
+    record.remark(`Not filed, since ${playtestKey(project.id, "max_filings")} is ${cap}: ${listSome(dropped, 10)}`);
+  }
+}
+
+function describeFiling(context: StepContext, finding: Finding, screenshots: string[]) {
+  const { task, step, catalog, mask, evidenceDir } = context;
+  // Only screenshots that exist are cited. Where she named none, the latest are the likeliest to show it.
+  const named = screenshots.filter((file) => finding.description.includes(basename(file)));
+  const cited = (named.length > 0 ? named : screenshots).slice(-MOST_CITATIONS).map((file) => join(evidenceDir, file));
+  const evidence =
+    cited.length > 0 ? `\n${named.length > 0 ? "Screenshots" : "Screenshots of that session"}:\n${bullets(cited)}` : "";
+  const source = clip(`Found in ${step.name} of task ${shortId(task.id)}, "${task.title}".${evidence}`, 2500);
+  const routable = catalog.workflows.find(
+    ({ name, steps }) => name === finding.workflow && steps[0]?.kind === "triage",
+  );
+  return {
+    title: clip(mask(finding.title).replace(/\s+/g, " "), 160),
+    description: `${clip(mask(finding.description.trim()), 4990 - source.length)}\n\n${source}`.trim(),
+    project: task.project,
+    workflow: routable?.name ?? null,
+    filed_by: "hazel",
+  };
+}

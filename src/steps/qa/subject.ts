@@ -1,0 +1,81 @@
+import { z } from "zod";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { openCandidate, TAKEOVER_EVENT } from "../../step-kit/worktree.js";
+import { landingsOf, recall } from "../../task/history.js";
+import { findStep } from "../../workflow/definition.js";
+
+/** The version of the product that a task's QA tries. */
+export interface Subject {
+  kind: "subject";
+  commit: string;
+  /** What its receipts name. */
+  hash: string;
+  /** The product without the change, where that is known. */
+  base: string | undefined;
+  /** Whether this task's work is all that lies between `base` and `commit`. */
+  alone: boolean;
+  /** When the work last changed, in milliseconds. A verdict from before then is about something else. */
+  changedAt: number;
+}
+
+const triedSchema = z.object({ tree: z.string(), changed_at: z.number() });
+
+/** Whether this step comes after the work is written and before it lands. */
+export function triesCandidate({ workflow, step }: StepContext): boolean {
+  const before = workflow.steps.slice(
+    0,
+    workflow.steps.findIndex(({ name }) => name === step.name),
+  );
+  return (
+    before.findLastIndex(({ access }) => access === "write") > before.findLastIndex(({ kind }) => kind === "integrate")
+  );
+}
+
+export function findSubject(context: StepContext): Promise<Subject | Outcome> {
+  return triesCandidate(context) ? candidate(context) : landed(context);
+}
+
+async function candidate(context: StepContext): Promise<Subject | Outcome> {
+  const opened = await openCandidate(context);
+  if (opened.kind !== "opened") return opened;
+  const { commit, tree, worktree } = opened;
+  const sinceWriting = context.history.slice(context.history.findLastIndex(({ step }) => writes(context, step)) + 1);
+  const tried = recall(sinceWriting, "tried", triedSchema);
+  // A tree that differs although no step has written since was edited by hand, at a time that nobody recorded.
+  const editedAt = !tried ? 0 : tried.tree === tree ? tried.changed_at : Date.now();
+  const changedAt = Math.max(editedAt, lastWritten(context));
+  context.record.keep({ tried: { tree, changed_at: changedAt } });
+  return { kind: "subject", commit, hash: tree, base: (await worktree.head()).base, alone: true, changedAt };
+}
+
+async function landed(context: StepContext): Promise<Subject> {
+  const { history, repository, task } = context;
+  const landings = landingsOf(history);
+  const first = landings.find(({ changed }) => changed);
+  const base = first ? (await repository.show(first.commit)).base : landings[0]?.commit;
+  const landing = history.findLast(({ data }) => "landed" in data);
+  // Whoever queues a parked task again may have mended the product meanwhile, in a later commit.
+  const retried = landing && Date.parse(task.retry_reset_at ?? "") > Date.parse(landing.started_at);
+  const own = landing && !retried ? landingsOf([landing])[0]?.commit : undefined;
+  const commit = own ?? (await repository.target({ fetch: true })).commit;
+  return {
+    kind: "subject",
+    commit,
+    hash: commit,
+    base,
+    alone: commit === (first?.commit ?? base),
+    changedAt: lastWritten(context),
+  };
+}
+
+function writes({ workflow }: StepContext, step: string): boolean {
+  return findStep(workflow, step)?.access === "write";
+}
+
+function lastWritten(context: StepContext): number {
+  const sessions = context.history.filter(({ step }) => writes(context, step));
+  const takeovers = context.events.filter(({ type }) => type === TAKEOVER_EVENT);
+  const times = [...sessions.map((s) => s.ended_at ?? s.started_at), ...takeovers.map(({ created_at }) => created_at)];
+  return Math.max(0, ...times.map(Date.parse));
+}

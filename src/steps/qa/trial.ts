@@ -1,0 +1,51 @@
+import { askForVerdict, followUp, type Judgement } from "../../step-kit/asking.js";
+import type { AgentCall, StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { composePrompt, section, VERDICT_FORMAT } from "../../step-kit/prompt.js";
+import { packagePath } from "../../system/package.js";
+import { readText } from "../../system/text.js";
+import { fileFindings, filingGuide } from "./filings.js";
+import { type Finding, readFindings } from "./findings.js";
+import type { Route } from "./product.js";
+import { withBench } from "./test-target.js";
+
+export interface Trial {
+  route: Route;
+  commit: string;
+  instructions?: string;
+  sections: string[];
+}
+
+export function shippedPrompt(name: string): string {
+  return readText(packagePath("seed", "prompts", name)).trim();
+}
+
+/** The tester uses the product, and what she finds is filed. She sees no report that could tell her of the code. */
+export function tryProduct(context: StepContext, trial: Trial): Promise<(Judgement & { verified: boolean }) | Outcome> {
+  return withBench(context, trial.route, trial.commit, async (bench) => {
+    const prompt = composePrompt(context, {
+      instructions: trial.instructions,
+      sections: [...trial.sections, bench.guide, await filingGuide(context)],
+      format: [VERDICT_FORMAT],
+      reportsOf: ["reproduce"],
+    });
+    const call = { ...bench.call, prompt };
+    const reply = await askForVerdict(context, call);
+    if (reply.kind !== "replied") return reply;
+    await fileFindings(context, await findingsOf(context, call, reply), bench.screenshots());
+    if (bench.untouched()) context.record.remark("Unverified: the tester opened no page of the product.");
+    return { ...reply, verified: !bench.untouched() };
+  });
+}
+
+/** A block that cannot be read gets one turn of repair. It never costs the verdict: the report still has the findings. */
+async function findingsOf(context: StepContext, call: AgentCall, reply: Judgement): Promise<Finding[]> {
+  const reading = readFindings(reply.report);
+  if ("findings" in reading) return reading.findings;
+  const request = `Crew could not read your filings: ${reading.problem}. Do no more work, and send that one block again.`;
+  const second = await context.agent.call(followUp(call, reply, section("Repair your filings", request)));
+  const repaired = second.kind === "replied" ? readFindings(second.report) : reading;
+  if ("findings" in repaired && repaired.findings.length > 0) return repaired.findings;
+  context.record.remark(`Nothing was filed, because the filings block could not be read: ${reading.problem}.`);
+  return [];
+}

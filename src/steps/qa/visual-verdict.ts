@@ -1,0 +1,125 @@
+import { join } from "node:path";
+import { describePlan } from "../../browser/capture-plan.js";
+import { manifest } from "../../browser/composites.js";
+import { askForVerdict } from "../../step-kit/asking.js";
+import type { StepContext } from "../../step-kit/context.js";
+import type { Outcome } from "../../step-kit/outcome.js";
+import { composePrompt, VERDICT_FORMAT } from "../../step-kit/prompt.js";
+import { taskDigest } from "../../step-kit/receipts.js";
+import { readMarker, withoutVerdict } from "../../step-kit/report.js";
+import { digest } from "../../system/digest.js";
+import { clip } from "../../system/text.js";
+import { chooseExhibits, describeExhibits } from "./attachments.js";
+import { mappedTargets } from "./baseline.js";
+import { type Comparison, compareWithBaseline } from "./comparison.js";
+import { notesWith, RENDERING_IMPOSSIBLE, VISUAL_FAIL, VISUAL_PASS } from "./notes.js";
+import { planFor } from "./photograph.js";
+import type { WebRoute } from "./product.js";
+import type { Subject } from "./subject.js";
+import { emptyFolder } from "./test-target.js";
+import { shippedPrompt } from "./trial.js";
+
+const REASON_FORMAT = "If you fail it, include one line that begins `reason:`.";
+
+/** `note` begins with `visual_verdict:`, and alone decides what happens. */
+type Ruling = { kind: "ruled"; note: string; report?: string };
+
+/** Decides how the change looks. A note that someone else has logged for this very work decides it just as well. */
+export async function visualVerdict(
+  context: StepContext,
+  route: WebRoute,
+  subject: Subject,
+  mechanicalNotes: string,
+): Promise<Outcome> {
+  const plan = describePlan(planFor(context, mappedTargets(context)));
+  const opening = `${mechanicalNotes}\n\nvisual: pending\ncapture_plan: ${plan}`;
+  const standing = await standingRuling(context, subject);
+  if (standing) return enforce(context, subject, standing, opening);
+
+  const own = await rule(context, route, subject);
+  const meanwhile = await standingRuling(context, subject);
+  if (meanwhile) return enforce(context, subject, meanwhile, opening);
+  if (own.kind !== "ruled") return "reason" in own && own.kind !== "skipped" ? withNotes(own, opening) : own;
+  context.record.event("note", own.note);
+  return enforce(context, subject, own, opening);
+}
+
+function withNotes<Unfinished extends { notes?: string }>(outcome: Unfinished, opening: string): Unfinished {
+  return { ...outcome, notes: [opening, outcome.notes].filter(Boolean).join("\n\n") };
+}
+
+/** The latest verdict since the work last changed. A FAIL takes effect once, so that a retry gets a fresh look. */
+async function standingRuling(context: StepContext, { changedAt }: Subject): Promise<Ruling | undefined> {
+  const { events } = await context.api.call("gettask", { id: context.task.id });
+  const since = Math.max(changedAt, Date.parse(context.task.restarted_at ?? context.task.created_at));
+  const latest = notesWith(events, VISUAL_PASS, VISUAL_FAIL).at(-1);
+  if (!latest || Date.parse(latest.created_at) <= since) return undefined;
+  const enforced = context.history.some(
+    ({ started_at, data }) => Date.parse(started_at) > since && data.visual_verdict === context.mask(latest.message),
+  );
+  return enforced && latest.message.startsWith(VISUAL_FAIL) ? undefined : { kind: "ruled", note: latest.message };
+}
+
+async function rule(context: StepContext, route: WebRoute, subject: Subject): Promise<Ruling | Outcome> {
+  const comparison = await compareWithBaseline(context, route, subject);
+  if (comparison.kind === "uncapturable") {
+    return { kind: "ruled", note: clip(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE} ${comparison.reason}`, 2000) };
+  }
+  if (comparison.kind !== "compared") return comparison;
+  if ((await context.agent.capabilities())?.images === false) {
+    const cause = `The provider ${context.agent.provider} cannot see images, so it cannot give the visual verdict.`;
+    const fix = `Set agents.${context.step.role} in crew.json to one that can, or look at ${context.evidenceDir} yourself and log a visual_verdict note. Then retry.`;
+    return { kind: "parked", reason: `${cause} ${fix}`, notes: manifest(comparison.composites) };
+  }
+  return askTester(context, comparison);
+}
+
+async function askTester(context: StepContext, comparison: Comparison): Promise<Ruling | Outcome> {
+  const { evidenceDir } = context;
+  const exhibits = chooseExhibits(evidenceDir, comparison.composites);
+  const prompt = composePrompt(context, {
+    instructions: shippedPrompt("visual-verdict.md"),
+    sections: describeExhibits(comparison, exhibits),
+    format: [REASON_FORMAT, VERDICT_FORMAT],
+    reportsOf: [],
+  });
+  const images = exhibits.map((file) => join(evidenceDir, file));
+  const reply = await askForVerdict(context, { cwd: emptyFolder(context), ownTools: "none", prompt, images });
+  if (reply.kind !== "replied") return reply;
+
+  const findings = withoutVerdict(reply.report);
+  const alone = comparison.composites.some(({ kind }) => kind === "pair")
+    ? ""
+    : "no baseline; judged on the rubric alone";
+  const pictures = `The pictures are in ${evidenceDir}.\n${manifest(comparison.composites)}`;
+  const report = [pictures, alone, findings].filter(Boolean).join("\n\n");
+  const impossible = readMarker(
+    findings.replace(/^\W{0,20}reason\W{0,20}(?=rendering impossible)/gim, ""),
+    "rendering impossible",
+  );
+  const reason = impossible ? `${RENDERING_IMPOSSIBLE} ${impossible}` : (readMarker(findings, "reason") ?? findings);
+  // A pass beside the admission that nothing could be seen is no pass.
+  const passed = reply.verdict === "PASS" && !impossible;
+  const head = passed ? VISUAL_PASS : `${VISUAL_FAIL} ${clip(reason.replace(/\s+/g, " "), 600) || "no reason given"}`;
+  return { kind: "ruled", note: `${head} ${exhibits.join(" ")}`, report };
+}
+
+function enforce({ record, task }: StepContext, { hash }: Subject, { note, report }: Ruling, opening: string): Outcome {
+  const passed = note.startsWith(VISUAL_PASS);
+  const key = {
+    kind: "visual_verdict",
+    subject: hash,
+    policy: digest([shippedPrompt("visual-verdict.md"), taskDigest(task)]),
+  };
+  record.receipt({ ...key, outcome: passed ? "passed" : "failed", summary: clip(note, 1000) });
+  record.keep({ visual_verdict: note });
+  const notes = [opening, report, note].filter(Boolean).join("\n\n");
+  if (passed) return { kind: "completed", notes };
+  if (!note.startsWith(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE}`)) return { kind: "rejected", notes };
+  const fix = "Make it visible and retry, or judge it yourself, log a visual_verdict note and retry.";
+  return {
+    kind: "parked",
+    reason: `${clip(note.replace(/( (composites|postchange)\/\S+)+$/, ""), 800)}\n${fix}`,
+    notes,
+  };
+}

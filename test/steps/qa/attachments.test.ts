@@ -1,0 +1,19 @@
+import { expect, it } from "vitest";
+import { capturePlan } from "../../../src/browser/capture-plan.js";
+import { chooseExhibits } from "../../../src/steps/qa/attachments.js";
+import { scratch, writeFiles } from "../../support/scratch.js";
+
+it("shows every target on both devices when there are too many pictures to attach", () => {
+  const evidence = scratch();
+  const stems = capturePlan("/a, /b, /c, /d", "").flatMap(({ frames }) => frames.map(({ stem }) => stem));
+  const composites = stems.map((stem) => {
+    const files = { after: `${stem}.png`, sideBySide: `${stem}-sidebyside.png`, overlay: `${stem}-overlay.png` };
+    writeFiles(evidence, Object.fromEntries(Object.values(files).map((name) => [name, name])));
+    return { kind: "pair", stem, changedPixels: 9, ...files };
+  });
+  const exhibits = chooseExhibits(evidence, composites);
+  expect(exhibits).toHaveLength(20);
+  for (const stem of stems.filter((name) => name.endsWith("target"))) {
+    expect(exhibits).toContain(`${stem}-sidebyside.png`);
+  }
+});
