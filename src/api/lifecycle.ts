@@ -34,10 +34,10 @@ export const lifecycleSchema = z.object({
   success: z.boolean(),
 });
 
-export type Stage = z.output<typeof stageSchema>;
+export type GatedStage = z.output<typeof stageSchema>;
 export type Lifecycle = z.output<typeof lifecycleSchema>;
 
-export const PHASE_OF: Record<Stage["status"], Lifecycle["phase"]> = {
+export const PHASE_OF: Record<GatedStage["status"], Lifecycle["phase"]> = {
   new: "INTAKE",
   intaking: "INTAKE",
   awaiting_intake_decision: "INTAKE",

@@ -15,15 +15,15 @@ import {
   VIEWPORTS,
 } from "./capture-plan.js";
 import { type CaptureRecord, type View, writeCaptureRecord } from "./capture-record.js";
-import type { Fence } from "./fence.js";
 import { findControl, findTarget, isExact } from "./find-target.js";
+import type { OriginGuard } from "./origin-guard.js";
 import { PageLog } from "./page-log.js";
 
 const VIEW_MS = 180_000;
 const SETTLED = { locale: "en-US", timezoneId: "UTC", colorScheme: "light", reducedMotion: "reduce" } as const;
 
 export interface CaptureRequest {
-  fence: Fence;
+  fence: OriginGuard;
   plan: readonly PlannedTarget[];
   kind: CaptureKind;
   /** Replaced as a whole, and only once every capture has been taken. */

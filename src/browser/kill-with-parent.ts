@@ -28,6 +28,9 @@ exec "$@" 3<&-
  * Runs a server so that it ends with this process, even after a SIGKILL that no successor follows.
  * Its stdin stays open, which also suits the dev servers that quit when theirs closes.
  */
-export function tethered(command: string, args: readonly string[]): Pick<ProcessRequest, "command" | "args" | "stdin"> {
+export function killWithParent(
+  command: string,
+  args: readonly string[],
+): Pick<ProcessRequest, "command" | "args" | "stdin"> {
   return { command: "/bin/sh", args: ["-c", SCRIPT, "preview", randomUUID(), command, ...args], stdin: () => {} };
 }

@@ -5,7 +5,7 @@ import { CrewError, messageOf } from "../system/errors.js";
 import { findExecutable } from "../system/files.js";
 import type { ProcessFamily, ProcessScope } from "../system/process-scope.js";
 import { clip } from "../system/text.js";
-import type { Fence } from "./fence.js";
+import type { OriginGuard } from "./origin-guard.js";
 
 const BROWSERS = [
   "chromium",
@@ -32,7 +32,7 @@ export function findBrowser({ executablePath }: Pick<Settings["browser"], "execu
 
 export interface BrowserOptions {
   executablePath: string;
-  fence: Fence;
+  fence: OriginGuard;
   scope: ProcessScope;
   signal?: AbortSignal;
 }

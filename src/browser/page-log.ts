@@ -2,7 +2,7 @@ import type { BrowserContext, Page, Request } from "playwright-core";
 import { sleep } from "../system/clock.js";
 import { messageOf } from "../system/errors.js";
 import { clip } from "../system/text.js";
-import type { Fence } from "./fence.js";
+import type { OriginGuard } from "./origin-guard.js";
 
 const MOST_ENTRIES = 500;
 const QUIET_MS = 150;
@@ -23,7 +23,7 @@ export class PageLog {
   /** Every error so far, also those that were taken or dropped. */
   errors = 0;
 
-  constructor(context: BrowserContext, fence: Fence) {
+  constructor(context: BrowserContext, fence: OriginGuard) {
     const outside = (url: string) => /^https?:/.test(url) && !fence.admits(url);
     context.on("console", (message) => {
       const { url } = message.location();

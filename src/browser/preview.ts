@@ -7,7 +7,7 @@ import type { Environment } from "../system/environment.js";
 import { codeOf } from "../system/errors.js";
 import type { ProcessScope } from "../system/process-scope.js";
 import { describeEnd, runProcess } from "../system/run-process.js";
-import { tethered } from "./kill-with-parent.js";
+import { killWithParent } from "./kill-with-parent.js";
 
 /** A server that is told `localhost` binds either one, depending on the system. */
 const LOOPBACKS = ["127.0.0.1", "::1"];
@@ -56,7 +56,7 @@ export async function withPreview<T>(
     options.onOutput?.(text);
   };
   const server = runProcess({
-    ...tethered(program.command, program.args),
+    ...killWithParent(program.command, program.args),
     cwd: resolve(options.cwd, program.cwd ?? "."),
     env: { BROWSER: "none", ...options.env, ...program.env, PORT: String(port) },
     scope: options.scope,

@@ -3,7 +3,7 @@ import type { Browser, Locator, Page } from "playwright-core";
 import { z } from "zod";
 import { writeFileAtomic } from "../system/files.js";
 import type { Tool, ToolReply } from "../system/tool.js";
-import type { Fence } from "./fence.js";
+import type { OriginGuard } from "./origin-guard.js";
 import { Mistake, toolMaker } from "./tool-maker.js";
 import { Visit } from "./visit.js";
 
@@ -29,7 +29,7 @@ export interface TesterTools {
 /** The tester's browser. Screenshots are saved in `folder`, and she is told to cite each as `<citeAs>/<name>`. */
 export async function testerTools(
   browser: Browser,
-  options: { fence: Fence; folder: string; citeAs: string },
+  options: { fence: OriginGuard; folder: string; citeAs: string },
 ): Promise<TesterTools> {
   const { fence } = options;
   const visit = await Visit.begin(browser, fence);

@@ -2,7 +2,7 @@ import type { Browser, BrowserContext, Page, Response } from "playwright-core";
 import { messageOf } from "../system/errors.js";
 import { clip, plural } from "../system/text.js";
 import { DESKTOP, type Viewport } from "./capture-plan.js";
-import type { Fence } from "./fence.js";
+import type { OriginGuard } from "./origin-guard.js";
 import { PageLog } from "./page-log.js";
 
 const ACTION_MS = 10_000;
@@ -18,7 +18,7 @@ export class Visit {
 
   private constructor(
     private readonly context: BrowserContext,
-    readonly fence: Fence,
+    readonly fence: OriginGuard,
   ) {
     this.log = new PageLog(context, fence);
     this.#lastInside = fence.home;
@@ -42,7 +42,7 @@ export class Visit {
     });
   }
 
-  static async begin(browser: Browser, fence: Fence): Promise<Visit> {
+  static async begin(browser: Browser, fence: OriginGuard): Promise<Visit> {
     return new Visit(await browser.newContext({ viewport: DESKTOP, acceptDownloads: false }), fence);
   }
 

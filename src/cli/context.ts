@@ -9,7 +9,7 @@ import type { Crew } from "../worker/crew.js";
 import type { Catalog } from "../workflow/catalog.js";
 
 /** What a command works with. Each part is opened when it is first asked for, so a command pays only for its own. */
-export class Desk {
+export class CommandContext {
   #home: Home | undefined;
   #settings: Settings | undefined;
   #api: Promise<CrewApi> | undefined;

@@ -1,12 +1,12 @@
 import { rmSync } from "node:fs";
 import { type DaemonEnd, handOverToRelease, untilDaemonEnds } from "../admin/release/follow.js";
-import { keepHouse } from "../admin/storage/housekeeping.js";
+import { runMaintenance } from "../admin/storage/housekeeping.js";
 import { chooseLauncher } from "../app/choose-launcher.js";
 import { connect, openHomeBoard, remoteBoardUrl } from "../app/connect.js";
 import { loadSetup, reloadSetup } from "../app/setup.js";
 import { startDaemon } from "../dispatch/daemon.js";
 import { Notifier } from "../notify/notifier.js";
-import { Pulse } from "../server/metrics/tick-stats.js";
+import { TickStats } from "../server/metrics/tick-stats.js";
 import { serveBoard } from "../server/serve.js";
 import type { Home } from "../settings/home.js";
 import { CrewError } from "../system/errors.js";
@@ -46,9 +46,9 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
     const board = remote === undefined ? await openHomeBoard(home) : undefined;
     const api = board ?? (await connect(home, setup.settings));
     closers.push(() => api.close());
-    const pulse = new Pulse();
+    const tickStats = new TickStats();
     const listen = setup.settings.listen && { ...setup.settings.listen, folder: home.root };
-    const server = board && (await serveBoard({ board, pulse, listen, port: port ?? setup.settings.port }));
+    const server = board && (await serveBoard({ board, tickStats, listen, port: port ?? setup.settings.port }));
     if (server) closers.push(server.close);
     const url = server?.url ?? remote;
     writeFileAtomic(home.daemonFile, `${JSON.stringify({ pid: process.pid, url })}\n`);
@@ -67,10 +67,10 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
       {
         launcher,
         reload: () => reloadSetup(home, setup),
-        keepHouse,
+        runMaintenance,
         onTick(report, crew, ms) {
           follower.add([...report.state.active_sessions, ...report.launched.map(({ session }) => session)]);
-          pulse.record(report, ms);
+          tickStats.record(report, ms);
           notifier.wake(crew, report.state);
         },
       },

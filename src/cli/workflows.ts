@@ -1,11 +1,11 @@
 import { CrewError } from "../system/errors.js";
 import { clip } from "../system/text.js";
 import { DEFAULT_WORKFLOW } from "../workflow/catalog.js";
-import type { Desk } from "./context.js";
+import type { CommandContext } from "./context.js";
 
 /** A workflow as the machine that does the work has it. Null names that of a task that has none yet. */
-export async function findWorkflow(desk: Desk, name: string | null) {
-  const { workflows } = await desk.ask("listworkflows", {});
+export async function findWorkflow(context: CommandContext, name: string | null) {
+  const { workflows } = await context.ask("listworkflows", {});
   const found = workflows.find((workflow) => workflow.name === (name ?? DEFAULT_WORKFLOW));
   if (found) return found;
   const names = workflows.map((workflow) => workflow.name).join(", ");
@@ -13,8 +13,8 @@ export async function findWorkflow(desk: Desk, name: string | null) {
 }
 
 /** A step's name as its workflow spells it. */
-export async function findStepName(desk: Desk, workflow: string | null, given: string): Promise<string> {
-  const { name, steps } = await findWorkflow(desk, workflow);
+export async function findStepName(context: CommandContext, workflow: string | null, given: string): Promise<string> {
+  const { name, steps } = await findWorkflow(context, workflow);
   const step = steps.find((one) => one === given) ?? steps.find((one) => one.toLowerCase() === given.toLowerCase());
   if (step) return step;
   throw new CrewError(

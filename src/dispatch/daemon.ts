@@ -8,7 +8,7 @@ import { announcer } from "./announcer.js";
 import type { WaitCode } from "./decision.js";
 import type { Launcher } from "./launcher.js";
 import { livenessOf } from "./recovery.js";
-import { Vigils } from "./silent-workers.js";
+import { SilentWorkerWatch } from "./silent-workers.js";
 import { type TickReport, tick } from "./tick.js";
 
 /**
@@ -35,7 +35,7 @@ export interface DaemonOptions {
   /** `crew` holds the settings that the tick used, and `ms` is how long it took. */
   onTick?(report: TickReport, crew: Crew, ms: number): void;
   /** Follows a scheduled tick, and holds up no later one. It must not throw. */
-  keepHouse?(crew: Crew): Promise<void>;
+  runMaintenance?(crew: Crew): Promise<void>;
 }
 
 export interface Daemon {
@@ -46,12 +46,12 @@ export interface Daemon {
 }
 
 /** Ticks at start, on the schedule, and at once when the board changes, a worker dies or a wait runs out. */
-export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse }: DaemonOptions): Daemon {
+export function startDaemon(initial: Crew, { launcher, reload, onTick, runMaintenance }: DaemonOptions): Daemon {
   // A board that serves other hosts spends its time on HTTP, and needs the speed more than the memory.
   for (const flag of initial.settings.launcher.kind === "local" ? STAY_SMALL : []) setFlagsFromString(flag);
   const { log } = initial;
   const announce = announcer(log);
-  const vigils = new Vigils();
+  const silentWorkers = new SilentWorkerWatch();
   let crew = initial;
   let wanted: "quick" | "thorough" | undefined;
   let running: Promise<void> | undefined;
@@ -92,7 +92,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse
     }
     try {
       const began = performance.now();
-      const report = await tick(crew, { launcher, thorough, vigils });
+      const report = await tick(crew, { launcher, thorough, silentWorkers });
       complain("board", "");
       announce(report);
       schedule(readPolicy(report.state.config).pollSchedule);
@@ -104,7 +104,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse
       setAlarm(RECHECK_MS);
     }
     if (!thorough) return;
-    chores ??= keepHouse?.(crew).finally(() => {
+    chores ??= runMaintenance?.(crew).finally(() => {
       chores = undefined;
     });
   }
@@ -135,7 +135,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, keepHouse
       stopped = true;
       unwatch();
       await running;
-      await vigils.stop();
+      await silentWorkers.stop();
       await chores;
       cron?.stop();
       clearTimeout(alarm);

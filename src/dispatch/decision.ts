@@ -35,14 +35,14 @@ export interface Route {
   expires: boolean;
 }
 
-export type Verdict =
+export type PlannedAction =
   | { action: "start"; reason: string; claim: ProviderClaim & { step: string; identity: string }; route?: Route }
   | { action: "park"; reason: string }
   | { action: "close"; reason: string }
   | Waiting;
 
 /** What a tick does about one open task, and why. */
-export type Decision = Verdict & {
+export type Decision = PlannedAction & {
   task_id: ReadyTask["id"];
   title: string;
   project: string;
@@ -51,7 +51,7 @@ export type Decision = Verdict & {
   after: string | null;
 };
 
-export interface Plan {
+export interface TickPlan {
   /** One for each todo and in-progress task, in the order in which they get a slot. */
   decisions: Decision[];
   warnings: string[];

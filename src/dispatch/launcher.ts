@@ -13,7 +13,7 @@ export type Claim = Omit<Input<"claimtask">, "worker"> & {
   joined?: { host: string; run: string };
 };
 
-export type Launch =
+export type LaunchResult =
   /** `ended` resolves when the run's worker has ended, and keeps this process alive until then. */
   | { kind: "started"; session: Session; ended(): Promise<void> }
   /** It waits for a joined host, which makes the claim. `fresh` is false if it waited already. */
@@ -23,7 +23,7 @@ export type Launch =
 
 /** Starts a run. The claim is the launcher's to make, since only it knows when a worker takes the run up. */
 export interface Launcher {
-  launch(crew: Crew, claim: Claim, route?: Route): Promise<Launch>;
+  launch(crew: Crew, claim: Claim, route?: Route): Promise<LaunchResult>;
   /** Whether it knows, apart from the board, that a session's run is over. It must not throw. */
   sawEnd?(crew: Crew, session: Session): Promise<boolean>;
   /** Follows each tick's launches: ends what is left of the runs that the board has no more use for. */

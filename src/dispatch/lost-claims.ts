@@ -15,7 +15,7 @@ export function wentUnanswered(sessionId: string): boolean {
 }
 
 /** Repeats a call for a few seconds while the board gives no answer. Use it only for calls that are safe to repeat. */
-export async function insist<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
+export async function retryBriefly<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
   const deadline = performance.now() + PATIENCE_MS;
   for (; ; await sleep(PAUSE_MS)) {
     try {
@@ -33,5 +33,5 @@ export async function insist<T>(sessionId: string, call: () => Promise<T>): Prom
 /** The session's id is chosen here, so that a repeat finds the session that an earlier try has made. */
 export function claimOnce(api: CrewApi, claim: Input<"claimtask"> & { task_id: string }) {
   const id = claim.id ?? randomUUID();
-  return insist(id, () => api.call("claimtask", { ...claim, id }));
+  return retryBriefly(id, () => api.call("claimtask", { ...claim, id }));
 }

@@ -11,7 +11,7 @@ import type { Step } from "../workflow/definition.js";
 import { isGated } from "../workflow/gated-kinds.js";
 import { isCurrent, type Move, nextMove } from "../workflow/next-move.js";
 import { holdsSlot, waitOf, waitReason } from "../workflow/waits.js";
-import type { Decision, Plan, Verdict, WaitCode, Waiting } from "./decision.js";
+import type { Decision, PlannedAction, TickPlan, WaitCode, Waiting } from "./decision.js";
 import type { Facts } from "./facts.js";
 import { backlogHold } from "./forge/backlog.js";
 import { hostHold, unendedWait } from "./holds.js";
@@ -33,7 +33,7 @@ interface Tally extends Conditions {
 }
 
 /** Decides what happens to every open task. It is pure: dispatch, `--dry-run` and `crew why` all show this result. */
-export function plan(state: DispatchState, facts: Facts, now: Date): Plan {
+export function plan(state: DispatchState, facts: Facts, now: Date): TickPlan {
   const tally = startTally(state, facts, now);
   const decisions = state.ready_tasks.toSorted(byTurn).map((task): Decision => {
     const { id: task_id, title, project, latest_session } = task;
@@ -91,7 +91,7 @@ function wait(code: WaitCode, reason: string, more: Pick<Waiting, "fix" | "until
   return { action: "wait", code, reason, ...more };
 }
 
-function decide(task: ReadyTask, tally: Tally): Verdict & Pick<Decision, "step"> {
+function decide(task: ReadyTask, tally: Tally): PlannedAction & Pick<Decision, "step"> {
   const workflow = workflowOf(tally.facts.catalog, task);
   const project = tally.projects.get(task.project);
   const latest = task.latest_session;
@@ -111,7 +111,7 @@ function decide(task: ReadyTask, tally: Tally): Verdict & Pick<Decision, "step">
   return { ...judge(task, project, move, tally), step: "step" in move ? move.step.name : null };
 }
 
-function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): Verdict {
+function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): PlannedAction {
   const id = shortId(task.id);
   if (move.kind === "done") return { action: "close", reason: "Its last step is complete." };
   if (move.kind === "park") return { action: "park", reason: move.note };
@@ -142,7 +142,7 @@ function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): Ver
   }
 }
 
-function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Verdict {
+function start(task: ReadyTask, project: Project, step: Step, tally: Tally): PlannedAction {
   const fresh = !hasBegun(task);
   const { role } = tally.facts;
   const workflow = workflowOf(tally.facts.catalog, task);

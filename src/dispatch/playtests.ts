@@ -6,7 +6,7 @@ import { derivedId } from "../system/digest.js";
 import { shortId } from "../system/text.js";
 import type { Crew } from "../worker/crew.js";
 import { describePlaytest, nextPlaytest, PLAYTEST_WORKFLOW, playtestKey } from "../workflow/playtest.js";
-import type { Plan } from "./decision.js";
+import type { TickPlan } from "./decision.js";
 
 export type PlaytestReport =
   | { kind: "none"; reason: string }
@@ -16,7 +16,7 @@ export type PlaytestReport =
 const none = (reason: string): PlaytestReport => ({ kind: "none", reason });
 
 /** Files a playtest if the crew has nothing else to claim, for the armed project that was tested longest ago. */
-export async function fileIdlePlaytest(crew: Crew, state: DispatchState, plan: Plan, dryRun: boolean) {
+export async function fileIdlePlaytest(crew: Crew, state: DispatchState, plan: TickPlan, dryRun: boolean) {
   const claimable = plan.decisions.some((d) => d.action === "start" || (d.action === "wait" && d.code === "host_full"));
   if (claimable) return none("There is real work to claim.");
   if (state.ready_tasks.some(({ workflow }) => workflow === PLAYTEST_WORKFLOW)) return none("One is outstanding.");

@@ -6,8 +6,8 @@ import { identify } from "../system/process-table.js";
 import type { Assignment } from "../worker/assignment.js";
 import type { Crew } from "../worker/crew.js";
 import { thisWorker } from "../worker/lease.js";
-import { type Claim, claimHere, type Launch, type Launcher } from "./launcher.js";
-import { insist } from "./lost-claims.js";
+import { type Claim, claimHere, type Launcher, type LaunchResult } from "./launcher.js";
+import { retryBriefly } from "./lost-claims.js";
 import { nodeProblem } from "./own-node.js";
 import { pinRelease } from "./release-pins.js";
 import { type SpareWorker, startWorker, type WorkerProcess } from "./worker-process.js";
@@ -17,7 +17,11 @@ export function processLauncher(spare?: SpareWorker): Launcher {
   return { launch: (crew, claim) => launch(crew, claim, spare) };
 }
 
-async function launch({ api, home, settings, catalog }: Crew, claim: Claim, spare?: SpareWorker): Promise<Launch> {
+async function launch(
+  { api, home, settings, catalog }: Crew,
+  claim: Claim,
+  spare?: SpareWorker,
+): Promise<LaunchResult> {
   // Known before the claim, so that it costs no task an attempt.
   const problem = nodeProblem();
   if (problem) throw new CrewError(problem);
@@ -33,7 +37,7 @@ async function launch({ api, home, settings, catalog }: Crew, claim: Claim, spar
     const worker = { ...thisWorker(), pid, start: identify(pid)?.start ?? "" };
     pinRelease(home, worker);
     keepAwake(pid);
-    await insist(session.id, () => api.call("heartbeat", { session_id: session.id, worker }));
+    await retryBriefly(session.id, () => api.call("heartbeat", { session_id: session.id, worker }));
   } catch (error) {
     started?.child.stdin?.end();
     if (isApiError(error, "conflict")) return { kind: "refused", reason: error.message };

@@ -8,7 +8,7 @@ import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js"
 import { acquireLock, tryLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
 import { taskLockHolder } from "../task/lock.js";
-import { clearPremises } from "../task/resources.js";
+import { clearResources } from "../task/resources.js";
 import type { Crew } from "../worker/crew.js";
 import { HEARTBEAT_MS } from "../worker/lease.js";
 import { wentUnanswered } from "./lost-claims.js";
@@ -48,7 +48,7 @@ export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number,
   if (wentUnanswered(seen.id)) return giveBack(crew, seen);
   const liveness = livenessOf(seen, timeoutMs);
   if (liveness === "alive") return false;
-  if (liveness === "silent") await lastChance(stop);
+  if (liveness === "silent") await gracePeriod(stop);
   if (stop?.aborted) return false;
 
   // What was read earlier may be from before a hand-over from a tick to its worker, or before the latest heartbeat.
@@ -64,7 +64,7 @@ export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number,
       session.heartbeat_at !== null || taskLockHolder(crew.home, seen.task_id)?.pid === session.worker.pid;
     if (tookItUp) signalProcess(session.worker, "SIGKILL");
     const lock = await acquireLock(crew.home.taskLock(seen.task_id), AbortSignal.timeout(DYING_MS)).catch(() => null);
-    if (lock) await clearPremises(crew.home, seen.task_id).finally(lock.release);
+    if (lock) await clearResources(crew.home, seen.task_id).finally(lock.release);
   }
   // A worker on another host cannot be killed from here. It loses its leave to land before it loses its session.
   if (joinedHostOf(session)) await withdrawPermit(crew, task.project, session.id);
@@ -77,7 +77,7 @@ export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number,
   return finish(crew, seen, { status, failure_reason, notes: failure_reason });
 }
 
-function lastChance(stop?: AbortSignal): Promise<void> {
+function gracePeriod(stop?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const deadline = wakingDeadline(LAST_CHANCE_MS, end);
     function end() {
@@ -125,7 +125,7 @@ export async function clearAbandoned({ home }: Crew): Promise<void> {
   const folder = home.taskProcesses("");
   for (const taskId of existsSync(folder) ? readdirSync(folder) : []) {
     const lock = tryLock(home.taskLock(taskId));
-    if (lock) await clearPremises(home, taskId).finally(lock.release);
+    if (lock) await clearResources(home, taskId).finally(lock.release);
   }
 }
 

@@ -1,6 +1,6 @@
 import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
-import { carriedBy, sharedWorkOf } from "../hosts/transfer/transferred-work.js";
+import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
 import { messageOf } from "../system/errors.js";
 import type { Crew } from "../worker/crew.js";
 import { isCurrent } from "../workflow/next-move.js";
@@ -29,7 +29,7 @@ export function tidyRemote(crew: Crew, project: Project, open: ReadonlySet<strin
     if (open.has(found.taskId)) return "needed";
     const { task, sessions } = await api.call("gettask", { id: found.taskId });
     const run = sessions.filter((session) => isCurrent(task, session));
-    if (task.state !== "done" || carriedBy(run)?.work !== null) return "needed";
+    if (task.state !== "done" || transferredBy(run)?.work !== null) return "needed";
     return run.some((session) => sharedWorkOf([session])?.tip === found.commit) ? "spent" : "unclaimed";
   }
   return prune(crew, project, (found) =>

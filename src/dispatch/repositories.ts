@@ -4,7 +4,7 @@ import { ProcessScope } from "../system/process-scope.js";
 import { secretsOf } from "../task/resources.js";
 import { locateProject } from "../worker/clones.js";
 import type { Crew } from "../worker/crew.js";
-import { openSite } from "../worker/site.js";
+import { openEnvironment } from "../worker/environment.js";
 import type { Repository } from "../worktree/contract.js";
 
 /** A project's repository, for what belongs to no one task. `gitTimeoutMs` shortens the deadline of each git command. */
@@ -17,10 +17,10 @@ export function repositoryOf(
   const masker = new Masker();
   masker.add(...secretsOf(home, settings, project));
   const limits = { ...settings.limits, gitTimeoutMs: Math.min(settings.limits.gitTimeoutMs, gitTimeoutMs) };
-  return openSite({
+  return openEnvironment({
     ...locateProject(crew, project),
     settings: { ...settings, limits },
-    premises: { scope: new ProcessScope(home.path("run", "dispatcher")), variables: {}, masker },
+    resources: { scope: new ProcessScope(home.path("run", "dispatcher")), variables: {}, masker },
     warn: (message) => log.warn(masker.mask(message)),
   }).repository;
 }

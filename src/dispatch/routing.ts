@@ -2,7 +2,7 @@ import type { ReadyTask } from "../api/dispatch-state.js";
 import { DEFAULT_QUEUE, type JoinedHost } from "../api/host.js";
 import type { Project } from "../api/project.js";
 import { joinedHostOf } from "../api/session.js";
-import { carriedBy, sharedWorkOf } from "../hosts/transfer/transferred-work.js";
+import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import type { Workflow } from "../workflow/definition.js";
 import { isGated } from "../workflow/gated-kinds.js";
@@ -85,6 +85,6 @@ export function route(task: ReadyTask, project: Project, gated: boolean, { hosts
 /** The host that a task's work may not leave. */
 function keeperOf(task: ReadyTask, gated: boolean): string | undefined {
   const session = task.latest_session;
-  const kept = session && isCurrent(task, session) && (gated || carriedBy([session])?.work === "kept");
+  const kept = session && isCurrent(task, session) && (gated || transferredBy([session])?.work === "kept");
   return kept ? joinedHostOf(session) : undefined;
 }

@@ -1,7 +1,7 @@
 import type { Session } from "../api/session.js";
 
 /** The silent workers that a dispatcher is watching. Each is watched once, beside the ticks, so that none holds one up. */
-export class Vigils {
+export class SilentWorkerWatch {
   readonly #kept = new Map<string, { stop: AbortController; over: Promise<unknown> }>();
 
   /** Starts `watch`, unless the session is being watched already. It must not throw. */

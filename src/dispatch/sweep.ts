@@ -4,7 +4,7 @@ import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { id } from "../api/task.js";
 import { tryLock } from "../system/lock.js";
-import { clearPremises } from "../task/resources.js";
+import { clearResources } from "../task/resources.js";
 import type { Crew } from "../worker/crew.js";
 import type { SweepReport } from "../worktree/contract.js";
 import { fullestDisk } from "./facts.js";
@@ -28,7 +28,7 @@ async function sweepFinished(crew: Crew, project: Project): Promise<SweepReport>
     try {
       const { task } = await api.call("gettask", { id: taskId });
       if (task.state !== "done" && task.cancelled_at === null) return `its task is ${task.status.replace("_", " ")}`;
-      await clearPremises(home, taskId);
+      await clearResources(home, taskId);
       await work();
       rmSync(home.agentState(taskId), { recursive: true, force: true });
       return null;

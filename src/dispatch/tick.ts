@@ -5,15 +5,15 @@ import type { Session } from "../api/session.js";
 import { messageOf } from "../system/errors.js";
 import { concludeTask } from "../worker/conclude.js";
 import type { Crew } from "../worker/crew.js";
-import type { Decision, Plan } from "./decision.js";
+import type { Decision, TickPlan } from "./decision.js";
 import { gatherFacts } from "./facts.js";
-import { withSightings } from "./forge/delivery-polls.js";
+import { withDeliveryPolls } from "./forge/delivery-polls.js";
 import { followRemotes } from "./forge/follow.js";
-import type { Launch, Launcher } from "./launcher.js";
+import type { Launcher, LaunchResult } from "./launcher.js";
 import { plan } from "./plan.js";
 import { fileIdlePlaytest, type PlaytestReport } from "./playtests.js";
 import { clearAbandoned, forgetFinished, needsWatching, settleIfLost } from "./recovery.js";
-import { Vigils } from "./silent-workers.js";
+import { SilentWorkerWatch } from "./silent-workers.js";
 import { sweepIfStale } from "./sweep.js";
 
 export interface TickOptions {
@@ -25,15 +25,15 @@ export interface TickOptions {
   /** Look at this task alone. */
   only?: string;
   /** Where a daemon keeps the watch on silent workers. Without it, the tick waits for them after its other work. */
-  vigils?: Vigils;
+  silentWorkers?: SilentWorkerWatch;
 }
 
-export interface TickReport extends Plan {
+export interface TickReport extends TickPlan {
   state: DispatchState;
   /** The runs that this tick started. A decision to start that has none lost a race. */
-  launched: Extract<Launch, { kind: "started" }>[];
+  launched: Extract<LaunchResult, { kind: "started" }>[];
   /** The runs that wait for a joined host. */
-  queued: Extract<Launch, { kind: "queued" }>[];
+  queued: Extract<LaunchResult, { kind: "queued" }>[];
   /** The sessions that were found without a worker. */
   settled: Session[];
   playtest: PlaytestReport | null;
@@ -42,20 +42,20 @@ export interface TickReport extends Plan {
 }
 
 /** The board's state and the plan for it, with nothing changed. */
-export async function survey(crew: Crew): Promise<Plan & { state: DispatchState }> {
-  const state = withSightings(crew.home, await crew.api.call("getdispatchstate", {}));
+export async function survey(crew: Crew): Promise<TickPlan & { state: DispatchState }> {
+  const state = withDeliveryPolls(crew.home, await crew.api.call("getdispatchstate", {}));
   return { state, ...plan(state, await gatherFacts(crew, state), new Date()) };
 }
 
 /** One round of the loop. It throws only if the board's state is unknown, and has then changed nothing. */
 export async function tick(crew: Crew, options: TickOptions): Promise<TickReport> {
-  if (options.vigils) return round(crew, options, options.vigils);
-  const vigils = new Vigils();
-  const first = await round(crew, options, vigils);
-  await vigils.over();
+  if (options.silentWorkers) return round(crew, options, options.silentWorkers);
+  const silentWorkers = new SilentWorkerWatch();
+  const first = await round(crew, options, silentWorkers);
+  await silentWorkers.over();
   // A session that was ended after the plan was made has a task that can go on now.
   if (first.settled.every(({ id }) => first.state.active_sessions.every((seen) => seen.id !== id))) return first;
-  const second = await round(crew, { ...options, thorough: false }, vigils).finally(() => vigils.stop());
+  const second = await round(crew, { ...options, thorough: false }, silentWorkers).finally(() => silentWorkers.stop());
   const started = first.decisions.filter(({ action }) => action !== "wait");
   const rest = second.decisions.filter(({ task_id }) => !started.some((decision) => decision.task_id === task_id));
   return {
@@ -69,7 +69,7 @@ export async function tick(crew: Crew, options: TickOptions): Promise<TickReport
   };
 }
 
-async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<TickReport> {
+async function round(crew: Crew, options: TickOptions, silentWorkers: SilentWorkerWatch): Promise<TickReport> {
   const { launcher, thorough, dryRun = false, only } = options;
   const read = () => crew.api.call("getdispatchstate", { task_id: only });
   const errors: string[] = [];
@@ -94,14 +94,14 @@ async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<
     async function settle(_: Session, stop?: AbortSignal): Promise<void> {
       if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, timeoutMs, stop))) settled.push(seen);
     }
-    return needsWatching(seen, timeoutMs) ? vigils.keep(seen, settle) : settle(seen);
+    return needsWatching(seen, timeoutMs) ? silentWorkers.keep(seen, settle) : settle(seen);
   }
   await Promise.all(watched.map(look));
   if (!dryRun) await attempt({}, clearAbandoned(crew));
   if (thorough && !dryRun) await attempt({}, forgetFinished(crew, state));
   const followed = thorough && !dryRun ? await attempt({}, followRemotes(crew, state, only)) : null;
   if (settled.length > 0 || followed?.asked) state = await read();
-  state = withSightings(crew.home, state);
+  state = withDeliveryPolls(crew.home, state);
 
   const planned = plan(state, await gatherFacts(crew, state), new Date());
   planned.warnings.push(...(followed?.warnings ?? []));
@@ -119,7 +119,7 @@ async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<
   const playtest = thorough ? await attempt({}, fileIdlePlaytest(crew, state, planned, dryRun)) : null;
   if (!dryRun) await attempt({}, crew.api.call("acknowledge_poll", {}));
   // A frozen worker may be holding the board's write lock, and further ticks would only put off its end.
-  if (boardFailed) await vigils.over();
+  if (boardFailed) await silentWorkers.over();
   for (const project of thorough && !dryRun ? state.projects : []) {
     // A broken repository is already the reason why its tasks wait, and is no failure of the tick.
     await sweepIfStale(crew, state, project).catch((error) => {
@@ -129,7 +129,7 @@ async function round(crew: Crew, options: TickOptions, vigils: Vigils): Promise<
   return { ...planned, state, launched, queued, settled, playtest, errors };
 }
 
-async function carryOut(crew: Crew, launcher: Launcher, decision: Decision): Promise<Launch | undefined> {
+async function carryOut(crew: Crew, launcher: Launcher, decision: Decision): Promise<LaunchResult | undefined> {
   const { task_id, after } = decision;
   const about = { task: task_id, session: after ?? undefined };
   switch (decision.action) {

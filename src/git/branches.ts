@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
+import { stampOf } from "./cache.js";
 import type { Git } from "./git.js";
-import { stampOf } from "./memory.js";
 
 type Config = ReadonlyMap<string, string>;
 

@@ -7,7 +7,7 @@ import { CrewError } from "../system/errors.js";
 import { findExecutable } from "../system/files.js";
 import { clipMiddle } from "../system/text.js";
 import type { GitHost } from "../worktree/contract.js";
-import { Memory } from "./memory.js";
+import { GitCache } from "./cache.js";
 
 /** How long a process that a hook left behind may hold git's output open. */
 const DRAIN_MS = 2000;
@@ -70,7 +70,7 @@ export class Git {
     readonly host: GitHost,
     readonly cwd: string,
     readonly env: Environment,
-    readonly memory = new Memory(null),
+    readonly memory = new GitCache(null),
   ) {}
 
   /** The same git, held to one git dir and one tree, so that it discovers nothing for itself. */

@@ -1,8 +1,8 @@
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import type { Change } from "../worktree/contract.js";
+import { isHash } from "./cache.js";
 import { fieldsOf, type Git } from "./git.js";
-import { isHash } from "./memory.js";
 
 export const SYMLINK = "120000";
 export const GITLINK = "160000";

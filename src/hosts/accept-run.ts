@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import type { WaitCode, Waiting } from "../dispatch/decision.js";
 import { gatherFacts } from "../dispatch/facts.js";
-import type { Launch } from "../dispatch/launcher.js";
+import type { LaunchResult } from "../dispatch/launcher.js";
 import { plan } from "../dispatch/plan.js";
 import { processLauncher } from "../dispatch/process-launcher.js";
 import { clearAbandoned, giveBackUnanswered, settleRun } from "../dispatch/recovery.js";
@@ -13,7 +13,7 @@ import { signalProcess } from "../system/process-table.js";
 import { clip } from "../system/text.js";
 import { approvalsFile } from "../task/profile.js";
 import type { Crew } from "../worker/crew.js";
-import { patientApi } from "../worker/retrying-api.js";
+import { retryingApi } from "../worker/retrying-api.js";
 import { catalogSchema } from "../workflow/catalog.js";
 import { type Run, runId } from "./temporal/sdk.js";
 
@@ -24,7 +24,7 @@ const BRIEF: readonly WaitCode[] = ["host_full", "provider_busy", "backoff", "wa
 /** A worker that is told to stop ends its agent and saves its work well within this. */
 const STOPPING_MS = 60_000;
 
-export interface Taking {
+export interface RunOffer {
   run: Run;
   /** This host's name. */
   host: string;
@@ -35,9 +35,9 @@ export interface Taking {
 }
 
 /** Decides afresh, by this host's own providers and disk, then claims the task and sees its worker to the end. */
-export async function takeUp(crew: Crew, taking: Taking): Promise<string> {
+export async function acceptRun(crew: Crew, taking: RunOffer): Promise<string> {
   const { run, cancelled, leaving } = taking;
-  const launch = await claim(crew, taking).catch(async (error: unknown): Promise<Launch> => {
+  const launch = await claim(crew, taking).catch(async (error: unknown): Promise<LaunchResult> => {
     // A claim that got no answer may have gone through.
     await giveBackUnanswered(crew, run.task_id);
     return decline(crew, run, { code: "no_host", reason: messageOf(error) });
@@ -54,13 +54,13 @@ export async function takeUp(crew: Crew, taking: Taking): Promise<string> {
     await Promise.race([ended, once(AbortSignal.any([leaving]), "abort", { signal: over.signal }).catch(() => {})]);
   if (!over.signal.aborted) return "The host has stopped, and its worker goes on.";
   await clearAbandoned(crew);
-  const api = { ...crew.api, ...patientApi(crew.api, crew.log, leaving) };
+  const api = { ...crew.api, ...retryingApi(crew.api, crew.log, leaving) };
   await settleRun({ ...crew, api }, run.task_id, runId(run));
   return "The worker has ended.";
 }
 
 /** Providers and limits are this machine's. Workflows and profiles are the board's, so all hosts work alike. */
-async function claim(own: Crew, { run, host }: Taking): Promise<Launch> {
+async function claim(own: Crew, { run, host }: RunOffer): Promise<LaunchResult> {
   const { task_id, after } = run;
   const state = await own.api.call("getdispatchstate", { task_id });
   const project = state.ready_tasks[0]?.project;
@@ -82,7 +82,11 @@ async function claim(own: Crew, { run, host }: Taking): Promise<Launch> {
   return decline(crew, run, decision.code === "host_full" ? { ...decision, fix: "Raise its --slots." } : decision);
 }
 
-async function decline({ api, log }: Crew, run: Run, why: Pick<Waiting, "code" | "reason" | "fix">): Promise<Launch> {
+async function decline(
+  { api, log }: Crew,
+  run: Run,
+  why: Pick<Waiting, "code" | "reason" | "fix">,
+): Promise<LaunchResult> {
   const brief = BRIEF.includes(why.code);
   const [reason, fix] = [clip(why.reason, 2000), why.fix && clip(why.fix, 1000)];
   if (!brief) log.warn({ task: run.task_id }, `Gave the task back: ${reason}`);

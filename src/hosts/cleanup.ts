@@ -8,11 +8,11 @@ import { messageOf } from "../system/errors.js";
 import { tryLock } from "../system/lock.js";
 import { locateProject } from "../worker/clones.js";
 import type { Crew } from "../worker/crew.js";
-import { carriedBy, knownTrees } from "./transfer/transferred-work.js";
+import { knownTrees, transferredBy } from "./transfer/transferred-work.js";
 import { clearOff } from "./transfer/work-transfer.js";
 
 /** What a tick does for its own machine, and no tick does for a joined host. */
-export async function clearHost(crew: Crew): Promise<void> {
+export async function hostCleanup(crew: Crew): Promise<void> {
   await clearAbandoned(crew);
   const state = await crew.api.call("getdispatchstate", {});
   await forgetFinished(crew, state);
@@ -38,7 +38,7 @@ async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
     if (!lock) continue;
     try {
       const { sessions } = await api.call("gettask", { id });
-      if (carriedBy(sessions)?.work === "kept") continue;
+      if (transferredBy(sessions)?.work === "kept") continue;
       const problem = await clearOff(repository.shared, id, knownTrees(sessions));
       if (problem) log.warn({ task: id }, `Could not clear up: ${problem}`);
     } catch (error) {

@@ -9,9 +9,9 @@ import { CrewError, messageOf } from "../system/errors.js";
 import { version } from "../system/package.js";
 import { plural } from "../system/text.js";
 import type { Crew, Setup } from "../worker/crew.js";
-import { patientApi } from "../worker/retrying-api.js";
-import { takeUp } from "./accept-run.js";
-import { clearHost } from "./cleanup.js";
+import { retryingApi } from "../worker/retrying-api.js";
+import { acceptRun } from "./accept-run.js";
+import { hostCleanup } from "./cleanup.js";
 import { startPoller } from "./temporal/poller.js";
 import { type Run, temporalError } from "./temporal/sdk.js";
 
@@ -24,19 +24,19 @@ export interface HostOptions {
   /** Reads the files that people edit. While it throws, the last good setup stays in force. */
   reload(): Setup;
   /** It must not throw. */
-  keepHouse(crew: Crew): Promise<void>;
+  runMaintenance(crew: Crew): Promise<void>;
   /** Makes the host leave. Its workers go on with the tasks that they have. */
   stop: AbortSignal;
 }
 
 /** Serves a queue until `stop` fires. It throws if the board turns the host away, or Temporal fails for good. */
 export async function serveQueue(initial: Crew, options: HostOptions): Promise<void> {
-  const { temporal, queue, slots, reload, keepHouse } = options;
+  const { temporal, queue, slots, reload, runMaintenance } = options;
   const { api, home, log } = initial;
   const ending = new AbortController();
   const leaving = AbortSignal.any([options.stop, ending.signal]);
   const report = { instance: digest([hostname(), home.root]), queue, slots, version };
-  const { name } = await patientApi(api, log, leaving).call("reporthost", report);
+  const { name } = await retryingApi(api, log, leaving).call("reporthost", report);
   let crew = initial;
 
   function current(): Crew {
@@ -50,7 +50,7 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
 
   async function perform(run: Run, cancelled: AbortSignal): Promise<string> {
     if (leaving.aborted) return "The host is stopping.";
-    return takeUp(current(), { run, host: name, cancelled, leaving });
+    return acceptRun(current(), { run, host: name, cancelled, leaving });
   }
 
   async function every(ms: number, work: () => Promise<unknown>): Promise<void> {
@@ -72,8 +72,8 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
 
   async function chores(): Promise<void> {
     const now = current();
-    await clearHost(now).catch((error) => log.warn(messageOf(error)));
-    await keepHouse(now);
+    await hostCleanup(now).catch((error) => log.warn(messageOf(error)));
+    await runMaintenance(now);
   }
 
   try {

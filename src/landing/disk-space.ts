@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ABSENT, differences, GITLINK } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
 import type { Merged } from "../worktree/contract.js";
-import { lstat } from "../worktree/site.js";
+import { lstat } from "../worktree/owned.js";
 import type { Holder } from "../worktree/user-checkout.js";
 
 const MB = 2 ** 20;
@@ -11,7 +11,7 @@ const MB = 2 ** 20;
 const PLENTY = 2048 * MB;
 
 /** A fast-forward deletes each file before it writes it, so a disk that fills leaves the user's checkout half written. */
-export async function requireRoom({ path, gitDir, git }: Holder, { base, tree }: Merged): Promise<void> {
+export async function requireDiskSpace({ path, gitDir, git }: Holder, { base, tree }: Merged): Promise<void> {
   const { bavail, bsize } = statfsSync(path);
   const free = bavail * bsize;
   if (free >= PLENTY) return;

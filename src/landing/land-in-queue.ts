@@ -4,15 +4,15 @@ import { crashPoint } from "../system/crash-point.js";
 import type { Landing, LandingRequest, Merged } from "../worktree/contract.js";
 import { signsCommits } from "../worktree/discover.js";
 import { commitMerge, type Merge, mergeWithTarget } from "../worktree/merge.js";
+import type { OwnedWorktree } from "../worktree/owned.js";
 import { permitRef, pushRefs } from "../worktree/remote/refs.js";
-import type { Site } from "../worktree/site.js";
 import { reclaimTarget } from "../worktree/stray-commits.js";
 import { fetchTarget, targetTip } from "../worktree/target.js";
 import { localObstacle, moveLocal } from "./local.js";
 import { awaitMove } from "./mover.js";
 import { push } from "./push.js";
 import { withTrailer } from "./trailer.js";
-import type { Ahead, Place } from "./train.js";
+import type { Ahead, QueuePosition } from "./train.js";
 import { turnAhead } from "./turns.js";
 
 /** How often a landing is built and verified again because someone else moved the target. */
@@ -21,17 +21,17 @@ const POLL_MS = 20;
 /** A shorter wait is not worth giving up a slot for. */
 const BRIEF_MS = 1000;
 
-export interface Rider<Refusal> {
-  site: Site;
+export interface LandingJob<Refusal> {
+  owned: OwnedWorktree;
   tip: Commit;
   /** What the branch changes. */
   paths: readonly string[];
-  place: Place;
+  place: QueuePosition;
   request: LandingRequest<Refusal>;
 }
 
 /** What a task makes of one commit. It counts only once the target stands at that very commit. */
-type Finding<Refusal> =
+type Examination<Refusal> =
   | { kind: "passed"; merged: Merged }
   | { kind: "conflicting"; merge: Merge }
   | Extract<Landing<Refusal>, { kind: "empty" | "unverified" | "obstructed" | "unreachable" | "refused" }>;
@@ -39,15 +39,15 @@ type Finding<Refusal> =
 type Unreachable = Extract<Landing<never>, { kind: "unreachable" }>;
 
 /** Builds on what the cars ahead will leave, has that verified, and acts on the result once they have gone. */
-export async function ride<Refusal>(rider: Rider<Refusal>): Promise<Landing<Refusal>> {
-  const { site, place } = rider;
+export async function landInQueue<Refusal>(job: LandingJob<Refusal>): Promise<Landing<Refusal>> {
+  const { owned, place } = job;
   for (let round = 0; round < ROUNDS; ) {
-    const ahead = await waitFor(rider, ({ kind }) => kind !== "unsettled");
+    const ahead = await waitFor(job, ({ kind }) => kind !== "unsettled");
     const leads = ahead.kind !== "cars";
-    const onto = leads ? await presentTarget(site) : await requireCommit(site.repo.git, ahead.commit);
+    const onto = leads ? await presentTarget(owned) : await requireCommit(owned.repo.git, ahead.commit);
     if ("kind" in onto) return onto;
-    const finding = await (leads ? examine(rider, onto, null) : speculate(rider, onto));
-    const landing = finding && (await site.repo.lock("landing", () => act(rider, onto, finding)));
+    const finding = await (leads ? examine(job, onto, null) : speculate(job, onto));
+    const landing = finding && (await owned.repo.lock("landing", () => act(job, onto, finding)));
     if (landing) return landing;
     // Each car ahead fails or is overtaken only so often, so only the rounds spent in the lead need a cap.
     if (leads) round++;
@@ -56,7 +56,7 @@ export async function ride<Refusal>(rider: Rider<Refusal>): Promise<Landing<Refu
   return { kind: "unreachable", reason: `The target branch moved ${ROUNDS} times while the checks ran on it.` };
 }
 
-async function presentTarget({ repo }: Site): Promise<Commit | Unreachable> {
+async function presentTarget({ repo }: OwnedWorktree): Promise<Commit | Unreachable> {
   await awaitMove(repo);
   const reason = await fetchTarget(repo);
   if (reason) return { kind: "unreachable", reason };
@@ -65,82 +65,82 @@ async function presentTarget({ repo }: Site): Promise<Commit | Unreachable> {
 }
 
 /** Resolves once the target stands at `onto`, or to null as soon as it is clear that it will not. */
-async function speculate<Refusal>(rider: Rider<Refusal>, onto: Commit): Promise<Finding<Refusal> | null> {
+async function speculate<Refusal>(job: LandingJob<Refusal>, onto: Commit): Promise<Examination<Refusal> | null> {
   const expected = (ahead: Ahead) => ahead.kind === "cars" && ahead.commit === onto.commit;
   const came = async (ahead: Ahead) => {
-    const target = ahead.kind === "nothing" ? await presentTarget(rider.site) : null;
+    const target = ahead.kind === "nothing" ? await presentTarget(job.owned) : null;
     return target !== null && "commit" in target && target.commit === onto.commit;
   };
-  const [derailed, examined] = [new AbortController(), new AbortController()];
+  const [invalidated, examined] = [new AbortController(), new AbortController()];
   const watching = (async () => {
     for (; !examined.signal.aborted; await sleep(POLL_MS)) {
-      const ahead = await rider.place.ahead();
+      const ahead = await job.place.ahead();
       if (expected(ahead)) continue;
       if (await came(ahead)) return;
-      return derailed.abort(new Error("A task ahead of this one in the merge train did not land."));
+      return invalidated.abort(new Error("A task ahead of this one in the merge train did not land."));
     }
-  })().catch((error: unknown) => derailed.abort(error));
+  })().catch((error: unknown) => invalidated.abort(error));
 
-  const finding = await examine(rider, onto, derailed.signal)
+  const finding = await examine(job, onto, invalidated.signal)
     .catch((error: unknown) => {
-      if (!derailed.signal.aborted) throw error;
+      if (!invalidated.signal.aborted) throw error;
       return null;
     })
     .finally(() => {
       examined.abort();
       return watching;
     });
-  return finding && (await came(await waitFor(rider, (ahead) => !expected(ahead)))) ? finding : null;
+  return finding && (await came(await waitFor(job, (ahead) => !expected(ahead)))) ? finding : null;
 }
 
 /** `derailed` is null where `onto` is the target itself. */
 async function examine<Refusal>(
-  { site, tip, place, request }: Rider<Refusal>,
+  { owned, tip, place, request }: LandingJob<Refusal>,
   onto: Commit,
-  derailed: AbortSignal | null,
-): Promise<Finding<Refusal>> {
-  const { repo } = site;
-  const standAside = async (finding: Finding<Refusal>) => {
+  invalidated: AbortSignal | null,
+): Promise<Examination<Refusal>> {
+  const { repo } = owned;
+  const standAside = async (finding: Examination<Refusal>) => {
     await place.carry({ base: onto.commit, head: onto.commit });
     return finding;
   };
-  const merge = await mergeWithTarget(site, tip, onto);
+  const merge = await mergeWithTarget(owned, tip, onto);
   if (merge.conflicts.length > 0) return standAside({ kind: "conflicting", merge });
   if (merge.tree === onto.tree) return standAside({ kind: "empty", commit: onto.commit });
 
   const keepsHistory = repo.project.delivery === "merge" && !merge.rewritten;
   const parents = keepsHistory ? [onto.commit, tip.commit] : [onto.commit];
-  const message = withTrailer(request.message, site.taskId);
+  const message = withTrailer(request.message, owned.taskId);
   const [commit, paths] = await Promise.all([
-    commitTree(site.git, { tree: merge.tree, parents, message, sign: signsCommits(repo) }),
-    changedPaths(site.git, onto.tree, merge.tree),
+    commitTree(owned.git, { tree: merge.tree, parents, message, sign: signsCommits(repo) }),
+    changedPaths(owned.git, onto.tree, merge.tree),
   ]);
   const merged: Merged = { commit, tree: merge.tree, base: onto.commit, paths };
   await place.carry({ base: onto.commit, head: commit });
   crashPoint("land:boarded");
   // Looked for before the checks, which may take long and would be wasted. Cars ahead may be writing to the checkout.
-  const obstacle = !derailed && repo.project.checks.length > 0 && (await localObstacle(repo, merged));
+  const obstacle = !invalidated && repo.project.checks.length > 0 && (await localObstacle(repo, merged));
   if (obstacle) return standAside(obstacle);
-  const refusal = await request.verify(merged, derailed ?? undefined);
+  const refusal = await request.verify(merged, invalidated ?? undefined);
   return refusal === null ? { kind: "passed", merged } : standAside({ kind: "unverified", refusal, merged });
 }
 
 /** Null if the target has moved meanwhile. */
 async function act<Refusal>(
-  { site, tip, paths, request }: Rider<Refusal>,
+  { owned, tip, paths, request }: LandingJob<Refusal>,
   onto: Commit,
-  finding: Finding<Refusal>,
+  finding: Examination<Refusal>,
 ): Promise<Landing<Refusal> | null> {
-  const { repo } = site;
+  const { repo } = owned;
   // A car ahead may have had a conflict since this one boarded.
-  const yielded = await turnAhead(site, paths, request);
+  const yielded = await turnAhead(owned, paths, request);
   if (yielded) return yielded;
   if (finding.kind === "conflicting") {
-    const { commit, conflicts } = await commitMerge(site, tip, onto, finding.merge);
+    const { commit, conflicts } = await commitMerge(owned, tip, onto, finding.merge);
     crashPoint("land:conflict-committed");
     return { kind: "conflict", commit, paths: conflicts };
   }
-  if (finding.kind === "empty") releaseTurn(site);
+  if (finding.kind === "empty") releaseTurn(owned);
   if (finding.kind !== "passed") return finding;
 
   const { merged } = finding;
@@ -151,25 +151,25 @@ async function act<Refusal>(
   const refusal = (await request.permit?.(merged)) ?? null;
   if (refusal !== null) return { kind: "unverified", refusal, merged };
   crashPoint("land:verified");
-  site.update({ landings: [...site.entry.landings, { commit: merged.commit, tip: tip.commit }] });
+  owned.update({ landings: [...owned.entry.landings, { commit: merged.commit, tip: tip.commit }] });
   // Before the intent: if the session still runs then, whoever ends it finds the permit and withdraws it.
-  const permit = request.permitFor && permitRef(site.taskId, request.permitFor);
+  const permit = request.permitFor && permitRef(owned.taskId, request.permitFor);
   const trouble = permit && (await pushRefs(repo, [`+${merged.commit}:${permit}`]));
   if (trouble) return trouble;
   await request.recordIntent(merged);
   crashPoint("land:intent-recorded");
-  const delivery = upstream ? await push(site, upstream, merged, permit) : await moveLocal(repo, merged);
+  const delivery = upstream ? await push(owned, upstream, merged, permit) : await moveLocal(repo, merged);
   if (delivery.kind === "overtaken") return null;
   if (delivery.kind !== "arrived") return delivery;
   crashPoint("land:moved");
-  releaseTurn(site);
+  releaseTurn(owned);
   return { kind: "landed", ...merged };
 }
 
-async function waitFor<Refusal>({ site, place, request }: Rider<Refusal>, isOver: (ahead: Ahead) => boolean) {
+async function waitFor<Refusal>({ owned, place, request }: LandingJob<Refusal>, isOver: (ahead: Ahead) => boolean) {
   const began = performance.now();
   let told = false;
-  for (; ; await sleep(POLL_MS, site.repo.host.signal)) {
+  for (; ; await sleep(POLL_MS, owned.repo.host.signal)) {
     const ahead = await place.ahead();
     if (ahead.kind === "nothing" || isOver(ahead)) {
       if (told) await request.waitsTurn?.(null);
@@ -181,6 +181,6 @@ async function waitFor<Refusal>({ site, place, request }: Rider<Refusal>, isOver
   }
 }
 
-function releaseTurn(site: Site): void {
-  if (site.entry.turn) site.update({ turn: null });
+function releaseTurn(owned: OwnedWorktree): void {
+  if (owned.entry.turn) owned.update({ turn: null });
 }

@@ -5,14 +5,14 @@ import { branchTip } from "../worktree/branch.js";
 import type { Lander, Landing, LandingRequest } from "../worktree/contract.js";
 import { filesWithMarkers } from "../worktree/markers.js";
 import { baseOf, makeUsable, openConflict } from "../worktree/merge.js";
+import { findOwned } from "../worktree/owned.js";
 import type { Repo } from "../worktree/repo.js";
-import { findSite } from "../worktree/site.js";
 import { undeclaredRepositories } from "../worktree/snapshot.js";
 import { nestedProblem, strandedCommits } from "../worktree/submodules.js";
 import { fetchTarget, targetTip } from "../worktree/target.js";
-import { ride } from "./land-in-queue.js";
+import { landInQueue } from "./land-in-queue.js";
 import { awaitMove } from "./mover.js";
-import { board, NO_TRAIN } from "./train.js";
+import { enqueue, NO_TRAIN } from "./train.js";
 import { turnAhead } from "./turns.js";
 
 /** Vets the task's branch, and takes it to the target in that target's merge train. */
@@ -24,28 +24,28 @@ export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>
       reason: `Delivery "${delivery}" is not supported. Set the project's delivery to squash or merge.`,
     };
   }
-  const site = findSite(repo, request.taskId);
-  if (!site) throw new CrewError(`The task has no worktree. Run \`crew worktree prepare ${request.taskId}\` first.`);
+  const owned = findOwned(repo, request.taskId);
+  if (!owned) throw new CrewError(`The task has no worktree. Run \`crew worktree prepare ${request.taskId}\` first.`);
   try {
-    await makeUsable(site);
-    const tip = await vet(site, await branchTip(site));
-    const open = openConflict(site, tip);
+    await makeUsable(owned);
+    const tip = await vet(owned, await branchTip(owned));
+    const open = openConflict(owned, tip);
     if (open) return { kind: "conflict", commit: open.commit, paths: open.conflicts };
-    const base = await baseOf(site, tip.commit);
+    const base = await baseOf(owned, tip.commit);
     const [changes, marked] = await Promise.all([
-      differences(site.git, base, tip.commit),
-      filesWithMarkers(site.git, base, tip.commit),
+      differences(owned.git, base, tip.commit),
+      filesWithMarkers(owned.git, base, tip.commit),
     ]);
     if (marked.length > 0) return { kind: "conflict", commit: tip.commit, paths: marked };
-    const nested = (await undeclaredRepositories(site, changes)).map((path) => nestedProblem(site, path));
-    const problems = [...nested, ...(await strandedCommits(site, changes))];
+    const nested = (await undeclaredRepositories(owned, changes)).map((path) => nestedProblem(owned, path));
+    const problems = [...nested, ...(await strandedCommits(owned, changes))];
     if (problems.length > 0) return { kind: "refused", reason: problems.join(" ") };
 
     const paths = changes.map(({ path }) => path);
-    const yielded = await turnAhead(site, paths, request);
+    const yielded = await turnAhead(owned, paths, request);
     if (yielded) return yielded;
-    const place = (await request.needsPerson?.(paths)) ? NO_TRAIN : await board(repo, site.taskId);
-    return await ride({ site, tip, paths, place, request }).finally(place.leave);
+    const place = (await request.needsPerson?.(paths)) ? NO_TRAIN : await enqueue(repo, owned.taskId);
+    return await landInQueue({ owned, tip, paths, place, request }).finally(place.leave);
   } catch (error) {
     if (error instanceof SigningError) return { kind: "refused", reason: error.message };
     throw error;

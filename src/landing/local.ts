@@ -4,8 +4,8 @@ import type { Merged } from "../worktree/contract.js";
 import type { Repo } from "../worktree/repo.js";
 import { targetTip } from "../worktree/target.js";
 import { findHolder, type Holder, obstructedIn } from "../worktree/user-checkout.js";
-import type { Delivery, Obstacle } from "./delivery.js";
-import { requireRoom } from "./disk-space.js";
+import type { MoveResult, Obstacle } from "./delivery.js";
+import { requireDiskSpace } from "./disk-space.js";
 import { runMove } from "./mover.js";
 
 /** An editor's `git status` holds the index for a moment, and the user may be switching branches. */
@@ -37,7 +37,7 @@ export async function localObstacle(repo: Repo, { paths }: Merged): Promise<Obst
 }
 
 /** Moves the local branch: by a fast-forward where it is checked out, and otherwise by compare-and-swap. */
-export async function moveLocal(given: Repo, merged: Merged): Promise<Delivery> {
+export async function moveLocal(given: Repo, merged: Merged): Promise<MoveResult> {
   // Once a move has begun, its outcome is reported even to a caller that has been cancelled.
   const repo = given.uncancellable();
   const { ref, branch } = await given.target();
@@ -45,7 +45,7 @@ export async function moveLocal(given: Repo, merged: Merged): Promise<Delivery> 
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
     const holder = await findHolder(given);
     if (!holder?.busy) {
-      if (holder) await requireRoom(holder, merged);
+      if (holder) await requireDiskSpace(holder, merged);
       const git = holder?.git.without("GIT_DIR", "GIT_WORK_TREE") ?? repo.git;
       const arrived = await given.lock("move", async () => {
         output = await runMove(repo, git, holder ? FAST_FORWARD : SWAP, [ref, merged.base, merged.commit, branch]);

@@ -9,8 +9,8 @@ import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
 import { identify, isAlive } from "../system/process-table.js";
 import { replaceFile } from "../worktree/folder.js";
+import { readIfThere } from "../worktree/owned.js";
 import type { Repo } from "../worktree/repo.js";
-import { readIfThere } from "../worktree/site.js";
 
 /**
  * Starts `script` as an orphan and prints its pid. It does nothing until told to on descriptor 3, which happens once

@@ -36,7 +36,7 @@ export async function land(
     taskId: context.task.id,
     worktree,
     message,
-    verify: (merged, derailed) => checkMerged(context, merged, derailed),
+    verify: (merged, invalidated) => checkMerged(context, merged, invalidated),
     permit: async (merged) => approve(merged),
     needsPerson: async (paths) => !justApproved && (await approve({ paths })) !== null,
     async waitsTurn(behind) {
@@ -83,9 +83,9 @@ export async function land(
 async function checkMerged(
   given: StepContext,
   merged: Merged,
-  derailed?: AbortSignal,
+  invalidated?: AbortSignal,
 ): Promise<RedMerge | Outcome | null> {
-  const context: StepContext = { ...given, run: (command, cwd, env) => given.run(command, cwd, env, derailed) };
+  const context: StepContext = { ...given, run: (command, cwd, env) => given.run(command, cwd, env, invalidated) };
   if (isChecked(context, merged)) return null;
   const run = await context.repository.withCheckout(context.task.id, merged.commit, (cwd) =>
     runChecks(context, merged, cwd),

@@ -3,29 +3,29 @@ import { contains } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { clipMiddle } from "../system/text.js";
 import type { Merged } from "../worktree/contract.js";
-import type { Site } from "../worktree/site.js";
+import type { OwnedWorktree } from "../worktree/owned.js";
 import { anchorRemote, fetchTarget, targetTip } from "../worktree/target.js";
-import type { Delivery } from "./delivery.js";
+import type { MoveResult } from "./delivery.js";
 
 /**
  * Pushes without force. It runs in the task's worktree, where set-up has installed the pre-push hook.
  * The same atomic push uses up `permit`, so the remote itself refuses it once that ref has been withdrawn.
  */
 export async function push(
-  site: Site,
+  owned: OwnedWorktree,
   upstream: Upstream,
   merged: Merged,
   permit?: string,
   isRetry = false,
-): Promise<Delivery> {
-  const { repo } = site;
+): Promise<MoveResult> {
+  const { repo } = owned;
   const { remote, branch } = upstream;
   const options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
   if (permit) options.push("--atomic", `--force-with-lease=${permit}:${merged.commit}`);
   const refspecs = [`${merged.commit}:refs/heads/${branch}`, ...(permit ? [`:${permit}`] : [])];
   const config = [...anchorRemote(repo, upstream), `remote.${remote}.mirror=false`];
   crashPoint("push:before");
-  const result = await site.gitWithHooks.run(["push", ...options, "--", remote, ...refspecs], { config });
+  const result = await owned.gitWithHooks.run(["push", ...options, "--", remote, ...refspecs], { config });
   crashPoint("push:after");
   if (result.code === 0) {
     // Git notes the push in the tracking branch only where the remote's fetch setting covers it.
@@ -44,7 +44,7 @@ export async function push(
   if (result.code === null)
     return { kind: "unreachable", reason: `\`git push\` to ${remote} ${repo.git.explain(result)}` };
   // Neither the remote nor a hook said no: the connection broke, or this user may read but not write.
-  if (result.code !== 1 && !isRetry) return push(site, upstream, merged, permit, true);
+  if (result.code !== 1 && !isRetry) return push(owned, upstream, merged, permit, true);
   const verdict = /^!\t.*\t(.*)$/m.exec(result.stdout)?.[1];
   const said = clipMiddle([verdict, result.stderr.trim()].filter(Boolean).join("\n"), 4000);
   const reason =

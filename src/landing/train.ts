@@ -3,10 +3,10 @@ import { z } from "zod";
 import { digest } from "../system/digest.js";
 import { type Lock, tryLock } from "../system/lock.js";
 import { replaceFile } from "../worktree/folder.js";
+import { readIfThere } from "../worktree/owned.js";
 import type { Repo } from "../worktree/repo.js";
-import { readIfThere } from "../worktree/site.js";
 
-const carSchema = z.object({
+const entrySchema = z.object({
   /** The number of the lock that the car's process holds. The operating system frees it if that process dies. */
   seat: z.int(),
   taskId: z.string(),
@@ -14,7 +14,7 @@ const carSchema = z.object({
   load: z.object({ base: z.string(), head: z.string() }).nullable(),
 });
 
-type Car = z.output<typeof carSchema>;
+type QueueEntry = z.output<typeof entrySchema>;
 
 /** What lies ahead of a car. */
 export type Ahead =
@@ -25,15 +25,15 @@ export type Ahead =
   | { kind: "unsettled"; last: string };
 
 /** A task's place among those that are landing on one target. */
-export interface Place {
+export interface QueuePosition {
   ahead(): Promise<Ahead>;
   /** Tells the cars behind what to build on. Null while that is not known. */
-  carry(load: Car["load"]): Promise<void>;
+  carry(load: QueueEntry["load"]): Promise<void>;
   leave(): Promise<void>;
 }
 
 /** For a task that lands by itself. */
-export const NO_TRAIN: Place = {
+export const NO_TRAIN: QueuePosition = {
   ahead: async () => ({ kind: "nothing" }),
   carry: async () => {},
   leave: async () => {},
@@ -46,13 +46,13 @@ const ROLL_CALL_MS = 250;
  * Takes the last place in the target's train. The train's file only says what is worth checking: the target moves by
  * compare-and-swap from the commit that was checked, so a file that is lost or wrong costs time and nothing else.
  */
-export async function board(given: Repo, taskId: string): Promise<Place> {
+export async function enqueue(given: Repo, taskId: string): Promise<QueuePosition> {
   const repo = given.uncancellable();
   const name = `train-${digest((await repo.target()).ref).slice(0, 12)}`;
   const file = join(repo.crewDir, `${name}.json`);
   const takeSeat = (seat: number) => tryLock(join(repo.crewDir, "locks", `${name}-${seat}`));
-  const edit = (by: Repo, change: (cars: Car[]) => Car[]) =>
-    by.lock("train", async () => replaceFile(file, JSON.stringify(change(readCars(file)))));
+  const edit = (by: Repo, change: (cars: QueueEntry[]) => QueueEntry[]) =>
+    by.lock("train", async () => replaceFile(file, JSON.stringify(change(readEntries(file)))));
   const isVacant = (seat: number) => {
     const lock = takeSeat(seat);
     lock?.release();
@@ -61,7 +61,7 @@ export async function board(given: Repo, taskId: string): Promise<Place> {
 
   let seat = -1;
   let held: Lock | null = null;
-  const others = (cars: Car[]) => cars.filter((car) => car.seat !== seat);
+  const others = (cars: QueueEntry[]) => cars.filter((car) => car.seat !== seat);
   const unseat = () => held?.release();
   try {
     await edit(given, (cars) => {
@@ -75,7 +75,7 @@ export async function board(given: Repo, taskId: string): Promise<Place> {
 
   let called = performance.now();
   const carsAhead = () => {
-    const cars = readCars(file);
+    const cars = readEntries(file);
     return cars.slice(
       0,
       Math.max(
@@ -102,7 +102,7 @@ export async function board(given: Repo, taskId: string): Promise<Place> {
   };
 }
 
-function outlook(cars: readonly Car[], depth: number): Ahead {
+function outlook(cars: readonly QueueEntry[], depth: number): Ahead {
   const last = cars.at(-1);
   if (!last) return { kind: "nothing" };
   const coupled = cars.every(({ load }, at) => load && (at === 0 || load.base === cars[at - 1]?.load?.head));
@@ -111,9 +111,9 @@ function outlook(cars: readonly Car[], depth: number): Ahead {
     : { kind: "unsettled", last: last.taskId };
 }
 
-function readCars(file: string): Car[] {
+function readEntries(file: string): QueueEntry[] {
   try {
-    return z.array(carSchema).parse(JSON.parse(readIfThere(file) ?? "[]"));
+    return z.array(entrySchema).parse(JSON.parse(readIfThere(file) ?? "[]"));
   } catch {
     return [];
   }

@@ -4,7 +4,7 @@ import type { CommandReceiver } from "../settings/ops.js";
 import { childEnvironment } from "../system/environment.js";
 import { ProcessScope } from "../system/process-scope.js";
 import { describeEnd, runProcess, succeeded } from "../system/run-process.js";
-import { bodyOf, type Delivery, type Message } from "./message.js";
+import { bodyOf, type Message, type SendResult } from "./message.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_TIMEOUT_MS = 600_000;
@@ -21,7 +21,7 @@ export async function runReceiver(
   receiver: CommandReceiver,
   message: Message,
   { signal, onOutput }: { signal?: AbortSignal; onOutput?(text: string): void },
-): Promise<Delivery> {
+): Promise<SendResult> {
   const { command } = receiver;
   const program = typeof command === "string" ? { command: "/bin/sh", args: ["-c", command] } : command;
   const { end } = await runProcess({

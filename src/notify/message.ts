@@ -11,7 +11,7 @@ export interface Message extends Omit<Notice, "type"> {
 }
 
 /** How one attempt to deliver a message ended. No `problem` holds a URL or a token. */
-export type Delivery =
+export type SendResult =
   | { kind: "delivered" }
   /** The receiver will never take this message. */
   | { kind: "refused"; problem: string }

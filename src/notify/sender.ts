@@ -4,7 +4,7 @@ import type { Receiver } from "../settings/ops.js";
 import { clip } from "../system/text.js";
 import type { Crew } from "../worker/crew.js";
 import { commandTimeoutMs, runReceiver } from "./command.js";
-import { type Delivery, type Message, toMessage } from "./message.js";
+import { type Message, type SendResult, toMessage } from "./message.js";
 import { postMessage } from "./webhook.js";
 
 export type Sender = Pick<Crew, "home" | "api" | "log" | "settings">;
@@ -20,7 +20,7 @@ export function send(
   receiver: Receiver,
   message: Message,
   options: Parameters<typeof runReceiver>[3],
-): Promise<Delivery> {
+): Promise<SendResult> {
   if (receiver.kind === "command") return runReceiver(home, receiver, message, options);
   return postMessage(receiver, message, options.signal);
 }

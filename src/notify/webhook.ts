@@ -4,7 +4,7 @@ import { formatDuration, wakingDeadline } from "../system/clock.js";
 import { codeOf } from "../system/errors.js";
 import { version } from "../system/package.js";
 import { FORMATS } from "./formats.js";
-import type { Delivery, Message } from "./message.js";
+import type { Message, SendResult } from "./message.js";
 
 const BAD_MESSAGE = [400, 413, 422];
 const BUSY = [408, 429, 502, 503, 504];
@@ -14,7 +14,7 @@ export async function postMessage(
   receiver: WebhookReceiver,
   message: Message,
   signal?: AbortSignal,
-): Promise<Delivery> {
+): Promise<SendResult> {
   const target = resolveTarget(receiver);
   if (typeof target === "string") return { kind: "down", problem: target };
   const { url, body } = FORMATS[receiver.kind](message, target.url);
@@ -48,7 +48,7 @@ export async function postMessage(
   }
 }
 
-function judge(status: number, retryAfterSeconds: number): Delivery {
+function judge(status: number, retryAfterSeconds: number): SendResult {
   if (status >= 200 && status < 300) return { kind: "delivered" };
   const problem = `it answered HTTP ${status}`;
   if (BAD_MESSAGE.includes(status)) return { kind: "refused", problem };

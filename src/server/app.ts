@@ -4,20 +4,20 @@ import type { Board } from "../board/open.js";
 import { messageOf } from "../system/errors.js";
 import type { Env, Routes } from "./env.js";
 import { localOnly, programsOnly } from "./guards.js";
-import type { Pulse } from "./metrics/tick-stats.js";
+import type { TickStats } from "./metrics/tick-stats.js";
 import { actionRoutes } from "./routes/actions.js";
 import { eventRoutes } from "./routes/events.js";
 import { monitoringRoutes } from "./routes/monitoring.js";
 import { openApiRoutes } from "./routes/openapi.js";
 import { webRoutes } from "./routes/web.js";
 
-export function createApp(board: Board, pulse?: Pulse): Hono<Env> {
-  return assemble(board, localOnly, [monitoringRoutes(pulse), actionRoutes, eventRoutes, openApiRoutes, webRoutes]);
+export function createApp(board: Board, tickStats?: TickStats): Hono<Env> {
+  return assemble(board, localOnly, [monitoringRoutes(tickStats), actionRoutes, eventRoutes, openApiRoutes, webRoutes]);
 }
 
 /** What other machines reach: the API, and no web board. */
-export function createNetworkApp(board: Board, pulse?: Pulse): Hono<Env> {
-  return assemble(board, programsOnly, [monitoringRoutes(pulse), actionRoutes, eventRoutes]);
+export function createNetworkApp(board: Board, tickStats?: TickStats): Hono<Env> {
+  return assemble(board, programsOnly, [monitoringRoutes(tickStats), actionRoutes, eventRoutes]);
 }
 
 function assemble(board: Board, guard: MiddlewareHandler<Env>, routes: readonly Routes[]): Hono<Env> {

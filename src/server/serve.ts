@@ -9,7 +9,7 @@ import type { ListenSettings } from "../settings/hosts.js";
 import { CrewError, codeOf, messageOf } from "../system/errors.js";
 import { createApp, createNetworkApp } from "./app.js";
 import type { Env } from "./env.js";
-import type { Pulse } from "./metrics/tick-stats.js";
+import type { TickStats } from "./metrics/tick-stats.js";
 
 export interface BoardServer {
   url: string;
@@ -23,22 +23,22 @@ interface ServeOptions {
   board: Board;
   port: number;
   /** For /metrics, where the dispatcher runs in this process. */
-  pulse?: Pulse;
+  tickStats?: TickStats;
   /** `folder` is what its files' paths start from. */
   listen?: ListenSettings & { folder: string };
 }
 
 /** Serves a board on loopback and, with `listen`, its API on a second port. Port 0 picks a free one. */
-export async function serveBoard({ board, port, pulse, listen }: ServeOptions): Promise<BoardServer> {
+export async function serveBoard({ board, port, tickStats, listen }: ServeOptions): Promise<BoardServer> {
   const fix = 'Choose another with --port (0 picks a free one), or set "port" in crew.json.';
-  const local = await open(createServer(listenerOf(createApp(board, pulse))), "127.0.0.1", port, fix);
+  const local = await open(createServer(listenerOf(createApp(board, tickStats))), "127.0.0.1", port, fix);
   const url = `http://${local.authority}`;
   if (!listen) return { url, close: local.close };
   try {
     const { address, tls, folder } = listen;
     const secure = typeof tls === "object";
     const server = secure ? await secureServer(tls, folder) : createServer();
-    server.on("request", listenerOf(createNetworkApp(board, pulse)));
+    server.on("request", listenerOf(createNetworkApp(board, tickStats)));
     const network = await open(server, address, listen.port, 'Change "listen" in crew.json.');
     return {
       url,

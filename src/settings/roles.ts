@@ -3,14 +3,14 @@ import { ROLES, type Role, type Settings } from "./schema.js";
 /** High enough for a real build, which easily takes a hundred tool calls. */
 const DEFAULT_MAX_TURNS = 200;
 
-export interface Casting {
+export interface ProviderChoice {
   provider: string;
   model: string | undefined;
   maxTurns: number;
 }
 
 /** Who plays a role, in order of preference: its provider, then its fallback. Empty when there is no provider. */
-export function castingsFor({ agents, providers }: Settings, role: Role): Casting[] {
+export function providerChoices({ agents, providers }: Settings, role: Role): ProviderChoice[] {
   const { default: general = {}, [role]: own = {} } = agents;
   const usual = general.provider ?? providers[0]?.id;
   const provider = own.provider ?? usual;
@@ -25,5 +25,5 @@ export function castingsFor({ agents, providers }: Settings, role: Role): Castin
 
 /** The providers that some role would call. */
 export function providersInUse(settings: Settings): string[] {
-  return [...new Set(ROLES.flatMap((role) => castingsFor(settings, role).map(({ provider }) => provider)))];
+  return [...new Set(ROLES.flatMap((role) => providerChoices(settings, role).map(({ provider }) => provider)))];
 }

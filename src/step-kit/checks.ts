@@ -7,27 +7,27 @@ import { quote } from "./prompt.js";
 import { passingReceipt, type ReceiptKey } from "./receipts.js";
 
 /** A tree, and the target's commit that it builds on. */
-export interface Subject {
+export interface CheckedTree {
   tree: string;
   base: string;
   /** It is checked among ignored files that a new checkout would lack, so a pass does not count for landing. */
-  amongStrays?: boolean;
+  amongIgnoredFiles?: boolean;
 }
 
 export interface RedCheck extends Pick<CommandResult, "summary" | "output"> {
   command: Command;
 }
 
-function checkKey({ project }: StepContext, { tree, base, amongStrays = false }: Subject): ReceiptKey {
+function checkKey({ project }: StepContext, { tree, base, amongIgnoredFiles = false }: CheckedTree): ReceiptKey {
   return {
     kind: "check",
     subject: tree,
-    policy: digest([project.checks, project.setup, project.env, base, amongStrays]),
+    policy: digest([project.checks, project.setup, project.env, base, amongIgnoredFiles]),
   };
 }
 
 /** Whether running the checks would tell nothing new. A project without checks gets its work recorded as unverified. */
-export function isChecked(context: StepContext, subject: Subject): boolean {
+export function isChecked(context: StepContext, subject: CheckedTree): boolean {
   const key = checkKey(context, subject);
   const known =
     context.project.checks.length === 0
@@ -38,7 +38,7 @@ export function isChecked(context: StepContext, subject: Subject): boolean {
 }
 
 /** Runs the project's checks in `cwd`, which holds `subject`, until one is red, and records the receipt. */
-export async function runChecks(context: StepContext, subject: Subject, cwd: string): Promise<RedCheck | null> {
+export async function runChecks(context: StepContext, subject: CheckedTree, cwd: string): Promise<RedCheck | null> {
   const { project, record } = context;
   const key = checkKey(context, subject);
   const flaky: string[] = [];

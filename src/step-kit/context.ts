@@ -50,7 +50,7 @@ export interface SessionRecord {
 }
 
 /** What a task has on this host while a worker holds it. */
-export interface Site {
+export interface TaskEnvironment {
   scope: ProcessScope;
   ports: Ports;
   /** Emptied when the worker ends. */
@@ -68,7 +68,7 @@ export interface Site {
   mask(text: string): string;
 }
 
-export interface StepContext extends Site {
+export interface StepContext extends TaskEnvironment {
   task: Task;
   project: Project;
   /** Set when the steps work in the user's own checkouts. They must then leave `repository` alone. */

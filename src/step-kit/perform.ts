@@ -12,11 +12,11 @@ export async function performStep(context: StepContext, kind: StepKind): Promise
     (await undoInterruptedReader(context)) ??
     (await missingReceipt(context)) ??
     (await kind.perform(context));
-  return outcome.kind === "waiting" ? spaced(context, outcome) : outcome;
+  return outcome.kind === "waiting" ? withWaitBackoff(context, outcome) : outcome;
 }
 
 /** No cap counts a wait. If a tick keeps finding one over while the step does not, the two must not spin. */
-function spaced(context: StepContext, wait: Extract<Outcome, { kind: "waiting" }>): Outcome {
+function withWaitBackoff(context: StepContext, wait: Extract<Outcome, { kind: "waiting" }>): Outcome {
   const repeats = earlierAttempts(context).filter(({ data }) => data.wait_reason === wait.reason).length;
   if (wait.until || !wait.for || repeats < 3) return wait;
   return { ...wait, until: new Date(Date.now() + Math.min(1000 * 2 ** (repeats - 3), 900_000)) };

@@ -42,12 +42,12 @@ export async function commitWork(
 /** Runs the checks on the branch's tip, in the worktree. */
 export async function checkWork(context: StepContext, worktree: TaskWorktree): Promise<Fault | null> {
   const head = await worktree.head();
-  if (isChecked(context, head) || isChecked(context, { ...head, amongStrays: true })) return null;
+  if (isChecked(context, head) || isChecked(context, { ...head, amongIgnoredFiles: true })) return null;
   // Should the worker stop here, the next one undoes what the checks wrote, as it would a reader's.
   await context.record.save({ reading_at: head.commit });
   // Set-up ran before the work, so it may have installed what the work has since removed.
-  const amongStrays = context.project.setup.length > 0 || (await worktree.hasStrayFiles());
-  const red = await runChecks(context, { ...head, amongStrays }, worktree.cwd);
+  const amongIgnoredFiles = context.project.setup.length > 0 || (await worktree.hasStrayFiles());
+  const red = await runChecks(context, { ...head, amongIgnoredFiles }, worktree.cwd);
   // What a check writes is not the agent's work, and must not ride along in the next commit.
   const rescue = await worktree.restore(head.commit, "left by the project's checks");
   await context.record.save({ reading_at: null });

@@ -10,18 +10,18 @@ import { ProcessScope } from "../system/process-scope.js";
 import { tempFolderFor } from "../system/temp.js";
 
 /** What is a task's own on this host, for as long as somebody holds its lock. */
-export interface Premises {
+export interface TaskResources {
   scope: ProcessScope;
   ports: Ports;
   tempDir: string;
   /** Tells agents and commands of the ports and the temp folder. */
   variables: Environment;
   masker: Masker;
-  vacate(): Promise<void>;
+  release(): Promise<void>;
 }
 
 /** Ends whatever the task's last holder left running, and removes its temp folder. The caller holds the lock. */
-export async function clearPremises(home: Home, taskId: string): Promise<void> {
+export async function clearResources(home: Home, taskId: string): Promise<void> {
   const scope = new ProcessScope(home.taskProcesses(taskId));
   await scope.endAll();
   for (const folder of [tempFolderFor(scope.folder), scope.folder]) {
@@ -30,8 +30,8 @@ export async function clearPremises(home: Home, taskId: string): Promise<void> {
 }
 
 /** Moves in, after whoever was there before. The caller holds the task's lock. */
-export async function occupyPremises(home: Home, taskId: string, masker = new Masker()): Promise<Premises> {
-  await clearPremises(home, taskId);
+export async function acquireResources(home: Home, taskId: string, masker = new Masker()): Promise<TaskResources> {
+  await clearResources(home, taskId);
   const scope = new ProcessScope(home.taskProcesses(taskId));
   const tempDir = tempFolderFor(scope.folder);
   // The scope's folder outlives a killed worker, and tells a tick that there is something to clear.
@@ -43,11 +43,11 @@ export async function occupyPremises(home: Home, taskId: string, masker = new Ma
     CREW_PORT_RANGE: `${ports.first}-${ports.last}`,
     TMPDIR: tempDir,
   };
-  async function vacate() {
-    await clearPremises(home, taskId);
+  async function release() {
+    await clearResources(home, taskId);
     ports.release();
   }
-  return { scope, ports, tempDir, variables, masker, vacate };
+  return { scope, ports, tempDir, variables, masker, release: release };
 }
 
 /** The tokens, and the values of all variables that are passed through to a provider or a project. */

@@ -16,7 +16,7 @@ export interface PlannedCheck {
 }
 
 /** What a change must achieve, where, and which checks its owner has set. */
-export interface Scope {
+export interface SpecScope {
   /** Each with the folder in which its checks start. */
   repositories: readonly Root[];
   requirements: readonly Requirement[];
@@ -24,7 +24,7 @@ export interface Scope {
 }
 
 /** A run in the user's own checkouts, which takes the place of the project and its worktrees. */
-export interface InPlaceRun extends Scope {
+export interface InPlaceRun extends SpecScope {
   change: string;
   /** What was asked for, as the agents read it. */
   request: string;

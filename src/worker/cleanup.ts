@@ -1,15 +1,20 @@
 import { rmSync } from "node:fs";
 import { messageOf } from "../system/errors.js";
-import type { Premises } from "../task/resources.js";
+import type { TaskResources } from "../task/resources.js";
 import { locateProject } from "./clones.js";
 import type { Crew } from "./crew.js";
-import { openSite } from "./site.js";
+import { openEnvironment } from "./environment.js";
 
 /** A worker's last act: it clears up after a task that is done, or saves the work of a session that it lost. */
-export async function leaveTask(crew: Crew, taskId: string, premises: Premises, why: "done" | "lost"): Promise<void> {
+export async function cleanUpTask(
+  crew: Crew,
+  taskId: string,
+  resources: TaskResources,
+  why: "done" | "lost",
+): Promise<void> {
   const log = crew.log.child({ task: taskId });
   try {
-    await premises.scope.endAll();
+    await resources.scope.endAll();
     if (crew.inPlace) return;
     const [{ task }, { projects }] = await Promise.all([
       crew.api.call("gettask", { id: taskId }),
@@ -17,10 +22,10 @@ export async function leaveTask(crew: Crew, taskId: string, premises: Premises, 
     ]);
     const project = projects.find(({ id }) => id === task.project);
     if (!project) return;
-    const { repository } = openSite({
+    const { repository } = openEnvironment({
       ...locateProject(crew, project),
       settings: crew.settings,
-      premises,
+      resources,
       warn: (text) => log.warn(text),
     });
     if (why === "done") {
@@ -38,6 +43,6 @@ export async function leaveTask(crew: Crew, taskId: string, premises: Premises, 
     }
   } catch (error) {
     // Nothing has been deleted, and the sweep will come back to it.
-    log.warn(`Could not clear up: ${premises.masker.mask(messageOf(error))}`);
+    log.warn(`Could not clear up: ${resources.masker.mask(messageOf(error))}`);
   }
 }

@@ -2,7 +2,7 @@ import type { Outcome } from "../step-kit/outcome.js";
 import { freeMb } from "../system/disk.js";
 import { isCurrent } from "../workflow/next-move.js";
 import { locateProject } from "./clones.js";
-import type { Sitting } from "./session.js";
+import type { SessionRun } from "./session.js";
 
 /** A write that did not fit may have been taken back since, so a disk with this little counts as full. */
 const FULL_MB = 16;
@@ -11,14 +11,14 @@ const NO_ROOM = /ENOSPC|No space left|disk is full/i;
 const MOST_EXCUSES = 3;
 
 /** A step that went wrong on a full disk is nobody's fault: it waits, and costs no attempt. */
-export async function excuseFullDisk({ crew, lease, premises }: Sitting, outcome: Outcome): Promise<Outcome> {
+export async function waitIfDiskFull({ crew, lease, resources }: SessionRun, outcome: Outcome): Promise<Outcome> {
   if (outcome.kind !== "failed" && outcome.kind !== "parked") return outcome;
   try {
     const { task_id } = lease.session;
     const { projects, ready_tasks } = await crew.api.call("getdispatchstate", { task_id });
     const listed = projects.find(({ id }) => id === ready_tasks.find((task) => task.id === task_id)?.project);
     const project = listed && locateProject(crew, listed).project;
-    const places = [crew.home.root, premises.tempDir, project?.repo_path ?? [], project?.worktree_root ?? []].flat();
+    const places = [crew.home.root, resources.tempDir, project?.repo_path ?? [], project?.worktree_root ?? []].flat();
     const floor = NO_ROOM.test(outcome.reason) ? Math.max(FULL_MB, crew.settings.minFreeDiskMb) : FULL_MB;
     const full = places.find((place) => freeMb(place) < floor);
     if (full === undefined) return outcome;

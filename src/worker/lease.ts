@@ -10,7 +10,7 @@ import type { Logger } from "../system/logger.js";
 import type { Masker } from "../system/masking.js";
 import { thisProcess } from "../system/process-table.js";
 import { clip } from "../system/text.js";
-import { patientApi } from "./retrying-api.js";
+import { retryingApi } from "./retrying-api.js";
 
 /** Also how soon a worker learns that its task was parked or cancelled. */
 export const HEARTBEAT_MS = 2000;
@@ -70,14 +70,14 @@ export class Lease implements SessionRecord {
 
   async save(data: Record<string, unknown>): Promise<void> {
     this.keep(data);
-    const api = patientApi(this.api, this.log, this.signal);
+    const api = retryingApi(this.api, this.log, this.signal);
     // No dispatcher can kill a frozen worker on another host, so there an answer that took long is asked for again.
     do await this.#beat(api);
     while (joinedHostOf(this.session) && this.#silentMs > 2 * HEARTBEAT_MS);
   }
 
   /** Runs what must not go on once another may have taken over: it gives the session up when the board stays silent. */
-  async insist<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
+  async abortIfCutOff<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
     const watch = setInterval(() => {
       if (this.#silentMs > limitMs) this.#lost.abort(new CrewError("This host was cut off from the board."));
     }, HEARTBEAT_MS / 4);

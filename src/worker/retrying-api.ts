@@ -8,7 +8,7 @@ const PAUSE_MS = 1000;
 const MOST_TRIES = 86_400;
 
 /** Calls that wait out a board that cannot be reached. Use it only for calls that are safe to repeat. */
-export function patientApi(api: CrewApi, log: Logger, signal?: AbortSignal): Pick<CrewApi, "call"> {
+export function retryingApi(api: CrewApi, log: Logger, signal?: AbortSignal): Pick<CrewApi, "call"> {
   return {
     async call(name, input) {
       for (let tries = 1; ; tries++) {

@@ -6,12 +6,12 @@ import type { DispatchState } from "../api/dispatch-state.js";
 import { CALL_IN_HAND } from "../api/session.js";
 import type { Task } from "../api/task.js";
 import { gitBarrier } from "../landing/repository.js";
-import { type Casting, castingsFor } from "../settings/roles.js";
+import { type ProviderChoice, providerChoices } from "../settings/roles.js";
 import type { Agent, AgentCall, AgentReply } from "../step-kit/context.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { clip, listSome } from "../system/text.js";
-import type { Premises } from "../task/resources.js";
+import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import { describePause } from "../workflow/admission.js";
 import type { Step } from "../workflow/definition.js";
@@ -19,32 +19,32 @@ import type { Crew } from "./crew.js";
 import type { Lease } from "./lease.js";
 import { addCall, plausibleReset, remaining } from "./spend.js";
 
-interface Stage {
+interface AgentSession {
   crew: Crew;
   api: Pick<CrewApi, "call">;
   state: DispatchState;
   task: Task;
   step: Step;
   lease: Lease;
-  premises: Premises;
+  resources: TaskResources;
   transcript: Transcript;
 }
 
 /** Stands between a step and its provider, and keeps the books: transcript, usage, limits and provider pauses. */
 export class SessionAgent implements Agent {
-  readonly #casting: Casting | undefined;
+  readonly #choice: ProviderChoice | undefined;
   /** True until the provider has shown that its pause is over. */
   #probing: boolean;
 
-  constructor(private readonly stage: Stage) {
+  constructor(private readonly stage: AgentSession) {
     const { crew, step, lease, state } = stage;
-    const castings = step.role ? castingsFor(crew.settings, step.role) : [];
-    this.#casting = castings.find(({ provider }) => provider === lease.session.provider) ?? castings[0];
+    const choices = step.role ? providerChoices(crew.settings, step.role) : [];
+    this.#choice = choices.find(({ provider }) => provider === lease.session.provider) ?? choices[0];
     this.#probing = state.provider_pauses.some(({ provider }) => provider === this.provider);
   }
 
   get provider(): string {
-    return this.#casting?.provider ?? "";
+    return this.#choice?.provider ?? "";
   }
 
   get #entry() {
@@ -52,12 +52,12 @@ export class SessionAgent implements Agent {
   }
 
   async capabilities() {
-    return this.#player().executor.capabilities?.();
+    return this.#executor().executor.capabilities?.();
   }
 
   async call(call: AgentCall): Promise<AgentReply | Outcome> {
-    const { crew, task, step, lease, premises, transcript } = this.stage;
-    const { executor, model, maxTurns, role } = this.#player();
+    const { crew, task, step, lease, resources, transcript } = this.stage;
+    const { executor, model, maxTurns, role } = this.#executor();
     const spent = this.#spent();
     if (spent) return spent;
     const stateDir = crew.home.agentState(task.id, this.provider);
@@ -78,9 +78,9 @@ export class SessionAgent implements Agent {
       model,
       maxTurns,
       limits: { ...crew.settings.limits, ...remaining(crew.settings.limits, lease.usage) },
-      env: { ...premises.variables, ...call.env, ...gitBarrier(roots[0] ?? call.cwd) },
+      env: { ...resources.variables, ...call.env, ...gitBarrier(roots[0] ?? call.cwd) },
       stateDir,
-      scope: premises.scope,
+      scope: resources.scope,
       signal: lease.signal,
       onEvent: (event) => this.#hear(event),
     });
@@ -94,10 +94,10 @@ export class SessionAgent implements Agent {
     return { kind: "replied", report, structured, conversation: result.conversation };
   }
 
-  #player(): Casting & { executor: AgentExecutor; role: string } {
+  #executor(): ProviderChoice & { executor: AgentExecutor; role: string } {
     const { crew, step } = this.stage;
     const executor = crew.executors.get(this.provider);
-    if (this.#casting && executor && step.role) return { ...this.#casting, executor, role: step.role };
+    if (this.#choice && executor && step.role) return { ...this.#choice, executor, role: step.role };
     throw new CrewError(`${step.name} has no provider to call. Give its kind a role, and the role a provider.`);
   }
 
@@ -139,7 +139,7 @@ export class SessionAgent implements Agent {
     // A call that was turned away has no unknown cost to warn of.
     const turnedAway = (end.kind === "limited" || end.kind === "misconfigured") && !usage.inputTokens && !usage.costUsd;
     if (!turnedAway) {
-      lease.usage = addCall(lease.usage, { usage, provider, entry, model: this.#casting?.model ?? model, role });
+      lease.usage = addCall(lease.usage, { usage, provider, entry, model: this.#choice?.model ?? model, role });
     }
     await lease.save({ [CALL_IN_HAND]: null, ...(conversation && { conversation }) });
   }
@@ -154,13 +154,13 @@ export class SessionAgent implements Agent {
   }
 
   async #outcome(end: Exclude<AgentEnd, { kind: "finished" }>): Promise<Outcome> {
-    const { api, lease, crew, premises } = this.stage;
+    const { api, lease, crew, resources } = this.stage;
     switch (end.kind) {
       case "limited": {
         const { pause, first } = await api.call("pauseprovider", {
           provider: this.provider,
           cause: end.cause,
-          message: clip(premises.masker.mask(end.message.trim()) || "no message", 1000),
+          message: clip(resources.masker.mask(end.message.trim()) || "no message", 1000),
           until: plausibleReset(end.resetsAt),
         });
         const reason = describePause(pause);

@@ -1,43 +1,43 @@
 import { addUsage, unknownUsage } from "../agents/usage.js";
 import type { Session } from "../api/session.js";
-import type { Relay } from "../hosts/transfer/work-transfer.js";
+import type { WorkTransfer } from "../hosts/transfer/work-transfer.js";
 import type { StepContext, StepKind } from "../step-kit/context.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { performStep } from "../step-kit/perform.js";
 import { isAdvice } from "../step-kit/prompt.js";
 import { builtInSteps } from "../steps/kinds.js";
 import { CrewError, messageOf } from "../system/errors.js";
-import { type Premises, secretsOf } from "../task/resources.js";
+import { secretsOf, type TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import { workflowOf } from "../workflow/catalog.js";
 import { findStep } from "../workflow/definition.js";
 import { isCurrent } from "../workflow/next-move.js";
 import { locateProject } from "./clones.js";
 import type { Crew } from "./crew.js";
+import { openEnvironment } from "./environment.js";
 import type { Lease } from "./lease.js";
-import { patientApi } from "./retrying-api.js";
+import { retryingApi } from "./retrying-api.js";
 import { SessionAgent } from "./session-agent.js";
-import { openSite } from "./site.js";
 import { remaining } from "./spend.js";
 
-export interface Sitting {
+export interface SessionRun {
   crew: Crew;
   lease: Lease;
-  premises: Premises;
+  resources: TaskResources;
   transcript: Transcript;
   evidenceDir: string;
   /** Set on a joined host. */
-  relay?: Relay;
+  transfer?: WorkTransfer;
   /** Kinds of receipt that the step need not have, because a person is performing it by hand. */
   waive: readonly string[];
 }
 
 /** Performs a session's step. Whatever goes wrong in it becomes an outcome. */
-export async function performSession(sitting: Sitting): Promise<Outcome> {
-  const { crew, lease } = sitting;
+export async function performSession(sessionRun: SessionRun): Promise<Outcome> {
+  const { crew, lease } = sessionRun;
   try {
-    const own = await buildContext(sitting);
-    const context = sitting.relay ? await sitting.relay.arrive(own, sitting) : own;
+    const own = await buildContext(sessionRun);
+    const context = sessionRun.transfer ? await sessionRun.transfer.fetch(own, sessionRun) : own;
     if ("kind" in context) return context;
     const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...crew.steps };
     const kind = kinds[context.step.kind];
@@ -45,20 +45,20 @@ export async function performSession(sitting: Sitting): Promise<Outcome> {
     return await performStep(context, kind);
   } catch (error) {
     if (!(error instanceof CrewError) && !lease.signal.aborted) {
-      crew.log.error(sitting.premises.masker.mask((error instanceof Error && error.stack) || messageOf(error)));
+      crew.log.error(sessionRun.resources.masker.mask((error instanceof Error && error.stack) || messageOf(error)));
     }
     return { kind: "failed", reason: messageOf(error) || "The step failed without a message." };
   }
 }
 
-async function buildContext(sitting: Sitting): Promise<StepContext> {
-  const { crew, lease, premises, transcript, evidenceDir, waive } = sitting;
+async function buildContext(sessionRun: SessionRun): Promise<StepContext> {
+  const { crew, lease, resources, transcript, evidenceDir, waive } = sessionRun;
   const { home, settings, catalog, log } = crew;
   const { session, signal } = lease;
-  const api = patientApi(crew.api, log, signal);
+  const api = retryingApi(crew.api, log, signal);
   const [{ task, sessions, events }, state] = await Promise.all([
     api.call("gettask", { id: session.task_id }),
-    api.call("getdispatchstate", { task_id: session.task_id, ...(sitting.relay && { alone: true }) }),
+    api.call("getdispatchstate", { task_id: session.task_id, ...(sessionRun.transfer && { alone: true }) }),
   ]);
   const listed = state.projects.find(({ id }) => id === task.project);
   const workflow = workflowOf(catalog, task);
@@ -71,14 +71,14 @@ async function buildContext(sitting: Sitting): Promise<StepContext> {
 
   const history = sessions.filter((earlier) => earlier.id !== session.id && isCurrent(task, earlier));
   lease.earlierReceipts = history.flatMap(({ receipts }) => receipts);
-  premises.masker.add(...secretsOf(home, settings, project));
+  resources.masker.add(...secretsOf(home, settings, project));
   const warn = (message: string) => {
-    log.warn(premises.masker.mask(message));
+    log.warn(resources.masker.mask(message));
     lease.remark(message);
   };
-  const { scope, ports, tempDir } = premises;
+  const { scope, ports, tempDir } = resources;
   return {
-    ...openSite({ project, clone, settings, premises, transcript, warn, signal }),
+    ...openEnvironment({ project, clone, settings, resources, transcript, warn, signal }),
     ...{ scope, ports, tempDir, evidenceDir, task, project, workflow, step, history },
     ...{ settings, catalog, home, api, log, signal, inPlace: crew.inPlace },
     sessionId: session.id,
@@ -91,7 +91,7 @@ async function buildContext(sitting: Sitting): Promise<StepContext> {
       task,
       step,
       lease,
-      premises,
+      resources,
       transcript,
     }),
     record: lease,

@@ -4,16 +4,16 @@ import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
 import { clip } from "../system/text.js";
 import { takeTaskLock } from "../task/lock.js";
-import { occupyPremises, type Premises } from "../task/resources.js";
+import { acquireResources, type TaskResources } from "../task/resources.js";
 import { evidenceInHome, Transcript } from "../task/transcript.js";
-import { leaveTask } from "./cleanup.js";
+import { cleanUpTask } from "./cleanup.js";
 import type { Crew } from "./crew.js";
 import { type Ending, endingOf } from "./ending.js";
-import { excuseFullDisk } from "./full-disk.js";
+import { waitIfDiskFull } from "./full-disk.js";
 import { type Handover, handOver } from "./handover.js";
 import { beatMsOf, isLoss, Lease } from "./lease.js";
-import { patientApi } from "./retrying-api.js";
-import { performSession, type Sitting } from "./session.js";
+import { retryingApi } from "./retrying-api.js";
+import { performSession, type SessionRun } from "./session.js";
 
 export interface WorkerOptions {
   /** Stops the agent and pauses the session, at no cost to the task. */
@@ -27,12 +27,12 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
   const task_id = claimed.task_id;
   const masker = new Masker();
   const evidence = evidenceInHome(crew.home, task_id);
-  const relay = joinedHostOf(claimed)
-    ? new (await import("../hosts/transfer/work-transfer.js")).Relay(crew, task_id)
+  const transfer = joinedHostOf(claimed)
+    ? new (await import("../hosts/transfer/work-transfer.js")).WorkTransfer(crew, task_id)
     : undefined;
-  const sinks = [evidence.append, crew.observe ?? [], relay?.transcript.add ?? []].flat();
+  const sinks = [evidence.append, crew.observe ?? [], transfer?.transcript.add ?? []].flat();
   let lock: Lock | undefined;
-  let premises: Premises | undefined;
+  let resources: TaskResources | undefined;
   let handover: Handover = { kind: "next", session: claimed };
   try {
     while (handover.kind === "next") {
@@ -41,19 +41,19 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
       const lease = new Lease(session, crew.api, masker, log, options.signal, beatMsOf(session, crew.settings.limits));
       try {
         lock ??= await takeTaskLock(crew.home, task_id, lease.signal);
-        premises ??= await occupyPremises(crew.home, task_id, masker);
+        resources ??= await acquireResources(crew.home, task_id, masker);
         const transcript = new Transcript({ task_id, session_id: session.id, step: session.step }, masker, sinks);
         const waive = options.byHand ? ["review"] : [];
-        const sitting = {
+        const sessionRun = {
           crew: { ...crew, log },
           lease,
-          premises,
+          resources,
           transcript,
           evidenceDir: evidence.folder,
           waive,
-          relay,
+          transfer,
         };
-        handover = await sit(sitting, options);
+        handover = await runSession(sessionRun, options);
       } catch (error) {
         if (!lease.lost) throw error;
         return;
@@ -61,46 +61,46 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
         lease.release();
       }
     }
-    if (premises && handover.kind !== "stop") await leaveTask(crew, task_id, premises, handover.kind);
-    if (premises) await relay?.leave(premises);
+    if (resources && handover.kind !== "stop") await cleanUpTask(crew, task_id, resources, handover.kind);
+    if (resources) await transfer?.cleanup(resources);
   } finally {
-    relay?.transcript.stop();
-    await premises?.vacate();
+    transfer?.transcript.stop();
+    await resources?.release();
     lock?.release();
   }
 }
 
-async function sit(sitting: Sitting, { signal, byHand }: WorkerOptions): Promise<Handover> {
-  const { crew, lease, premises, transcript, relay } = sitting;
+async function runSession(sessionRun: SessionRun, { signal, byHand }: WorkerOptions): Promise<Handover> {
+  const { crew, lease, resources, transcript, transfer } = sessionRun;
   const { session } = lease;
   crew.log.info(`${session.step} started.`);
   transcript.write({ type: "start", text: [session.identity, session.provider].filter(Boolean).join(" on ") });
 
-  let outcome: Outcome = await excuseFullDisk(sitting, await performSession(sitting));
+  let outcome: Outcome = await waitIfDiskFull(sessionRun, await performSession(sessionRun));
   if (signal?.aborted && outcome.kind === "failed") outcome = { kind: "waiting", reason: "The worker was stopped." };
-  if (relay) outcome = await relay.depart(outcome, sitting);
+  if (transfer) outcome = await transfer.push(outcome, sessionRun);
   const own = endingOf(
     // Masking goes through JSON, which a Date does not survive.
-    { ...premises.masker.maskAll(outcome), ...("until" in outcome && { until: outcome.until }) },
-    lease.remarks.map((text) => premises.masker.mask(text)),
+    { ...resources.masker.maskAll(outcome), ...("until" in outcome && { until: outcome.until }) },
+    lease.remarks.map((text) => resources.masker.mask(text)),
   );
   const gathered = lease.gathered();
   const whole: Ending = { ...own, ...gathered, data: { ...gathered.data, ...own.data } };
-  const ending = relay?.withBoardPaths(whole) ?? whole;
+  const ending = transfer?.withBoardPaths(whole) ?? whole;
   const end = {
     name: ending.skipped ? "skipped" : ending.status,
-    text: "reason" in outcome ? premises.masker.mask(outcome.reason) : "",
+    text: "reason" in outcome ? resources.masker.mask(outcome.reason) : "",
   };
   const announce = ({ name, text }: typeof end) => {
-    if (!relay) transcript.write({ type: "end", name, text });
+    if (!transfer) transcript.write({ type: "end", name, text });
     crew.log.info(`${session.step} ${name}.${text && ` ${clip(text, 300)}`}`);
   };
   // The board takes a host's transcript only while the session runs.
-  if (relay) transcript.write({ type: "end", ...end });
-  await relay?.transcript.flush();
+  if (transfer) transcript.write({ type: "end", ...end });
+  await transfer?.transcript.flush();
   try {
     const goOn = !byHand && !signal?.aborted;
-    const handover = await handOver(crew, patientApi(crew.api, crew.log), session, ending, goOn);
+    const handover = await handOver(crew, retryingApi(crew.api, crew.log), session, ending, goOn);
     announce(end);
     return handover;
   } catch (error) {

@@ -1,7 +1,7 @@
 import type { Policy } from "../api/config.js";
 import type { DispatchState, ProviderPause } from "../api/dispatch-state.js";
 import type { Provider } from "../settings/providers.js";
-import { castingsFor } from "../settings/roles.js";
+import { providerChoices } from "../settings/roles.js";
 import type { Role, Settings } from "../settings/schema.js";
 import { nextMidnight } from "../system/clock.js";
 
@@ -43,7 +43,7 @@ const PAUSE_WORDS: Record<ProviderPause["cause"], string> = {
 export function admit(role: Role | null, conditions: Conditions): Admission {
   if (role === null) return { kind: "admitted", claim: {} };
   const holds: Hold[] = [];
-  for (const { provider } of castingsFor(conditions.settings, role)) {
+  for (const { provider } of providerChoices(conditions.settings, role)) {
     const entry = conditions.settings.providers.find(({ id }) => id === provider);
     const hold = holdOn(provider, entry, conditions);
     if (!hold) return { kind: "admitted", claim: { provider, provider_limit: entry?.maxConcurrent } };

@@ -25,7 +25,7 @@ export type CaughtUp =
  * What merging the task's branch into the target, as last fetched, would give. A `rewritten` target lacks commits
  * that the branch began from: they are left out here, and a merge by anybody else would bring them in.
  */
-export type Trial =
+export type TrialMerge =
   | ({ kind: "merges"; tip: string; rewritten: boolean } & Merged)
   | { kind: "empty"; commit: string }
   | Conflicted
@@ -33,7 +33,7 @@ export type Trial =
 
 /** Where a change is on the target. A rebase or a fast-forward spreads it over the `earlier` commits too. */
 export type Arrived = { kind: "arrived"; commit: string; earlier: string[] };
-export type Whereabouts = Arrived | { kind: "absent" } | Unreachable;
+export type BranchStatus = Arrived | { kind: "absent" } | Unreachable;
 
 /** Landing by way of a branch on the remote, which somebody else merges. Nothing is ever pushed by force. */
 export interface BranchDelivery {
@@ -44,12 +44,12 @@ export interface BranchDelivery {
   /** Whether the branch holds commits that the target had at `base` and has since lost. Both are as last fetched. */
   holdsDropped(remote: RemoteBranch): Promise<boolean>;
   /** A conflict is committed on the task's branch, as in any landing. */
-  tryMerge(taskId: string): Promise<Trial>;
+  tryMerge(taskId: string): Promise<TrialMerge>;
   push(taskId: string, commit: string, branch: string): Promise<{ kind: "pushed" } | Refused | Unreachable>;
   /** Looks for the branch's change on the target, however it was merged. */
-  find(remote: RemoteBranch): Promise<Whereabouts>;
+  find(remote: RemoteBranch): Promise<BranchStatus>;
   /** Confirms that `commit`, said to have landed the branch, is on the target. */
-  confirm(remote: RemoteBranch, commit: string): Promise<Whereabouts>;
+  confirm(remote: RemoteBranch, commit: string): Promise<BranchStatus>;
   /** Tells cleanup that the branch's pushed work is in `commit`, and needs no rescue. */
   settle(taskId: string, remote: RemoteBranch, commit: string): Promise<void>;
 }

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { isHash } from "../git/memory.js";
+import { isHash } from "../git/cache.js";
 import { pointerIn } from "./folder.js";
+import { readIfThere } from "./owned.js";
 import type { Repo } from "./repo.js";
-import { readIfThere } from "./site.js";
 
 export interface Checkout {
   path: string;

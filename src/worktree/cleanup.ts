@@ -6,12 +6,12 @@ import { listCheckouts } from "./checkouts.js";
 import type { Cleanup, Rescue } from "./contract.js";
 import { removeFolder } from "./folder.js";
 import { mergeWithTarget } from "./merge.js";
+import { branchOf, findOwned, lstat, type OwnedWorktree } from "./owned.js";
 import { recycleFolder } from "./pool/return-to-pool.js";
 import { tearDown } from "./provision/setup.js";
-import { adopt, mend, rescueDetachedHead } from "./repair.js";
+import { adopt, repair, rescueDetachedHead } from "./repair.js";
 import type { Repo } from "./repo.js";
 import { listRescues, rescueCommits, rescueWorktree, withAccepted } from "./rescue.js";
-import { branchOf, findSite, lstat, type Site } from "./site.js";
 import { takeSnapshot, undeclaredRepositories } from "./snapshot.js";
 import { clearStaleLocks } from "./stale-locks.js";
 import { reclaimTarget } from "./stray-commits.js";
@@ -39,54 +39,54 @@ export async function revive(repo: Repo, taskId: string, since: Date): Promise<s
 
 /** Whatever goes wrong, the rest stays where it is, and another call goes on from there. */
 export async function cleanup(repo: Repo, taskId: string): Promise<Cleanup> {
-  const registered = findSite(repo, taskId);
+  const registered = findOwned(repo, taskId);
   try {
     await removeAbandonedCheckouts(repo, taskId);
-    const site = registered ?? (await adopt(repo, taskId));
-    return site ? await remove(site) : { kind: "absent" };
+    const owned = registered ?? (await adopt(repo, taskId));
+    return owned ? await remove(owned) : { kind: "absent" };
   } catch (error) {
     repo.host.signal?.throwIfAborted();
     return { kind: "kept", reason: messageOf(error) };
   }
 }
 
-async function remove(site: Site): Promise<Cleanup> {
-  const { repo } = site;
-  const { stage } = site.entry;
-  const hasFiles = site.present && stage !== "creating";
+async function remove(owned: OwnedWorktree): Promise<Cleanup> {
+  const { repo } = owned;
+  const { stage } = owned.entry;
+  const hasFiles = owned.present && stage !== "creating";
   // A worktree that git was killed in the middle of adding can make it fail to list any.
-  if (stage === "creating") await removeFolder(site);
-  if (hasFiles) await mend(site);
-  else await clearStaleLocks(site);
-  const [tip, checkouts] = await Promise.all([resolveCommit(repo.git, site.ref), listCheckouts(repo)]);
-  const user = checkouts.find(({ ref, path }) => ref === site.ref && path !== site.path && existsSync(path));
+  if (stage === "creating") await removeFolder(owned);
+  if (hasFiles) await repair(owned);
+  else await clearStaleLocks(owned);
+  const [tip, checkouts] = await Promise.all([resolveCommit(repo.git, owned.ref), listCheckouts(repo)]);
+  const user = checkouts.find(({ ref, path }) => ref === owned.ref && path !== owned.path && existsSync(path));
   if (user)
-    return { kind: "kept", reason: `${site.branch} is checked out in ${user.path}. Switch that to another branch.` };
+    return { kind: "kept", reason: `${owned.branch} is checked out in ${user.path}. Switch that to another branch.` };
 
-  const saved = hasFiles ? await saveFiles(site, tip) : await saveBranch(site, tip);
+  const saved = hasFiles ? await saveFiles(owned, tip) : await saveBranch(owned, tip);
   if (saved.kind === "kept") return saved;
   for (const note of await reclaimTarget(repo)) repo.host.warn(note);
   crashPoint("cleanup:rescued");
   // After the rescue, so that teardown can neither destroy work nor pass its own files off as work.
-  if (hasFiles && stage !== "removing") await tearDown(site);
-  site.update({ stage: "removing" });
+  if (hasFiles && stage !== "removing") await tearDown(owned);
+  owned.update({ stage: "removing" });
   crashPoint("cleanup:torn-down");
-  await (hasFiles && stage === "ready" ? recycleFolder(site) : removeFolder(site));
+  await (hasFiles && stage === "ready" ? recycleFolder(owned) : removeFolder(owned));
   crashPoint("cleanup:folder-removed");
-  if (tip) await repo.lock("metadata", () => repo.git.text(["update-ref", "--no-deref", "-d", site.ref, tip.commit]));
+  if (tip) await repo.lock("metadata", () => repo.git.text(["update-ref", "--no-deref", "-d", owned.ref, tip.commit]));
   crashPoint("cleanup:branch-deleted");
-  if (lstat(site.path)) return { kind: "kept", reason: `${site.path} came back. End whatever still writes to it.` };
-  repo.registry.remove(site.name);
+  if (lstat(owned.path)) return { kind: "kept", reason: `${owned.path} came back. End whatever still writes to it.` };
+  repo.registry.remove(owned.name);
   return saved;
 }
 
-async function saveFiles(site: Site, tip: Commit | null): Promise<Cleanup> {
-  const snapshot = await takeSnapshot(site, { thorough: true });
-  const changes = await differences(site.git, site.entry.base, snapshot.tree);
+async function saveFiles(owned: OwnedWorktree, tip: Commit | null): Promise<Cleanup> {
+  const snapshot = await takeSnapshot(owned, { thorough: true });
+  const changes = await differences(owned.git, owned.entry.base, snapshot.tree);
   const problems = [
-    ...(await undeclaredRepositories(site, changes)).map((path) => nestedProblem(site, path)),
-    ...(await unsavableFiles(site, snapshot)),
-    ...(await strandedCommits(site, changes)),
+    ...(await undeclaredRepositories(owned, changes)).map((path) => nestedProblem(owned, path)),
+    ...(await unsavableFiles(owned, snapshot)),
+    ...(await strandedCommits(owned, changes)),
   ];
   if (problems.length > 0) return { kind: "kept", reason: problems.join(" ") };
   const committed =
@@ -96,34 +96,34 @@ async function saveFiles(site: Site, tip: Commit | null): Promise<Cleanup> {
     !snapshot.entries.some(({ onlyStaged }) => onlyStaged);
   return {
     kind: "removed",
-    rescue: committed && (await isOnTarget(site, tip)) ? null : await rescueWorktree(site, snapshot, WHY),
+    rescue: committed && (await isOnTarget(owned, tip)) ? null : await rescueWorktree(owned, snapshot, WHY),
   };
 }
 
-async function saveBranch(site: Site, tip: Commit | null): Promise<Cleanup> {
-  const problems = site.entry.stage === "creating" ? [] : await strandedCommits(site);
+async function saveBranch(owned: OwnedWorktree, tip: Commit | null): Promise<Cleanup> {
+  const problems = owned.entry.stage === "creating" ? [] : await strandedCommits(owned);
   if (problems.length > 0) return { kind: "kept", reason: problems.join(" ") };
-  const detached = site.entry.stage === "removing" ? null : await rescueDetachedHead(site);
-  const last = tip ?? (site.entry.stage === "removing" ? null : await resolveCommit(site.repo.git, site.entry.tip));
+  const detached = owned.entry.stage === "removing" ? null : await rescueDetachedHead(owned);
+  const last = tip ?? (owned.entry.stage === "removing" ? null : await resolveCommit(owned.repo.git, owned.entry.tip));
   const rescue =
-    !last || (await isOnTarget(site, last))
+    !last || (await isOnTarget(owned, last))
       ? detached
-      : await rescueCommits(site, await withAccepted(site, [last.commit]), WHY);
+      : await rescueCommits(owned, await withAccepted(owned, [last.commit]), WHY);
   return { kind: "removed", rescue };
 }
 
 /** A squash leaves no trace of the branch in the target's history, so the entry says which commit carried it. */
-async function isOnTarget(site: Site, tip: Commit): Promise<boolean> {
-  const { git } = site.repo;
-  const { base, landings, tip: accepted } = site.entry;
+async function isOnTarget(owned: OwnedWorktree, tip: Commit): Promise<boolean> {
+  const { git } = owned.repo;
+  const { base, landings, tip: accepted } = owned.entry;
   // A branch that was reset to an earlier commit has dropped work that Crew accepted.
   if (!(await contains(git, tip.commit, accepted))) return false;
   if (tip.commit === base) return true;
-  const { ref } = await site.repo.target();
+  const { ref } = await owned.repo.target();
   for (const landing of landings.toReversed()) {
     if (landing.tip === tip.commit && (await contains(git, ref, landing.commit))) return true;
   }
-  const target = await targetTip(site.repo);
-  const merge = await mergeWithTarget(site, tip, target).catch(() => null);
+  const target = await targetTip(owned.repo);
+  const merge = await mergeWithTarget(owned, tip, target).catch(() => null);
   return merge?.tree === target.tree && merge.conflicts.length === 0;
 }

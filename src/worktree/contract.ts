@@ -107,7 +107,7 @@ export interface LandingRequest<Refusal> {
    * Null lets the target move to the commit. It is asked again whenever the target does not come to stand at `base`,
    * and a refusal counts only once it does. When `derailed` fires the answer is of no use, and it may throw.
    */
-  verify(merged: Merged, derailed?: AbortSignal): Promise<Refusal | null>;
+  verify(merged: Merged, invalidated?: AbortSignal): Promise<Refusal | null>;
   /** The last word on a commit that has passed, asked just before the target moves. */
   permit?(merged: Merged): Promise<Refusal | null>;
   /** Whether `permit` is bound to refuse a change of these paths for now. No other task is then built on this one. */

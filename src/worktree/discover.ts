@@ -1,9 +1,9 @@
 import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { chooseDefaultBranch, listBranches, upstreamOf } from "../git/branches.js";
+import { GitCache, stampOf } from "../git/cache.js";
 import { fallbackIdentity, gitEnvironment } from "../git/environment.js";
 import { Git } from "../git/git.js";
-import { Memory, stampOf } from "../git/memory.js";
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import type { GitHost, RepositoryFacts } from "./contract.js";
@@ -30,7 +30,7 @@ const OF_ONE_TASK = ["CREW_TASK_ID", "CREW_PORT_RANGE", "PORT", "TMPDIR"];
 
 interface Discovery extends Omit<Layout, "git"> {
   gitDir: string;
-  memory: Memory;
+  memory: GitCache;
   isCurrent(): boolean;
 }
 
@@ -85,7 +85,7 @@ async function explore(given: string, probe: Git): Promise<Discovery> {
   ]);
   const [stamp, expiry] = [stampOf(...watched), performance.now() + TRUSTED_MS];
   const isCurrent = () => performance.now() < expiry && stampOf(...watched) === stamp;
-  const memory = new Memory((config.get("extensions.refstorage") ?? "files") === "files" ? commonDir : null);
+  const memory = new GitCache((config.get("extensions.refstorage") ?? "files") === "files" ? commonDir : null);
   return { path, top, prefix, commonDir, bare, config, gitDir, memory, isCurrent };
 }
 

@@ -6,13 +6,13 @@ import { branchTip, disorderOf, looksOnBranch, moveTo } from "./branch.js";
 import { cleanup } from "./cleanup.js";
 import type { Prepared, Unready } from "./contract.js";
 import { create } from "./create.js";
+import { findOwned, lstat, OwnedWorktree } from "./owned.js";
 import { reportSecrets } from "./provision/copy-files.js";
 import { provision } from "./provision/setup.js";
-import { adopt, mend } from "./repair.js";
+import { adopt, repair } from "./repair.js";
 import type { Repo } from "./repo.js";
 import { rescueWorktree } from "./rescue.js";
 import { ensureRoot } from "./root.js";
-import { findSite, lstat, Site } from "./site.js";
 import { takeSnapshot } from "./snapshot.js";
 import { reclaimTarget } from "./stray-commits.js";
 import { fetchTarget, targetTip } from "./target.js";
@@ -21,7 +21,7 @@ import { removeAbandonedCheckouts } from "./throwaway.js";
 import { dirtyCheckout } from "./user-checkout.js";
 
 export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
-  const registered = findSite(repo, taskId) ?? inherit(repo, taskId);
+  const registered = findOwned(repo, taskId) ?? inherit(repo, taskId);
   await ensureRoot(registered?.repo ?? repo);
   await removeAbandonedCheckouts(repo, taskId);
   if (registered?.entry.stage === "removing") {
@@ -29,16 +29,16 @@ export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
     if (finished.kind === "kept") return { kind: "failed", reason: finished.reason };
     return prepare(repo, taskId);
   }
-  const site = registered ?? (await adopt(repo, taskId));
-  return site ? reuse(site) : begin(repo, taskId);
+  const owned = registered ?? (await adopt(repo, taskId));
+  return owned ? reuse(owned) : begin(repo, taskId);
 }
 
 /** The task's entry may name another repository: the one that this was cloned or copied from, or another project's. */
-function inherit(repo: Repo, taskId: string): Site | null {
+function inherit(repo: Repo, taskId: string): OwnedWorktree | null {
   const entry = repo.registry.read(taskId);
   if (!entry) return null;
   if (entry.project === repo.project.id) {
-    return new Site(repo, taskId, repo.registry.write(taskId, { ...entry, repository: repo.commonDir }));
+    return new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...entry, repository: repo.commonDir }));
   }
   if (!lstat(join(repo.root, taskId))) repo.registry.remove(taskId);
   return null;
@@ -57,39 +57,39 @@ async function begin(repo: Repo, taskId: string): Promise<Prepared> {
   if (reason) return { kind: "unreachable", reason };
   const { commit } = await targetTip(repo);
   const fields = { taskId, project: repo.project.id, repository: repo.commonDir, base: commit, tip: commit };
-  const site = new Site(repo, taskId, repo.registry.write(taskId, { ...fields, stage: "creating" }));
+  const owned = new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...fields, stage: "creating" }));
   crashPoint("prepare:registered");
-  return outcome(site, await create(site, true), true);
+  return outcome(owned, await create(owned, true), true);
 }
 
-async function reuse(site: Site): Promise<Prepared> {
-  const { repo } = site;
-  const { stage, project, repository } = site.entry;
+async function reuse(owned: OwnedWorktree): Promise<Prepared> {
+  const { repo } = owned;
+  const { stage, project, repository } = owned.entry;
   if (project !== repo.project.id || repository !== repo.commonDir) {
-    site.update({ project: repo.project.id, repository: repo.commonDir });
+    owned.update({ project: repo.project.id, repository: repo.commonDir });
   }
-  if (stage === "creating" || !site.present) return outcome(site, await create(site, false));
+  if (stage === "creating" || !owned.present) return outcome(owned, await create(owned, false));
   try {
-    for (const note of await mend(site)) repo.host.warn(note);
+    for (const note of await repair(owned)) repo.host.warn(note);
   } catch (error) {
     if (error instanceof CrewError) return { kind: "failed", reason: error.message };
     throw error;
   }
-  if (!looksOnBranch(site)) await returnToBranch(site);
-  if (!existsSync(site.cwd)) mkdirSync(site.cwd, { recursive: true });
+  if (!looksOnBranch(owned)) await returnToBranch(owned);
+  if (!existsSync(owned.cwd)) mkdirSync(owned.cwd, { recursive: true });
   if (stage === "provisioning") {
-    const failure = await provision(site, false);
-    return (failure && (await beginAgain(site))) ?? outcome(site, failure);
+    const failure = await provision(owned, false);
+    return (failure && (await beginAgain(owned))) ?? outcome(owned, failure);
   }
-  reportSecrets(site);
-  return outcome(site, null);
+  reportSecrets(owned);
+  return outcome(owned, null);
 }
 
 /** What mends a failed set-up may be a commit on the target, so a task with no commit of its own moves on to the tip. */
-async function beginAgain(site: Site): Promise<Prepared | null> {
-  const { repo, taskId } = site;
-  const { base } = site.entry;
-  if ((await branchTip(site)).commit !== base || (await fetchTarget(repo))) return null;
+async function beginAgain(owned: OwnedWorktree): Promise<Prepared | null> {
+  const { repo, taskId } = owned;
+  const { base } = owned.entry;
+  if ((await branchTip(owned)).commit !== base || (await fetchTarget(repo))) return null;
   if ((await targetTip(repo)).commit === base) return null;
   const old = await cleanup(repo, taskId);
   if (old.kind === "kept") return null;
@@ -100,17 +100,17 @@ async function beginAgain(site: Site): Promise<Prepared | null> {
 }
 
 /** An agent that was stopped in mid-step never reached `accept`. */
-async function returnToBranch(site: Site): Promise<void> {
-  const { host } = site.repo;
-  const snapshot = await takeSnapshot(site, { thorough: true });
-  const problem = disorderOf(site, snapshot);
+async function returnToBranch(owned: OwnedWorktree): Promise<void> {
+  const { host } = owned.repo;
+  const snapshot = await takeSnapshot(owned, { thorough: true });
+  const problem = disorderOf(owned, snapshot);
   if (!problem) return;
-  const rescue = await rescueWorktree(site, snapshot, problem);
-  for (const note of await reclaimTarget(site.repo)) host.warn(note);
-  await moveTo(site, snapshot, (await branchTip(site)).commit);
+  const rescue = await rescueWorktree(owned, snapshot, problem);
+  for (const note of await reclaimTarget(owned.repo)) host.warn(note);
+  await moveTo(owned, snapshot, (await branchTip(owned)).commit);
   host.warn(`${problem} It is back on its branch, and what it held is in ${rescue}.`);
 }
 
-function outcome(site: Site, unready: Unready | null, fresh = false): Prepared {
-  return unready ?? { kind: "ready", worktree: taskWorktree(site), fresh };
+function outcome(owned: OwnedWorktree, unready: Unready | null, fresh = false): Prepared {
+  return unready ?? { kind: "ready", worktree: taskWorktree(owned), fresh };
 }

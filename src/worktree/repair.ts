@@ -4,31 +4,31 @@ import { CrewError } from "../system/errors.js";
 import { branchTip, resumeMove } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import { adminsOf, reattach, relink } from "./folder.js";
+import { branchOf, lstat, OwnedWorktree } from "./owned.js";
 import { recordSetup } from "./provision/setup.js";
 import type { Repo } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
-import { branchOf, lstat, Site } from "./site.js";
 import { clearStaleLocks } from "./stale-locks.js";
 import { targetTip } from "./target.js";
 
 /** Makes git work again in a folder that is present, and changes none of the task's files. Returns what it put right. */
-export async function mend(site: Site): Promise<string[]> {
+export async function repair(owned: OwnedWorktree): Promise<string[]> {
   const notes: string[] = [];
-  if (!site.hasGitDir) {
-    await branchTip(site);
-    await reattach(site);
+  if (!owned.hasGitDir) {
+    await branchTip(owned);
+    await reattach(owned);
     notes.push("Git had lost its records of the worktree. They were made anew, and its files kept.");
   }
-  const relinked = relink(site);
+  const relinked = relink(owned);
   if (relinked) notes.push(relinked);
-  for (const lock of await clearStaleLocks(site)) notes.push(`A killed git had left ${lock} behind. It was removed.`);
-  await recordSetup(site);
-  await resumeMove(site);
+  for (const lock of await clearStaleLocks(owned)) notes.push(`A killed git had left ${lock} behind. It was removed.`);
+  await recordSetup(owned);
+  await resumeMove(owned);
   return notes;
 }
 
 /** Registers again a task whose entry was deleted while its branch lives on. Null if there is no such branch. */
-export async function adopt(repo: Repo, taskId: string): Promise<Site | null> {
+export async function adopt(repo: Repo, taskId: string): Promise<OwnedWorktree | null> {
   const ref = `refs/heads/${branchOf(taskId)}`;
   const tip = await resolveCommit(repo.git, ref);
   if (!tip || repo.registry.read(taskId)) return null;
@@ -44,15 +44,15 @@ export async function adopt(repo: Repo, taskId: string): Promise<Site | null> {
   const target = await targetTip(repo);
   const base = (await repo.git.maybe(["merge-base", tip.commit, target.commit])) ?? target.commit;
   const fields = { taskId, project: repo.project.id, repository: repo.commonDir, admin, base, tip: base };
-  return new Site(repo, taskId, repo.registry.write(taskId, { ...fields, stage: "provisioning" }));
+  return new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...fields, stage: "provisioning" }));
 }
 
 /** The git dir of a folder that is gone may be all that still holds the commits made off the branch. */
-export async function rescueDetachedHead(site: Site): Promise<string | null> {
-  if (!site.hasGitDir) return null;
-  const git = site.repo.git.at(site.gitDir, site.gitDir);
+export async function rescueDetachedHead(owned: OwnedWorktree): Promise<string | null> {
+  if (!owned.hasGitDir) return null;
+  const git = owned.repo.git.at(owned.gitDir, owned.gitDir);
   if ((await git.maybe(["symbolic-ref", "-q", "HEAD"])) !== null) return null;
   const head = await resolveCommit(git, "HEAD");
-  if (!head || (await contains(git, (await branchTip(site)).commit, head.commit))) return null;
-  return rescueCommits(site, [head.commit], "The worktree was deleted while it was on a detached HEAD.");
+  if (!head || (await contains(git, (await branchTip(owned)).commit, head.commit))) return null;
+  return rescueCommits(owned, [head.commit], "The worktree was deleted while it was on a detached HEAD.");
 }

@@ -1,53 +1,59 @@
 import { commitTree, contains, differences, requireCommit, resolveCommit } from "../git/objects.js";
 import { digest } from "../system/digest.js";
 import type { Rescue } from "./contract.js";
+import type { OwnedWorktree } from "./owned.js";
 import { withoutProvisioned } from "./provision/history.js";
 import { Provisioned } from "./provision/provisioned.js";
 import type { Repo } from "./repo.js";
-import type { Site } from "./site.js";
 import { type Snapshot, statusOnCopy, undo, withScratchIndex } from "./snapshot.js";
 
 const RESCUES = "refs/crew/rescue";
 
 /** Saves the files as they are, on top of HEAD, with the branch and whatever was only staged as further parents. */
-export async function rescueWorktree(site: Site, snapshot: Snapshot, why: string): Promise<string> {
-  const tip = await resolveCommit(site.repo.git, site.ref);
+export async function rescueWorktree(owned: OwnedWorktree, snapshot: Snapshot, why: string): Promise<string> {
+  const tip = await resolveCommit(owned.repo.git, owned.ref);
   const heads = [snapshot.head ?? [], tip?.commit ?? []].flat();
-  return save(site, why, await withAccepted(site, heads), snapshot.tree, await stagedTree(site, snapshot));
+  return save(owned, why, await withAccepted(owned, heads), snapshot.tree, await stagedTree(owned, snapshot));
 }
 
-export function rescueCommits(site: Site, commits: readonly string[], why: string): Promise<string> {
-  return save(site, why, commits, null, null);
+export function rescueCommits(owned: OwnedWorktree, commits: readonly string[], why: string): Promise<string> {
+  return save(owned, why, commits, null, null);
 }
 
 /** Adds the last tip that Crew accepted, if the branch was reset away from it. */
-export async function withAccepted(site: Site, heads: readonly string[]): Promise<string[]> {
-  const { tip } = site.entry;
-  for (const head of heads) if (await contains(site.repo.git, head, tip)) return [...heads];
+export async function withAccepted(owned: OwnedWorktree, heads: readonly string[]): Promise<string[]> {
+  const { tip } = owned.entry;
+  for (const head of heads) if (await contains(owned.repo.git, head, tip)) return [...heads];
   return [...heads, tip];
 }
 
 /** The ref is named for what it holds, so a rescue that is repeated after a crash is made once. */
-async function save(site: Site, why: string, heads: readonly string[], files: string | null, staged: string | null) {
-  const { git } = site.repo;
-  const ref = `${RESCUES}/${site.taskId}/${digest([[...new Set(heads)], files, staged]).slice(0, 12)}`;
+async function save(
+  owned: OwnedWorktree,
+  why: string,
+  heads: readonly string[],
+  files: string | null,
+  staged: string | null,
+) {
+  const { git } = owned.repo;
+  const ref = `${RESCUES}/${owned.taskId}/${digest([[...new Set(heads)], files, staged]).slice(0, 12)}`;
   if (await resolveCommit(git, ref)) return ref;
   const parents: string[] = [];
-  for (const head of new Set(heads)) parents.push(await withoutProvisioned(site, head));
-  const tree = files ?? (await requireCommit(git, parents[0] ?? site.entry.tip)).tree;
+  for (const head of new Set(heads)) parents.push(await withoutProvisioned(owned, head));
+  const tree = files ?? (await requireCommit(git, parents[0] ?? owned.entry.tip)).tree;
   if (staged)
     parents.push(await commitTree(git, { tree: staged, parents: parents.slice(0, 1), message: "What was staged" }));
   await git.text(["update-ref", ref, await commitTree(git, { tree, parents, message: why.trim() || "Rescued" })]);
   return ref;
 }
 
-async function stagedTree(site: Site, { entries, head }: Snapshot): Promise<string | null> {
+async function stagedTree(owned: OwnedWorktree, { entries, head }: Snapshot): Promise<string | null> {
   if (!entries.some(({ onlyStaged }) => onlyStaged) || entries.some(({ kind }) => kind === "unmerged")) return null;
-  return withScratchIndex(site, async (git, file) => {
-    await statusOnCopy(site, git, file, false);
-    const provisioned = new Provisioned(site);
+  return withScratchIndex(owned, async (git, file) => {
+    await statusOnCopy(owned, git, file, false);
+    const provisioned = new Provisioned(owned);
     const staged = await git.text(["write-tree"]);
-    const changes = await differences(git, site.entry.tip, staged);
+    const changes = await differences(git, owned.entry.tip, staged);
     const tree = await undo(
       git,
       changes.filter((change) => provisioned.has(change)),

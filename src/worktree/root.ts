@@ -3,9 +3,9 @@ import { dirname, join, relative, resolve } from "node:path";
 import type { Environment } from "../system/environment.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { isInside, writeFileAtomic } from "../system/files.js";
+import { knownRoots, lstat, readIfThere, rootsFile } from "./owned.js";
 import { REGISTRY } from "./registry.js";
 import type { Repo } from "./repo.js";
-import { knownRoots, lstat, readIfThere, rootsFile } from "./site.js";
 
 /**
  * The barrier is a repository that every version of git recognises and none will open. Git that looks upwards from

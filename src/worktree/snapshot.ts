@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { copyFileSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { stampOf } from "../git/cache.js";
 import { type Git, nulSeparated } from "../git/git.js";
-import { stampOf } from "../git/memory.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit } from "../git/objects.js";
 import { readStatus, type Status } from "../git/status.js";
+import { lstat, type OwnedWorktree } from "./owned.js";
 import { Provisioned } from "./provision/provisioned.js";
-import { lstat, type Site } from "./site.js";
 
 /** A worktree's files as a tree, without ignored and provisioned ones. */
 export interface Snapshot extends Status {
@@ -27,37 +27,40 @@ export interface SnapshotOptions {
 }
 
 /** Lends `work` a git with an index of its own, so that the agent's is neither changed nor locked. */
-export async function withScratchIndex<T>(site: Site, work: (git: Git, file: string) => Promise<T>): Promise<T> {
-  const file = join(site.usable ? site.gitDir : site.repo.crewDir, `crew-index-${randomUUID()}`);
+export async function withScratchIndex<T>(
+  owned: OwnedWorktree,
+  work: (git: Git, file: string) => Promise<T>,
+): Promise<T> {
+  const file = join(owned.usable ? owned.gitDir : owned.repo.crewDir, `crew-index-${randomUUID()}`);
   try {
-    return await work(site.gitIfUsable.withIndex(file), file);
+    return await work(owned.gitIfUsable.withIndex(file), file);
   } finally {
     rmSync(file, { force: true });
   }
 }
 
-export async function takeSnapshot(site: Site, options: SnapshotOptions = {}): Promise<Snapshot> {
-  return withScratchIndex(site, async (git, file) => {
-    const provisioned = new Provisioned(site);
-    const status = await statusOnCopy(site, git, file, options.thorough ?? false);
+export async function takeSnapshot(owned: OwnedWorktree, options: SnapshotOptions = {}): Promise<Snapshot> {
+  return withScratchIndex(owned, async (git, file) => {
+    const provisioned = new Provisioned(owned);
+    const status = await statusOnCopy(owned, git, file, options.thorough ?? false);
     const fresh = status.entries.filter(({ kind, path }) => kind !== "untracked" || !provisioned.hasNew(bare(path)));
     const nested = fresh.filter(({ path }) => path.endsWith("/")).map(({ path }) => bare(path));
     const paths = fresh.filter(({ path, unstaged }) => unstaged && !path.endsWith("/")).map(({ path }) => path);
     const [head, staged] = await Promise.all([
       status.head === null ? null : requireCommit(git, status.head),
-      fresh.length > 0 || status.head === null ? stage(site, git, paths) : null,
+      fresh.length > 0 || status.head === null ? stage(owned, git, paths) : null,
     ]);
     let tree = staged ?? head?.tree ?? "";
 
-    const { tip } = site.entry;
+    const { tip } = owned.entry;
     const vetted = status.head === tip;
     let omitted: Difference[] = [];
     if (!vetted || tree !== head?.tree) {
-      const from = vetted || status.head === null ? tip : ((await meetingPoint(site, status.head)) ?? tip);
+      const from = vetted || status.head === null ? tip : ((await meetingPoint(owned, status.head)) ?? tip);
       omitted = (await differences(git, from, tree)).filter((difference) => provisioned.has(difference));
       if (omitted.length > 0) tree = await undo(git, omitted);
     }
-    if (options.stage && lstat(file)) renameSync(file, join(site.gitDir, "index"));
+    if (options.stage && lstat(file)) renameSync(file, join(owned.gitDir, "index"));
     const headTree = head?.tree ?? null;
     return { ...status, entries: fresh, tree, headTree, nested, omitted: omitted.map(({ path }) => path) };
   });
@@ -65,13 +68,13 @@ export async function takeSnapshot(site: Site, options: SnapshotOptions = {}): P
 
 /** Gives `git` a copy of the worktree's index, or a new one if that is gone or damaged, and reads the status. */
 export async function statusOnCopy(
-  site: Site,
+  owned: OwnedWorktree,
   git: Git,
   file: string,
   thorough: boolean,
   show: "untracked" | "ignored" = "untracked",
 ): Promise<Status> {
-  const index = join(site.gitDir, "index");
+  const index = join(owned.gitDir, "index");
   const stats = lstat(index);
   if (stats) {
     const unflagged = `unflagged ${index} ${stampOf(index)}`;
@@ -83,12 +86,12 @@ export async function statusOnCopy(
       // Hardly any index has such flags, so the status is read meanwhile.
       const [flagged, status] = await Promise.all([flaggedPaths(git), readStatus(git, show)]);
       if (flagged.length === 0) git.memory.note(unflagged, "yes");
-      return (await revealHidden(site, git, flagged)) ? await readStatus(git, show) : status;
+      return (await revealHidden(owned, git, flagged)) ? await readStatus(git, show) : status;
     } catch {
       rmSync(file);
     }
   }
-  if ((await git.run(["read-tree", "HEAD"])).code !== 0) await git.text(["read-tree", site.entry.tip]);
+  if ((await git.run(["read-tree", "HEAD"])).code !== 0) await git.text(["read-tree", owned.entry.tip]);
   return readStatus(git, show);
 }
 
@@ -98,9 +101,9 @@ async function flaggedPaths(git: Git): Promise<string[]> {
 }
 
 /** Returns whether any file was hidden. */
-async function revealHidden(site: Site, git: Git, flagged: readonly string[]): Promise<boolean> {
+async function revealHidden(owned: OwnedWorktree, git: Git, flagged: readonly string[]): Promise<boolean> {
   // A flagged path with no file belongs to a sparse checkout, and was not deleted.
-  const paths = flagged.filter((path) => lstat(join(site.path, path)));
+  const paths = flagged.filter((path) => lstat(join(owned.path, path)));
   if (paths.length === 0) return false;
   for (const flag of ["--no-assume-unchanged", "--no-skip-worktree"]) {
     await git.text(["update-index", flag, "-z", "--stdin"], { input: nulSeparated(paths) });
@@ -109,8 +112,8 @@ async function revealHidden(site: Site, git: Git, flagged: readonly string[]): P
 }
 
 /** Brings these paths of the index up to date with the files, and returns its tree. */
-export async function stage(site: Site, git: Git, paths: readonly string[]): Promise<string> {
-  const gone = new Set(paths.filter((path) => isGone(site, path)));
+export async function stage(owned: OwnedWorktree, git: Git, paths: readonly string[]): Promise<string> {
+  const gone = new Set(paths.filter((path) => isGone(owned, path)));
   const update = async (flags: string[], chosen: string[]) =>
     chosen.length > 0 && git.text(["update-index", ...flags, "-z", "--stdin"], { input: nulSeparated(chosen) });
   await update(["--force-remove"], [...gone]);
@@ -122,10 +125,10 @@ export async function stage(site: Site, git: Git, paths: readonly string[]): Pro
 }
 
 /** A file whose folder has become a symlink is gone, though its name may still lead somewhere. */
-function isGone(site: Site, path: string): boolean {
+function isGone(owned: OwnedWorktree, path: string): boolean {
   const parts = path.split("/");
   return parts.some((_part, at) => {
-    const stats = lstat(join(site.path, ...parts.slice(0, at + 1)));
+    const stats = lstat(join(owned.path, ...parts.slice(0, at + 1)));
     return !stats || (at < parts.length - 1 && !stats.isDirectory());
   });
 }
@@ -141,24 +144,24 @@ export async function undo(git: Git, unwanted: readonly Difference[]): Promise<s
  * Where `commit` last met the target, or null if never. The recorded base counts as part of the target, so a
  * commit that the user has since amended or dropped is not mistaken for the task's own work.
  */
-export async function meetingPoint(site: Site, commit: string): Promise<string | null> {
-  const { base } = site.entry;
+export async function meetingPoint(owned: OwnedWorktree, commit: string): Promise<string | null> {
+  const { base } = owned.entry;
   if (commit === base) return base;
-  return mergeBase(site.repo.git, commit, (await site.repo.target()).ref, base);
+  return mergeBase(owned.repo.git, commit, (await owned.repo.target()).ref, base);
 }
 
 /** The repositories that these differences add without declaring them as submodules. */
-export async function undeclaredRepositories(site: Site, changes: readonly Difference[]): Promise<string[]> {
+export async function undeclaredRepositories(owned: OwnedWorktree, changes: readonly Difference[]): Promise<string[]> {
   const added = changes.filter(({ oldMode, mode }) => mode === GITLINK && oldMode === ABSENT).map(({ path }) => path);
   if (added.length === 0) return [];
-  const declared = await declaredSubmodules(site);
+  const declared = await declaredSubmodules(owned);
   return added.filter((path) => !declared.includes(path));
 }
 
-export async function declaredSubmodules(site: Site): Promise<string[]> {
-  if (!lstat(join(site.path, ".gitmodules"))) return [];
+export async function declaredSubmodules(owned: OwnedWorktree): Promise<string[]> {
+  if (!lstat(join(owned.path, ".gitmodules"))) return [];
   // A file that does not parse, as after a conflict, declares none.
-  const { stdout } = await site.git.run(["config", "-z", "--file", ".gitmodules", "--get-regexp", "\\.path$"]);
+  const { stdout } = await owned.git.run(["config", "-z", "--file", ".gitmodules", "--get-regexp", "\\.path$"]);
   return stdout.split("\0").flatMap((setting) => setting.split("\n")[1] ?? []);
 }
 

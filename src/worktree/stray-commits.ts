@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { contains } from "../git/objects.js";
+import { allOwned, type OwnedWorktree, readIfThere } from "./owned.js";
 import type { Repo } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
-import { allSites, readIfThere, type Site } from "./site.js";
 
 /** Moves that a person makes on purpose in their own checkout, and Crew's own. */
 const DELIBERATE = /^(crew|merge|pull|rebase|reset|commit|cherry-pick|revert|am)\b/;
 
-interface Move {
+interface RefMove {
   line: string;
   from: string;
   to: string;
@@ -26,29 +26,31 @@ export async function reclaimTarget(repo: Repo): Promise<string[]> {
   const last = moves.at(-1);
   if (!last || last.message.startsWith("crew")) return [];
   const seenByUser = new Set(readLog(join(repo.commonDir, "logs", "HEAD")).map(({ to }) => to));
-  for (const site of allSites(repo)) {
-    const own = readLog(join(site.gitDir, "logs", "HEAD"));
+  for (const owned of allOwned(repo)) {
+    const own = readLog(join(owned.gitDir, "logs", "HEAD"));
     const first = moves[moves.findLastIndex((move) => !madeIn(own, move, seenByUser)) + 1];
     if (!first || first.from === last.to || /^0+$/.test(last.to)) continue;
     // A branch that the agent created, as `git switch main` does from a remote's, has no earlier place to go back to.
     const back = /^0+$/.test(first.from) ? first.to : first.from;
     if (back === last.to) continue;
-    const rescue = await rescueCommits(site, [last.to], `${branch} was moved from inside the task's worktree.`);
+    const rescue = await rescueCommits(owned, [last.to], `${branch} was moved from inside the task's worktree.`);
     const { code } = await repo.git.run(["update-ref", "-m", "crew: take back a worktree's move", ref, back, last.to]);
     if (code !== 0) continue;
-    return [`${branch} was moved from inside ${site.path}. It is back where it was, and the commits are in ${rescue}.`];
+    return [
+      `${branch} was moved from inside ${owned.path}. It is back where it was, and the commits are in ${rescue}.`,
+    ];
   }
   return [];
 }
 
 /** A sentence if the worktree moved the target and someone has built on that since, so that it cannot be taken back. */
-export async function buriedMoves(site: Site): Promise<string[]> {
-  const { branch } = await site.repo.target();
+export async function buriedMoves(owned: OwnedWorktree): Promise<string[]> {
+  const { branch } = await owned.repo.target();
   const ref = `refs/heads/${branch}`;
-  const own = new Set(readLog(join(site.gitDir, "logs", "HEAD")).map(({ line }) => line));
-  for (const { line, from, to, message } of readLog(join(site.repo.commonDir, "logs", ref))) {
+  const own = new Set(readLog(join(owned.gitDir, "logs", "HEAD")).map(({ line }) => line));
+  for (const { line, from, to, message } of readLog(join(owned.repo.commonDir, "logs", ref))) {
     if (!own.has(line) || from === to || !message.startsWith("commit")) continue;
-    if (!(await contains(site.repo.git, ref, to))) continue;
+    if (!(await contains(owned.repo.git, ref, to))) continue;
     return [
       `${to.slice(0, 8)} was committed on ${branch} from inside the worktree, unchecked, and others have built on it. Review it.`,
     ];
@@ -56,14 +58,14 @@ export async function buriedMoves(site: Site): Promise<string[]> {
   return [];
 }
 
-function madeIn(own: readonly Move[], move: Move, seenByUser: ReadonlySet<string>): boolean {
+function madeIn(own: readonly RefMove[], move: RefMove, seenByUser: ReadonlySet<string>): boolean {
   if (own.some(({ line }) => line === move.line)) return true;
   // `git branch -f`, `update-ref` or `push .`, to a commit that was made in the worktree.
   const bornHere = own.some(({ to, message }) => to === move.to && message.startsWith("commit"));
   return bornHere && !DELIBERATE.test(move.message) && !seenByUser.has(move.to);
 }
 
-function readLog(file: string): Move[] {
+function readLog(file: string): RefMove[] {
   const lines = (readIfThere(file) ?? "").split("\n").filter(Boolean).slice(-200);
   return lines.map((line) => {
     const [from = "", to = ""] = line.split(" ");

@@ -5,21 +5,21 @@ import { listCheckouts } from "./checkouts.js";
 import { cleanup } from "./cleanup.js";
 import type { SweepPermit, SweepReport } from "./contract.js";
 import { TRASH } from "./folder.js";
+import { allOwned, branchOf, findOwned, lstat } from "./owned.js";
 import { POOL } from "./pool/bin.js";
 import { isRegistered, REGISTRY } from "./registry.js";
 import type { Repo } from "./repo.js";
-import { allSites, branchOf, findSite, lstat } from "./site.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
 
 export function owners(repo: Repo): string[] {
-  const sites = allSites(repo).filter(({ entry }) => entry.project === repo.project.id);
+  const sites = allOwned(repo).filter(({ entry }) => entry.project === repo.project.id);
   return [...new Set(sites.map(({ taskId }) => taskId))];
 }
 
 export async function sweep(repo: Repo, permit: SweepPermit): Promise<SweepReport> {
   const report: SweepReport = { removed: [], kept: [], foreign: [] };
   for (const taskId of owners(repo)) {
-    const what = findSite(repo, taskId)?.path ?? join(repo.root, taskId);
+    const what = findOwned(repo, taskId)?.path ?? join(repo.root, taskId);
     try {
       const reason = await permit(taskId, () => clear(repo, taskId, report));
       if (reason !== null) report.kept.push({ what, reason });
@@ -38,11 +38,11 @@ async function clear(repo: Repo, taskId: string, report: SweepReport): Promise<v
     else report.removed.push({ what, rescue });
   };
   for (const path of await removeAbandonedCheckouts(repo, taskId)) record(path, null);
-  const site = findSite(repo, taskId);
-  if (!site) return;
+  const owned = findOwned(repo, taskId);
+  if (!owned) return;
   const outcome = await cleanup(repo, taskId);
-  if (outcome.kind === "removed") record(site.path, outcome.rescue);
-  if (outcome.kind === "kept") report.kept.push({ what: site.path, reason: outcome.reason });
+  if (outcome.kind === "removed") record(owned.path, outcome.rescue);
+  if (outcome.kind === "kept") report.kept.push({ what: owned.path, reason: outcome.reason });
 }
 
 /** What another project has registered, in this root or another, is Crew's too. */

@@ -8,9 +8,9 @@ import { operationIn } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import type { DirtyCheckout } from "./contract.js";
 import { pointerIn } from "./folder.js";
+import { lstat, readIfThere } from "./owned.js";
 import { isRegistered } from "./registry.js";
 import type { Repo } from "./repo.js";
-import { lstat, readIfThere } from "./site.js";
 
 const MOST_PATHSPECS = 200;
 

@@ -4,8 +4,8 @@ import { describe, expect, it } from "vitest";
 import { capture } from "../../src/browser/capture.js";
 import { capturePlan, describeTarget } from "../../src/browser/capture-plan.js";
 import { compose } from "../../src/browser/composites.js";
-import { Fence } from "../../src/browser/fence.js";
 import { withBrowser } from "../../src/browser/launch.js";
+import { OriginGuard } from "../../src/browser/origin-guard.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { scratch } from "../support/scratch.js";
 import { chromium, describeWithBrowser, serve, shopPage } from "../support/web-app.js";
@@ -37,7 +37,7 @@ describe("the capture plan", () => {
 /** Captures `after`, then `before` in line with it, and composes them. */
 async function captureBoth(before, after, plan) {
   const [site, evidence] = [await serve(), scratch("evidence")];
-  const fence = new Fence(site.url);
+  const fence = new OriginGuard(site.url);
   const records = await withBrowser(
     { executablePath: chromium, fence, scope: new ProcessScope(scratch()) },
     async (browser) => {

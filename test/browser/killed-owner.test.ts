@@ -22,12 +22,12 @@ describeWithBrowser("when the process that owns them is killed, and nothing foll
         require("fs").writeFileSync(${JSON.stringify(pids)} + "/" + child.pid, ""); child.unref();`,
       "owner.ts": `import { withPreview } from ${source("browser/preview.ts")};
         import { withBrowser } from ${source("browser/launch.ts")};
-        import { Fence } from ${source("browser/fence.ts")};
+        import { OriginGuard } from ${source("browser/origin-guard.ts")};
         import { ProcessScope } from ${source("system/process-scope.ts")};
         const [command, port, executablePath] = process.argv.slice(2);
         const scope = new ProcessScope(process.cwd() + "/scope");
         await withPreview({ command, port: Number(port), cwd: ".", env: process.env, scope, startTimeoutMs: 120000 }, ({ url }) =>
-          withBrowser({ executablePath, fence: new Fence(url), scope }, async (browser) => {
+          withBrowser({ executablePath, fence: new OriginGuard(url), scope }, async (browser) => {
             await (await browser.newPage()).goto(url);
             console.log("ready");
             await new Promise(() => {});

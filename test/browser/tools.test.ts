@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { Fence } from "../../src/browser/fence.js";
 import { findBrowser, withBrowser } from "../../src/browser/launch.js";
+import { OriginGuard } from "../../src/browser/origin-guard.js";
 import { testerTools } from "../../src/browser/tools.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { scratch, writeFiles } from "../support/scratch.js";
@@ -29,7 +29,7 @@ describeWithBrowser("the tester's tools", () => {
       "/about.html": "<h1>About the shop</h1>",
       "/away": (_, response) => response.writeHead(302, { location: elsewhere.url }).end(),
     });
-    const fence = new Fence(site.url, [cdn.url]);
+    const fence = new OriginGuard(site.url, [cdn.url]);
     await new Promise((ready, fail) => {
       closed = withBrowser({ executablePath: chromium, fence, scope: new ProcessScope(scratch()) }, async (browser) => {
         lent = await testerTools(browser, { fence, folder, citeAs: "qa/1" });

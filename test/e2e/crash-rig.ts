@@ -107,6 +107,6 @@ function expectNothingLeft({ repo, home }, id) {
     branches: git(repo, "for-each-ref", "refs/heads/task"),
     locks: inGit.filter((path) => path.endsWith(".lock")),
     processes: [...startedWith(`CREW_TASK_ID=${id}`, listProcesses())],
-    premises: readdirSync(home.taskProcesses("")),
-  }).toEqual({ fsck: "", worktrees: [], folders: [], branches: "", locks: [], processes: [], premises: [] });
+    resources: readdirSync(home.taskProcesses("")),
+  }).toEqual({ fsck: "", worktrees: [], folders: [], branches: "", locks: [], processes: [], resources: [] });
 }

@@ -57,6 +57,6 @@ it("asks again when the board's yes is old, as it is after a freeze", async () =
 it("gives a publish up when the host is cut off from the board", async () => {
   const { lease } = await leaseThrough(() => Promise.reject(new Error("No route to host")));
   const untilStopped = () => new Promise((resolve) => lease.signal.addEventListener("abort", resolve));
-  await lease.insist(100, untilStopped);
+  await lease.abortIfCutOff(100, untilStopped);
   expect(lease.signal.reason.message).toContain("cut off");
 });

@@ -16,11 +16,11 @@ function makeTrain({ pushed = false, project, files } = {}) {
   async function prepare(name, changes = { [name]: name }) {
     const task = await build(changes, name);
     const car = { checks: [], waits: [], intents: [] };
-    const verify = (merged, derailed) =>
+    const verify = (merged, invalidated) =>
       new Promise((end, fail) => {
-        car.checks.push({ merged, of: added(merged.commit), end, derailed });
-        if (derailed?.aborted) fail(derailed.reason);
-        else if (derailed) once(derailed, "abort").then(() => fail(derailed.reason));
+        car.checks.push({ merged, of: added(merged.commit), end, invalidated });
+        if (invalidated?.aborted) fail(invalidated.reason);
+        else if (invalidated) once(invalidated, "abort").then(() => fail(invalidated.reason));
       });
     const waitsTurn = async (behind) => void car.waits.push(behind);
     const recordIntent = async (merged) => void car.intents.push(merged.commit);
@@ -85,7 +85,7 @@ describe.each([
     await fail(b, "ab");
     await pass(c, "ac");
     await pass(d, "acd");
-    expect(c.checks[0].derailed.aborted).toBe(true);
+    expect(c.checks[0].invalidated.aborted).toBe(true);
     await pass(a, "a");
     expect([await kinds(a, b, c, d), landed()]).toEqual([["landed", "unverified", "landed", "landed"], "acd"]);
   });

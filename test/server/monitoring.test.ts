@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished, vi } from "vitest";
 import { COUNTED_STEPS } from "../../src/api/actions/stats.js";
 import { renderMetrics } from "../../src/server/metrics/prometheus.js";
-import { Pulse } from "../../src/server/metrics/tick-stats.js";
+import { TickStats } from "../../src/server/metrics/tick-stats.js";
 import { openHome } from "../../src/settings/home.js";
 import { loadCatalog } from "../../src/workflow/load.js";
 import { startBoard } from "../board/fixture.js";
@@ -73,7 +73,7 @@ it("lets a metrics token scrape and do nothing else", async () => {
 
 it("reports tick time and waits, and a wait that has ended as zero", async () => {
   const { call } = await startBoard();
-  const pulse = new Pulse();
+  const pulse = new TickStats();
   const wait = (code) => ({ action: "wait", code });
   pulse.record({ decisions: [wait("low_disk")], errors: [] }, 250);
   pulse.record({ decisions: [wait("backoff"), wait("backoff"), wait("running")], errors: [] }, 500);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
 import { openHome } from "../../src/settings/home.js";
 import { loadSettings } from "../../src/settings/load.js";
-import { castingsFor } from "../../src/settings/roles.js";
+import { providerChoices } from "../../src/settings/roles.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -68,9 +68,9 @@ it("gives a role the default's model only with the default's provider", () => {
       reviewer: { provider: "codex", maxTurns: 9 },
     },
   });
-  expect(castingsFor(settings, "developer")).toEqual([
+  expect(providerChoices(settings, "developer")).toEqual([
     { provider: "claude", model: "big", maxTurns: 200 },
     { provider: "codex", model: undefined, maxTurns: 200 },
   ]);
-  expect(castingsFor(settings, "reviewer")).toEqual([{ provider: "codex", model: undefined, maxTurns: 9 }]);
+  expect(providerChoices(settings, "reviewer")).toEqual([{ provider: "codex", model: undefined, maxTurns: 9 }]);
 });

@@ -18,7 +18,7 @@ const created = z.object({ task: z.object({ id: z.string() }) });
 const history = z.object({ sessions: z.array(z.object({ step: z.string(), failure_reason: z.string().nullish() })) });
 
 /** Runs a release's own commands in `scratch`, with no key and no way to the real home or its board. */
-export class Trial {
+export class SmokeTest {
   constructor(
     private readonly release: string,
     private readonly scratch: string,

@@ -3,7 +3,7 @@ import { lock } from "proper-lockfile";
 import type { Home } from "../../settings/home.js";
 import { CrewError, codeOf, messageOf } from "../../system/errors.js";
 import { writeLauncher } from "../service/launcher-script.js";
-import { Trial } from "./smoke.js";
+import { SmokeTest } from "./smoke.js";
 import { type Progress, type Staged, stage } from "./stage.js";
 import {
   activate,
@@ -31,7 +31,7 @@ export function deploy(home: Home, given: string, progress: Progress): Promise<S
     const source = realpathSync(given);
     const staged = await stage(source, scratch, progress);
     progress.say("Trying it on a scratch task, and on a copy of this home.");
-    const trial = new Trial(staged.folder, `${scratch}/trial`, progress.signal);
+    const trial = new SmokeTest(staged.folder, `${scratch}/trial`, progress.signal);
     await trial.writeRegistry();
     await trial.landTask();
     await trial.readHome(home);
@@ -65,7 +65,7 @@ export function rollBack(home: Home, prefix: string | undefined, signal?: AbortS
         `${other ? "Several releases match" : "No release matches"} ${wanted}: see \`crew release list\`.`,
       );
     }
-    await new Trial(releaseFolder(home, release.id), scratch, signal).readHome(home);
+    await new SmokeTest(releaseFolder(home, release.id), scratch, signal).readHome(home);
     assertHeld();
     activate(home, release.id);
     return { release, from, pruned: [] };
@@ -78,7 +78,7 @@ async function chooseName(home: Home, staged: Staged, scratch: string): Promise<
   const releases = listReleases(home);
   for (const same of releases.filter(({ id }) => id === base || id.startsWith(`${base}_`))) {
     if (same.fingerprint !== staged.fingerprint) continue;
-    const trial = new Trial(releaseFolder(home, same.id), `${scratch}/${same.id}`);
+    const trial = new SmokeTest(releaseFolder(home, same.id), `${scratch}/${same.id}`);
     const [outcome] = await Promise.allSettled([trial.landTask()]);
     if (outcome.status === "fulfilled") return { id: same.id, same };
   }

@@ -10,7 +10,7 @@ import { DAY_MS, taskIdsIn, whenFinished } from "./finished.js";
 import { rotateLogs } from "./logs.js";
 
 /** Brings the home's disk use back to its bounds. It never throws, and leaves the work to a process already at it. */
-export async function keepHouse(crew: Crew): Promise<void> {
+export async function runMaintenance(crew: Crew): Promise<void> {
   const { api, home, log, settings } = crew;
   async function attempt(chore: () => unknown): Promise<void> {
     try {

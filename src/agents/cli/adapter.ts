@@ -11,7 +11,7 @@ export interface Program {
 }
 
 /** One run of a CLI. A request takes a second run when the conversation that it resumes is lost. */
-export interface Call {
+export interface CliCall {
   request: AgentRequest;
   program: Program;
   prompt: string;
@@ -23,7 +23,7 @@ export interface Call {
   folder: string;
 }
 
-export interface Launch {
+export interface CliCommand {
   args: string[];
   env?: Environment;
   /** Text is written and stdin is then closed. A function gets the stream, and closes it itself. */
@@ -51,7 +51,7 @@ export interface CliAdapter {
   /** Why the CLI's own sandbox cannot run on this machine, or undefined if it can. */
   sandboxObstacle(program: Program): Promise<string | undefined>;
   /** Throws a `CrewError` if the CLI cannot be held to what the request allows. */
-  launch(call: Call, progress: Progress): Launch | Promise<Launch>;
+  launch(call: CliCall, progress: Progress): CliCommand | Promise<CliCommand>;
 }
 
 /** The folders that a sandbox leaves open: the roots, and the task's own temporary folder. */

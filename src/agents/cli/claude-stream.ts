@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Call } from "./adapter.js";
+import type { CliCall } from "./adapter.js";
 import { classify, hopelessRetry } from "./classify.js";
-import { type Outcome, outOfTurns, type Progress } from "./progress.js";
+import { type CliEnd, outOfTurns, type Progress } from "./progress.js";
 
 const tokens = z
   .object({
@@ -67,11 +67,11 @@ const event = z.union([
 ]);
 
 /** Reads Claude Code's `stream-json` output. */
-export function claudeReader({ request, resumed }: Call, progress: Progress): (message: unknown) => void {
+export function claudeReader({ request, resumed }: CliCall, progress: Progress): (message: unknown) => void {
   let planResetsAt: Date | undefined;
   let lastCounted = "";
 
-  function outcomeOf(end: z.output<typeof result>): Outcome {
+  function outcomeOf(end: z.output<typeof result>): CliEnd {
     if (!end.is_error) return { kind: "finished", report: end.result ?? "", structured: end.structured_output };
     const message = end.errors.join("\n") || end.result || end.subtype;
     if (end.subtype === "error_max_turns") return outOfTurns(request.maxTurns);

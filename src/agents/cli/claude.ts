@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { findExecutable } from "../../system/files.js";
 import type { OwnTools } from "../executor.js";
-import { type Call, type CliAdapter, ownFolders } from "./adapter.js";
+import { type CliAdapter, type CliCall, ownFolders } from "./adapter.js";
 import { removePlaceholders } from "./claude-placeholders.js";
 import { claudeReader } from "./claude-stream.js";
 import { probe } from "./probe.js";
@@ -64,7 +64,7 @@ export const claude: CliAdapter = {
   },
 };
 
-function argumentsFor(call: Call): string[] {
+function argumentsFor(call: CliCall): string[] {
   const { request, resumed, toolServer } = call;
   const file = (name: string, content: unknown) => {
     writeFileSync(join(call.folder, name), JSON.stringify(content));
@@ -89,7 +89,7 @@ function argumentsFor(call: Call): string[] {
   return args;
 }
 
-function settingsFor({ request, sandboxed, toolServer }: Call) {
+function settingsFor({ request, sandboxed, toolServer }: CliCall) {
   const writes = request.ownTools === "all";
   const allow = [
     ...(writes ? ["Bash", "WebFetch", "WebSearch"] : []),

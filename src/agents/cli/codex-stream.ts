@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Call, Launch } from "./adapter.js";
+import type { CliCall, CliCommand } from "./adapter.js";
 import { type CliError, classify, hopelessRetry } from "./classify.js";
 import type { Progress } from "./progress.js";
 
@@ -38,7 +38,7 @@ const event = z.discriminatedUnion("type", [
 type Item = z.output<typeof item>;
 
 /** Reads the output of `codex exec --json`. */
-export function codexReader({ resumed }: Call, progress: Progress): Omit<Launch, "args" | "stdin"> {
+export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliCommand, "args" | "stdin"> {
   let report = "";
 
   function started(step: Item): void {

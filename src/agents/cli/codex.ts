@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { CrewError } from "../../system/errors.js";
-import { type Call, type CliAdapter, ownFolders, type Program } from "./adapter.js";
+import { type CliAdapter, type CliCall, ownFolders, type Program } from "./adapter.js";
 import { codexReader } from "./codex-stream.js";
 import { probe } from "./probe.js";
 import { parseJson } from "./run.js";
@@ -46,7 +46,7 @@ export const codex: CliAdapter = {
 };
 
 /** Codex shows the model no MCP tool until it searches for one, so the prompt names them. */
-function promptFor({ prompt, request, toolServer }: Call): string {
+function promptFor({ prompt, request, toolServer }: CliCall): string {
   if (!toolServer) return prompt;
   const names = (request.tools ?? []).map(({ name }) => name).join(", ");
   return `${prompt}\n\nThe MCP server ${toolServer.name} gives you these tools: ${names}. Look them up before you begin.`;
@@ -58,7 +58,7 @@ async function sandboxObstacle(program: Program): Promise<string | undefined> {
   return tried.ok ? undefined : `its sandbox cannot run (${tried.reason})`;
 }
 
-function settingsFor({ request }: Call): Record<string, Toml> {
+function settingsFor({ request }: CliCall): Record<string, Toml> {
   const features = Object.fromEntries(FEATURES_OFF.map((name) => [name, false]));
   const noTools = request.ownTools === "none";
   return {
@@ -72,7 +72,7 @@ function settingsFor({ request }: Call): Record<string, Toml> {
 }
 
 /** A profile, since only that can hide a folder. Given as an argument it outranks the user's `sandbox_mode`. */
-function permissionsFor({ request, sandboxed }: Call): Record<string, Toml> {
+function permissionsFor({ request, sandboxed }: CliCall): Record<string, Toml> {
   const writes = request.ownTools === "all";
   if (writes && !sandboxed) return { default_permissions: ":danger-full-access" };
   const filesystem = Object.fromEntries([
@@ -85,7 +85,7 @@ function permissionsFor({ request, sandboxed }: Call): Record<string, Toml> {
 }
 
 /** Settings are merged, never replaced, so each of the user's servers has to be turned off by name. */
-async function serversFor({ program, request, toolServer }: Call): Promise<Toml> {
+async function serversFor({ program, request, toolServer }: CliCall): Promise<Toml> {
   const listed = await probe(
     program,
     ["mcp", "list", "--json", ...overrides({ "features.plugins": false })],

@@ -8,7 +8,7 @@ import { findExecutable } from "../../system/files.js";
 import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, AgentUsage, Capabilities } from "../executor.js";
 import { serveTools } from "../tool-server.js";
 import { costLimitRefusal, tokenLimitBreach, unknownUsage } from "../usage.js";
-import type { Call, CliAdapter, Program } from "./adapter.js";
+import type { CliAdapter, CliCall, Program } from "./adapter.js";
 import { claude } from "./claude.js";
 import { codex } from "./codex.js";
 import { gemini } from "./gemini.js";
@@ -102,7 +102,7 @@ export class CliExecutor implements AgentExecutor {
   }
 
   /** Undefined if the conversation is lost. */
-  async #run(call: Omit<Call, "folder">): Promise<AgentResult | undefined> {
+  async #run(call: Omit<CliCall, "folder">): Promise<AgentResult | undefined> {
     const folder = mkdtempSync(join(call.request.stateDir, "call-"));
     // A CLI takes a prompt that opens with a slash for one of its own commands.
     const prompt = call.prompt.replace(/^\s*\//, "Prompt:\n/");

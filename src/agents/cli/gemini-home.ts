@@ -5,7 +5,7 @@ import { z } from "zod";
 import { CrewError } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { readText } from "../../system/text.js";
-import type { Call } from "./adapter.js";
+import type { CliCall } from "./adapter.js";
 import { shareEntries } from "./private-home.js";
 import { parseJson } from "./run.js";
 
@@ -37,7 +37,7 @@ const projectSettings = z.object({
  * Gemini CLI takes no settings as arguments, so each task gets a home of its own with the user's login and none of
  * their extensions, skills or servers. Its conversations are kept there too.
  */
-export function prepareGeminiHome({ request, program, toolServer }: Call): string {
+export function prepareGeminiHome({ request, program, toolServer }: CliCall): string {
   const usersHome = program.env.GEMINI_CLI_HOME ?? homedir();
   const home = join(request.stateDir, "gemini");
   shareEntries(usersHome, home, [".env"]);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Call, Launch } from "./adapter.js";
+import type { CliCall, CliCommand } from "./adapter.js";
 import { classify, hopelessRetry } from "./classify.js";
 import type { Progress } from "./progress.js";
 
@@ -22,7 +22,7 @@ const event = z.discriminatedUnion("type", [
 ]);
 
 /** Reads Gemini CLI's `stream-json` output. */
-export function geminiReader({ resumed }: Call, progress: Progress): Omit<Launch, "args" | "stdin"> {
+export function geminiReader({ resumed }: CliCall, progress: Progress): Omit<CliCommand, "args" | "stdin"> {
   let lastError = "Gemini CLI reported an error and gave no reason.";
   let failed: string | undefined;
 

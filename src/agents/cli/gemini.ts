@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { OwnTools } from "../executor.js";
-import type { Call, CliAdapter } from "./adapter.js";
+import type { CliAdapter, CliCall } from "./adapter.js";
 import { assertRestrictable, prepareGeminiHome } from "./gemini-home.js";
 import { geminiReader } from "./gemini-stream.js";
 
@@ -50,7 +50,7 @@ export const gemini: CliAdapter = {
 };
 
 /** Its plan mode is no restriction, since the model may leave it. A policy of this rank holds. */
-function writePolicy({ request, toolServer, folder }: Call): string {
+function writePolicy({ request, toolServer, folder }: CliCall): string {
   const rule = (decision: string, priority: number, match: string) =>
     `[[rule]]\n${match}\ndecision = "${decision}"\npriority = ${priority}\n`;
   const rules = [

@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { messageOf } from "../../system/errors.js";
 import { AcpClient, type AcpError } from "./acp.js";
-import type { Call, Launch } from "./adapter.js";
+import type { CliCall, CliCommand } from "./adapter.js";
 import { classify, hopelessRetry } from "./classify.js";
 import { followJournal, type JournalEntry } from "./kimi-journal.js";
-import { type Outcome, outOfTurns, type Progress } from "./progress.js";
+import { type CliEnd, outOfTurns, type Progress } from "./progress.js";
 
 const AUTH_REQUIRED = -32000;
 const JOURNAL_POLL_MS = 500;
@@ -16,13 +16,13 @@ const opened = z.object({
 });
 
 /** One prompt to Kimi Code, from the handshake to the result. */
-export function kimiClient(call: Call, progress: Progress, home: string): Omit<Launch, "args"> {
+export function kimiClient(call: CliCall, progress: Progress, home: string): Omit<CliCommand, "args"> {
   const { request, resumed, toolServer } = call;
   const acp = new AcpClient(progress);
   let readJournal = () => {};
   let polling: NodeJS.Timeout | undefined;
   let turnEnd: Extract<JournalEntry, { type: "turn.ended" }> | undefined;
-  let answer: Outcome | undefined;
+  let answer: CliEnd | undefined;
 
   function onEntry(entry: JournalEntry): void {
     if (entry.type === "turn.ended") turnEnd = entry;
@@ -41,7 +41,7 @@ export function kimiClient(call: Call, progress: Progress, home: string): Omit<L
     }
   }
 
-  async function converse(): Promise<Outcome> {
+  async function converse(): Promise<CliEnd> {
     const greeted = await acp.request("initialize", { protocolVersion: 1, clientCapabilities: {} });
     if (!greeted.ok) return failureOf(greeted.error);
     const place = {
@@ -84,7 +84,7 @@ export function kimiClient(call: Call, progress: Progress, home: string): Omit<L
   }
 
   /** The journal may be written after the answer, so an answer is judged once the process is gone. */
-  function judge(outcome: Outcome): Outcome {
+  function judge(outcome: CliEnd): CliEnd {
     if (outcome.kind !== "finished") return outcome;
     if (!turnEnd) return { kind: "failed", message: "Kimi Code's journal does not say how its turn ended." };
     if (!turnEnd.error) return outcome;
@@ -97,7 +97,7 @@ export function kimiClient(call: Call, progress: Progress, home: string): Omit<L
     stdin(stream) {
       acp.open(stream);
       void converse()
-        .catch((error): Outcome => ({ kind: "failed", message: `Kimi Code could not be driven: ${messageOf(error)}` }))
+        .catch((error): CliEnd => ({ kind: "failed", message: `Kimi Code could not be driven: ${messageOf(error)}` }))
         .then((outcome) => {
           answer = outcome;
           acp.close();
@@ -118,6 +118,6 @@ export function kimiClient(call: Call, progress: Progress, home: string): Omit<L
   };
 }
 
-function failureOf({ code, message }: AcpError): Outcome {
+function failureOf({ code, message }: AcpError): CliEnd {
   return classify({ message, status: code === AUTH_REQUIRED ? 401 : undefined });
 }

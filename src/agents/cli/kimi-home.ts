@@ -5,7 +5,7 @@ import { CrewError } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { readText } from "../../system/text.js";
 import type { OwnTools } from "../executor.js";
-import type { Call } from "./adapter.js";
+import type { CliCall } from "./adapter.js";
 import { shareEntries } from "./private-home.js";
 
 /** `oauth` holds the lock that keeps two processes from refreshing one token. */
@@ -25,7 +25,7 @@ const PROFILE = `---\nname: agent\ndescription: Works for Crew\noverride: true\n
  * Kimi Code's ACP mode takes no settings as arguments, so each task gets a home of its own with the user's login and
  * models, and none of their plugins, hooks or servers. Its conversations are kept there too.
  */
-export function prepareKimiHome({ request, program, toolServer }: Call): string {
+export function prepareKimiHome({ request, program, toolServer }: CliCall): string {
   const usersHome = program.env.KIMI_CODE_HOME ?? join(homedir(), ".kimi-code");
   const home = join(request.stateDir, "kimi");
   shareEntries(usersHome, home, LOGIN_FILES);

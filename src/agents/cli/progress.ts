@@ -8,11 +8,11 @@ const DENIAL_CHARS = 300;
 const MOST_DENIALS = 50;
 
 /** How a run ended. `lost` means that the conversation to resume is gone. */
-export type Outcome = AgentEnd | { kind: "lost" };
+export type CliEnd = AgentEnd | { kind: "lost" };
 
 /** What is known so far about one run of a CLI. Its adapter fills it in from the stream. */
 export class Progress {
-  outcome: Outcome | undefined;
+  outcome: CliEnd | undefined;
   usage = unknownUsage;
   conversation: Conversation | undefined;
   model: string | undefined;
@@ -105,7 +105,7 @@ export class Progress {
   }
 
   /** The CLI has given its result. It gets a moment to save its conversation and exit. */
-  conclude(outcome: Outcome): void {
+  conclude(outcome: CliEnd): void {
     this.#settle(outcome, this.request.limits.afterResultMs);
   }
 
@@ -115,11 +115,11 @@ export class Progress {
   }
 
   /** The CLI would go on, to no purpose. */
-  abandon(outcome: Outcome): void {
+  abandon(outcome: CliEnd): void {
     this.#settle(outcome, 0);
   }
 
-  #settle(outcome: Outcome, graceMs: number): void {
+  #settle(outcome: CliEnd, graceMs: number): void {
     if (this.outcome) return;
     this.outcome = outcome;
     this.stopIn(graceMs);

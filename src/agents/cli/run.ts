@@ -4,9 +4,9 @@ import { lineReader } from "../../system/lines.js";
 import { describeEnd, type ProcessResult, runProcess } from "../../system/run-process.js";
 import { clipMiddle } from "../../system/text.js";
 import type { AgentEnd } from "../executor.js";
-import type { Call, CliAdapter } from "./adapter.js";
+import type { CliAdapter, CliCall } from "./adapter.js";
 import { probe } from "./probe.js";
-import { type Outcome, Progress } from "./progress.js";
+import { type CliEnd, Progress } from "./progress.js";
 
 const STDERR_CHARS = 2000;
 /** How commander, clap and yargs refuse an argument. */
@@ -14,7 +14,7 @@ const REFUSED_FLAG =
   /^.*(unknown (option|command|arguments?)|unexpected argument|unrecognized (option|subcommand)|invalid values?\b|argument '.*' is invalid).*$/im;
 
 /** Runs a CLI once, under the request's deadlines. When this returns, nothing that it started is still running. */
-export async function runCli(adapter: CliAdapter, call: Call): Promise<{ outcome: Outcome; progress: Progress }> {
+export async function runCli(adapter: CliAdapter, call: CliCall): Promise<{ outcome: CliEnd; progress: Progress }> {
   const { request, program } = call;
   const stop = new AbortController();
   let grace: Deadline | undefined;
@@ -61,7 +61,12 @@ export async function runCli(adapter: CliAdapter, call: Call): Promise<{ outcome
   }
 }
 
-async function withoutResult(adapter: CliAdapter, call: Call, run: ProcessResult, spoke: boolean): Promise<AgentEnd> {
+async function withoutResult(
+  adapter: CliAdapter,
+  call: CliCall,
+  run: ProcessResult,
+  spoke: boolean,
+): Promise<AgentEnd> {
   const ending = `${adapter.title} ${describeEnd(run.end)}`;
   if (run.end.kind === "cancelled") return { kind: "cancelled" };
   if (run.end.kind === "timed_out") {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createContext, Script } from "node:vm";
 import { codeOf } from "../../system/errors.js";
 import { clip, normalizeLines, plural } from "../../system/text.js";
-import type { Fence } from "./fence.js";
+import type { PathGuard } from "./path-guard.js";
 
 /** One reply of a tool. A local model's whole context may be only a few times this. */
 export const OUTPUT_CHARS = 24_000;
@@ -41,7 +41,7 @@ export async function readLines(path: string, first: number, count: number): Pro
   return shown.join("\n");
 }
 
-export function listFolder(fence: Fence, folder: string, depth: number): Promise<string> {
+export function listFolder(fence: PathGuard, folder: string, depth: number): Promise<string> {
   async function* names() {
     for await (const { path, kind } of walk(fence, folder, depth)) {
       yield fence.name(path) + { file: "", folder: "/", link: " (link)" }[kind];
@@ -57,7 +57,7 @@ export interface Search {
   signal: AbortSignal;
 }
 
-export function searchFiles(fence: Fence, start: string, { pattern, suffix, signal }: Search): Promise<string> {
+export function searchFiles(fence: PathGuard, start: string, { pattern, suffix, signal }: Search): Promise<string> {
   const match = boundedMatcher(pattern);
   const giveUpAt = performance.now() + SEARCH_MS;
   async function* matches() {
@@ -98,7 +98,7 @@ function boundedMatcher(pattern: RegExp): (lines: string[]) => number[] {
 }
 
 /** Shallow entries first, so that a cut listing still shows the top. Links are never followed. */
-async function* walk(fence: Fence, start: string, depth: number) {
+async function* walk(fence: PathGuard, start: string, depth: number) {
   const queue = [{ folder: start, level: 1 }];
   for (const { folder, level } of queue) {
     const entries = await readdir(folder, { withFileTypes: true }).catch((error) =>

@@ -5,7 +5,7 @@ import { writeFileAtomic } from "../../system/files.js";
 import { defineTool, type Tool } from "../../system/tool.js";
 import type { AgentRequest } from "../executor.js";
 import { listFolder, readLines, readTextBytes, searchFiles } from "./browse.js";
-import type { Fence } from "./fence.js";
+import type { PathGuard } from "./path-guard.js";
 
 const path = z.string().min(1).max(4096).describe("Relative to the working folder, or absolute");
 const anyPath = z.string().max(4096).default(".").describe("Defaults to the working folder");
@@ -13,13 +13,13 @@ const anyPath = z.string().max(4096).default(".").describe("Defaults to the work
 const count = z.coerce.number().int().min(1);
 
 /** The model's own tools. They throw what they cannot do, and the loop tells the model. */
-export function fileTools(fence: Fence, request: Pick<AgentRequest, "ownTools" | "access">, signal: AbortSignal) {
+export function fileTools(fence: PathGuard, request: Pick<AgentRequest, "ownTools" | "access">, signal: AbortSignal) {
   if (request.ownTools === "none") return [];
   const writes = request.ownTools === "all" && request.access !== "read";
   return [...readingTools(fence, signal), ...(writes ? writingTools(fence) : [])];
 }
 
-function readingTools(fence: Fence, signal: AbortSignal): Tool[] {
+function readingTools(fence: PathGuard, signal: AbortSignal): Tool[] {
   return [
     tool("list_files", "Lists a folder, to the given depth.", { path: anyPath, depth: count.default(2) }, (input) =>
       listFolder(fence, fence.target(input.path), input.depth),
@@ -48,7 +48,7 @@ function readingTools(fence: Fence, signal: AbortSignal): Tool[] {
   ];
 }
 
-function writingTools(fence: Fence): Tool[] {
+function writingTools(fence: PathGuard): Tool[] {
   return [
     tool("write_file", "Creates or replaces a file, and makes its folders.", { path, content: z.string() }, (input) => {
       replaceFile(fence.target(input.path), input.content);

@@ -2,13 +2,13 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { clip, decodeText } from "../../system/text.js";
 import type { AgentRequest } from "../executor.js";
-import type { Fence } from "./fence.js";
+import type { PathGuard } from "./path-guard.js";
 
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
 const INSTRUCTION_CHARS = 32_000;
 
 /** What an agent CLI would tell its model. It is made anew for each call, so a resumed one gets today's rules. */
-export function systemPrompt(request: AgentRequest, fence: Fence): string {
+export function systemPrompt(request: AgentRequest, fence: PathGuard): string {
   const parts = [
     "You work unattended: nobody can answer a question. Act only through the function calls on offer, and never " +
       "write a call as text. You have no shell and cannot run commands or tests, so never say that you ran one. " +
@@ -23,7 +23,7 @@ export function systemPrompt(request: AgentRequest, fence: Fence): string {
   return parts.join("\n\n");
 }
 
-function projectInstructions(fence: Fence): string[] {
+function projectInstructions(fence: PathGuard): string[] {
   const folders = new Set([...fence.roots, fence.cwd]);
   const byText = new Map<string, string>();
   for (const path of [...folders].flatMap((folder) => INSTRUCTION_FILES.map((name) => join(folder, name)))) {
@@ -35,7 +35,7 @@ function projectInstructions(fence: Fence): string[] {
 }
 
 /** Nothing for a file that is missing, or that is a link to somewhere the model may not read. */
-function readInstructions(fence: Fence, path: string): string | undefined {
+function readInstructions(fence: PathGuard, path: string): string | undefined {
   try {
     const file = fence.target(path);
     return statSync(file).isFile() ? clip(decodeText(readFileSync(file)).trim(), INSTRUCTION_CHARS) : undefined;

@@ -4,9 +4,9 @@ import type { AgentEnd, AgentEvent, AgentRequest, AgentResult } from "../executo
 import { addUsage, tokenLimitBreach, unknownUsage } from "../usage.js";
 import { type Answer, ChatClient } from "./chat-client.js";
 import { TOOL_ADVICE } from "./failures.js";
-import { Fence } from "./fence.js";
 import { fileTools } from "./file-tools.js";
 import { History, imageUrl } from "./history.js";
+import { PathGuard } from "./path-guard.js";
 import type { Reply } from "./reply-reader.js";
 import { systemPrompt } from "./system-prompt.js";
 import { Toolbox } from "./toolbox.js";
@@ -36,7 +36,7 @@ export class ToolLoop {
 
   constructor(private readonly options: LoopOptions) {
     const { provider, request, signal } = options;
-    const fence = new Fence(request);
+    const fence = new PathGuard(request);
     this.#system = systemPrompt(request, fence);
     this.#toolbox = new Toolbox({
       tools: [...fileTools(fence, request, signal), ...(request.tools ?? [])],

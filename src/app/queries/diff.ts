@@ -5,21 +5,21 @@ import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
 import { joinedHostOf } from "../../api/session.js";
 import { repositoryOf } from "../../dispatch/repositories.js";
-import { carriedBy, KEPT_CHANGE } from "../../hosts/transfer/transferred-work.js";
+import { KEPT_CHANGE, transferredBy } from "../../hosts/transfer/transferred-work.js";
 import type { Home } from "../../settings/home.js";
 import { landingsOf } from "../../task/history.js";
 import { isCurrent } from "../../workflow/next-move.js";
 import type { Change } from "../../worktree/contract.js";
-import { onlooker } from "./read-only-context.js";
+import { readOnlyContext } from "./read-only-context.js";
 
 export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getdiff">): Promise<Output<"getdiff">> {
   const { task, sessions } = await api.call("gettask", { id: input.task_id });
   const project = (await api.call("listprojects", {})).projects.find(({ id }) => id === task.project);
   if (!project) throw new ApiError("not_found", "Project not found.");
-  const repository = repositoryOf(onlooker(home, api), project);
+  const repository = repositoryOf(readOnlyContext(home, api), project);
   // A task that has gone on under the local launcher no longer builds on what its hosts recorded.
   const carrying = joinedHostOf(sessions.at(-1)) ? sessions.filter((session) => isCurrent(task, session)) : [];
-  const work = carriedBy(carrying)?.work;
+  const work = transferredBy(carrying)?.work;
   if (sessions.some(joinedHostOf)) await repository.target({ fetch: true });
   const present = (change: Change) => (input.patch ? change : { ...change, patch: "" });
 

@@ -5,8 +5,8 @@ import type { Decision } from "../../dispatch/decision.js";
 import { livenessOf } from "../../dispatch/recovery.js";
 import { survey } from "../../dispatch/tick.js";
 import type { Home } from "../../settings/home.js";
-import { explainResting } from "./inactive.js";
-import { onlooker } from "./read-only-context.js";
+import { explainInactive } from "./inactive.js";
+import { readOnlyContext } from "./read-only-context.js";
 import { heldTasks } from "./tasks.js";
 
 export async function explainTasks(
@@ -23,12 +23,13 @@ export async function explainTasks(
     const held = await heldTasks(api, project);
     const { explanations, warnings } = await explainOpen(home, api);
     const open = explanations.filter((one) => project === undefined || one.project === project);
-    return { explanations: [...open, ...held.map(explainResting)], warnings };
+    return { explanations: [...open, ...held.map(explainInactive)], warnings };
   }
   // The task may change state between the two reads, and is then read again.
   for (let attempt = 1; ; attempt++) {
     const { task } = await api.call("gettask", { id: task_id });
-    if (task.state === "parked" || task.state === "done") return { explanations: [explainResting(task)], warnings: [] };
+    if (task.state === "parked" || task.state === "done")
+      return { explanations: [explainInactive(task)], warnings: [] };
     // The whole plan, since whether a task gets a slot depends on all that come before it.
     const { explanations, warnings } = await explainOpen(home, api);
     const own = explanations.filter((one) => one.task_id === task_id);
@@ -37,7 +38,7 @@ export async function explainTasks(
 }
 
 async function explainOpen(home: Home, api: CrewApi): Promise<Output<"explaintasks">> {
-  const { state, decisions, warnings } = await survey(onlooker(home, api));
+  const { state, decisions, warnings } = await survey(readOnlyContext(home, api));
   const tasks = new Map(state.ready_tasks.map((task) => [task.id, task]));
   return { explanations: decisions.map((decision) => explain(decision, tasks.get(decision.task_id))), warnings };
 }

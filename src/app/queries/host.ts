@@ -8,7 +8,7 @@ import { readPolicy } from "../../api/config.js";
 import type { Home } from "../../settings/home.js";
 import { loadSettings } from "../../settings/load.js";
 import type { Provider } from "../../settings/providers.js";
-import { castingsFor, providersInUse } from "../../settings/roles.js";
+import { providerChoices, providersInUse } from "../../settings/roles.js";
 import { ROLES, type Settings } from "../../settings/schema.js";
 import { version } from "../../system/package.js";
 import { priceOf } from "../../worker/spend.js";
@@ -39,7 +39,7 @@ export async function getHost(home: Home, api: CrewApi): Promise<Output<"gethost
 
 async function describeProvider(id: string, settings: Settings, executor?: AgentExecutor): Promise<HostProvider> {
   const parts = ROLES.flatMap((role) =>
-    castingsFor(settings, role).flatMap(({ provider, model }) => (provider === id ? { role, model } : [])),
+    providerChoices(settings, role).flatMap(({ provider, model }) => (provider === id ? { role, model } : [])),
   );
   const entry = settings.providers.find((provider) => provider.id === id);
   const capabilities = await executor?.capabilities?.();

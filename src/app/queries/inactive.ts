@@ -4,7 +4,7 @@ import type { PendingRequest, Task } from "../../api/task.js";
 import { shortId } from "../../system/text.js";
 
 /** Why a task that no tick looks at stands still: it is done, cancelled, parked, or waits for a person. */
-export function explainResting(task: Task): Explanation {
+export function explainInactive(task: Task): Explanation {
   const { id: task_id, title, project, status, step } = task;
   return { task_id, title, project, status, step, action: "none", code: null, until: null, ...cause(task) };
 }

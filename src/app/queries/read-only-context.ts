@@ -8,6 +8,6 @@ import { loadSetup } from "../setup.js";
 const log = createLogger({});
 
 /** A crew that only reads, with the settings and workflows as they are now. */
-export function onlooker(home: Home, api: CrewApi): Crew {
+export function readOnlyContext(home: Home, api: CrewApi): Crew {
   return { ...loadSetup(home), home, api, log };
 }

@@ -1,8 +1,8 @@
-import { GATED_WORKFLOW, type Lifecycle, PHASE_OF, type Stage } from "../../api/lifecycle.js";
+import { GATED_WORKFLOW, type GatedStage, type Lifecycle, PHASE_OF } from "../../api/lifecycle.js";
 import type { TaskEntry } from "./tasks.js";
 
 /** What a gated task's steps last reported, and the status that its timeline last announced. */
-export interface StoredStage extends Stage {
+export interface StoredStage extends GatedStage {
   announced: Lifecycle["status"];
 }
 
@@ -25,7 +25,7 @@ export function lifecycleOf(entry: TaskEntry): Lifecycle | null {
   return stop ? { ...going, ...stop, resumeTo: status } : going;
 }
 
-function stopOf(entry: TaskEntry, stage: Stage): Pick<Lifecycle, "status" | "resumeReason"> | undefined {
+function stopOf(entry: TaskEntry, stage: GatedStage): Pick<Lifecycle, "status" | "resumeReason"> | undefined {
   const { task, latest } = entry;
   if (task.pending && stage.status.startsWith("awaiting_")) return undefined;
   if (task.state === "parked") {

@@ -5,7 +5,7 @@ import { ApiError } from "../../api/errors.js";
 import { parseInput } from "../../api/validate.js";
 import { openHomeBoard } from "../../app/connect.js";
 import { CrewError, messageOf } from "../../system/errors.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
 import { budgetEscapes } from "../output/host.js";
 import { EXIT, paint, print, printJson, warn } from "../output/output.js";
@@ -20,13 +20,23 @@ export function listActions(): void {
   );
 }
 
-export function perform(desk: Desk, json: string | undefined, _options: unknown, command: Command): Promise<number> {
+export function perform(
+  context: CommandContext,
+  json: string | undefined,
+  _options: unknown,
+  command: Command,
+): Promise<number> {
   const name = command.name();
   if (!isActionName(name)) throw new Error(`${name} is registered as an action, and is none.`);
-  return reply(async () => send(desk, name, await readJson(json)));
+  return reply(async () => send(context, name, await readJson(json)));
 }
 
-export function updateConfig(desk: Desk, first: string, second: string | undefined, { file }: { file?: string }) {
+export function updateConfig(
+  context: CommandContext,
+  first: string,
+  second: string | undefined,
+  { file }: { file?: string },
+) {
   const asJson = second === undefined && file === undefined;
   if (asJson && !/^(-$|\s*\{)/.test(first)) {
     throw new CrewError(`Give a value: crew updateconfig ${first} VALUE. An empty one ("") restores the default.`);
@@ -36,18 +46,18 @@ export function updateConfig(desk: Desk, first: string, second: string | undefin
     const source = file ?? (second === "-" ? second : undefined);
     const input = asJson ? await readJson(first) : { key: first, value: source ? await readInput(source) : second };
     const { key, value } = parseInput("updateconfig", input);
-    const output = await send(desk, "updateconfig", { key, value });
-    await warnAbout(desk, key, value);
+    const output = await send(context, "updateconfig", { key, value });
+    await warnAbout(context, key, value);
     return output;
   });
 }
 
-async function warnAbout(desk: Desk, key: string, value: string): Promise<void> {
+async function warnAbout(context: CommandContext, key: string, value: string): Promise<void> {
   const verdict = judgeConfig(key, value);
   if (verdict.kind === "doubtful") warn(verdict.message);
   if ((key === "taskBudgetUsd" || key === "dailyBudgetUsd") && readPolicy({ [key]: value })[key] < Infinity) {
     try {
-      for (const leak of budgetEscapes((await desk.ask("gethost", {})).providers, key)) warn(leak);
+      for (const leak of budgetEscapes((await context.ask("gethost", {})).providers, key)) warn(leak);
     } catch (error) {
       // The key is set, and the reply must say so.
       warn(`Cannot tell whether every provider's spend counts against ${key}: ${messageOf(error)}`);
@@ -68,13 +78,14 @@ async function reply(call: () => Promise<object>): Promise<number> {
 }
 
 /** A script that was given a token has that token's rights and name, whether or not a daemon stands in between. */
-async function send(desk: Desk, name: ActionName, input: unknown): Promise<object> {
+async function send(context: CommandContext, name: ActionName, input: unknown): Promise<object> {
   const secret = process.env.CREW_BOARD_TOKEN?.trim();
-  if (!secret || desk.remoteUrl !== undefined) return (await desk.api()).send(name, input);
-  const board = await openHomeBoard(desk.home);
+  if (!secret || context.remoteUrl !== undefined) return (await context.api()).send(name, input);
+  const board = await openHomeBoard(context.home);
   try {
     const caller = board.authenticate(secret);
-    if (!caller) throw new ApiError("unauthorized", `CREW_BOARD_TOKEN is no token of the board in ${desk.home.root}.`);
+    if (!caller)
+      throw new ApiError("unauthorized", `CREW_BOARD_TOKEN is no token of the board in ${context.home.root}.`);
     return await board.as(caller).send(name, input);
   } finally {
     await board.close();

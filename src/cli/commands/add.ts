@@ -2,7 +2,7 @@ import type { Task } from "../../api/task.js";
 import { runningDaemon } from "../../app/queries/daemon.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
 import { findProject, findTask, findTaskId } from "../lookup.js";
 import { START_DAEMON } from "../output/host.js";
@@ -22,29 +22,37 @@ interface Fields {
   json?: boolean;
 }
 
-export async function add(desk: Desk, words: string[], options: Fields & { parked?: boolean }): Promise<void> {
-  const api = await desk.api();
+export async function add(
+  context: CommandContext,
+  words: string[],
+  options: Fields & { parked?: boolean },
+): Promise<void> {
+  const api = await context.api();
   const { task } = await api.call("createtask", {
     title: checkLength("title", words.join(" ").trim(), 160, "--description"),
     project: (await findProject(api, options.project)).id,
-    ...(await readFields(desk, options)),
+    ...(await readFields(context, options)),
     state: options.parked ? "parked" : "todo",
     filed_by: "human",
   });
   if (options.json) return printJson({ task });
   say(["Filed ", idOf(task.id), ` in ${task.project}: ${oneLine(task.title)}`]);
   if (options.parked) note(paint("dim", `It is parked. Queue it with: crew retry ${shortId(task.id)}`));
-  else noteIfIdle(desk);
+  else noteIfIdle(context);
 }
 
-export async function edit(desk: Desk, given: string, options: Fields & { title?: string; dropDep?: string[] }) {
+export async function edit(
+  context: CommandContext,
+  given: string,
+  options: Fields & { title?: string; dropDep?: string[] },
+) {
   const { json, ...changes } = options;
   if (Object.keys(changes).length === 0) {
     throw new CrewError("Say what to change, such as --title, --description, --priority, --workflow or --dep.");
   }
-  const api = await desk.api();
+  const api = await context.api();
   const { task: before } = await findTask(api, given);
-  const { deps: added, ...fields } = await readFields(desk, options, before);
+  const { deps: added, ...fields } = await readFields(context, options, before);
   const dropped = await Promise.all((options.dropDep ?? []).map((prefix) => findTaskId(api, prefix)));
   const stranger = dropped.find((id) => !before.deps.includes(id));
   if (stranger) throw new CrewError(`Task ${shortId(before.id)} does not depend on ${shortId(stranger)}.`);
@@ -63,26 +71,26 @@ export async function edit(desk: Desk, given: string, options: Fields & { title?
 }
 
 /** After a command that has queued something. */
-export function noteIfIdle(desk: Desk): void {
-  if (desk.remoteUrl === undefined && !runningDaemon(desk.home))
+export function noteIfIdle(context: CommandContext): void {
+  if (context.remoteUrl === undefined && !runningDaemon(context.home))
     note(paint("dim", `No daemon is running. ${START_DAEMON}`));
 }
 
 async function readFields(
-  desk: Desk,
+  context: CommandContext,
   { description, brief, accept, workflow, priority, profile, dep }: Fields,
   before?: Task,
 ) {
   if (profile && (workflow ?? before?.workflow) !== "gated")
     throw new CrewError("--profile goes with --workflow gated.");
-  const api = await desk.api();
+  const api = await context.api();
   const briefText = brief === undefined ? undefined : (await readInput(brief)).trim();
   if (briefText === "") throw new CrewError(`The brief is empty: ${brief === "-" ? "stdin" : brief} has no text.`);
   return {
     description: checkLength("description", description, 5000, "--brief FILE"),
     brief: checkLength("brief", briefText, 200_000, "a file in the repository"),
     acceptance: accept,
-    workflow: workflow === undefined ? undefined : (await findWorkflow(desk, workflow)).name,
+    workflow: workflow === undefined ? undefined : (await findWorkflow(context, workflow)).name,
     priority,
     profile,
     deps: dep && [...new Set(await Promise.all(dep.map((prefix) => findTaskId(api, prefix))))],

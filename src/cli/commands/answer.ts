@@ -5,7 +5,7 @@ import type { PendingRequest, Task } from "../../api/task.js";
 import { answerCommands } from "../../app/queries/inactive.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
 import { findTask } from "../lookup.js";
 import { EXIT, printJson, say } from "../output/output.js";
@@ -25,24 +25,29 @@ interface Options {
 
 type Asking = Task & { pending: PendingRequest; plan: Plan | undefined };
 
-export async function answer(desk: Desk, given: string, words: string[], options: Options): Promise<number> {
-  const task = await findAsking(desk, given);
+export async function answer(
+  context: CommandContext,
+  given: string,
+  words: string[],
+  options: Options,
+): Promise<number> {
+  const task = await findAsking(context, given);
   const message = options.file === undefined ? options.message : (await readInput(options.file)).trim();
   if (words.length === 0 && message === undefined) {
     if (options.json) printJson({ task_id: task.id, request: task.pending });
     else say(headline(task), ...indent(requestWithCommands(task.id, task.pending)));
     return EXIT.needsPerson;
   }
-  await decide(desk, task, readAnswer(task.pending, words, message), options);
+  await decide(context, task, readAnswer(task.pending, words, message), options);
   return EXIT.success;
 }
 
-export async function approve(desk: Desk, given: string, options: Options): Promise<void> {
-  await decide(desk, await findAsking(desk, given), { decision: "approve", text: options.message }, options);
+export async function approve(context: CommandContext, given: string, options: Options): Promise<void> {
+  await decide(context, await findAsking(context, given), { decision: "approve", text: options.message }, options);
 }
 
-export async function reject(desk: Desk, given: string, options: Options): Promise<void> {
-  await decide(desk, await findAsking(desk, given), { decision: "reject", text: options.message }, options);
+export async function reject(context: CommandContext, given: string, options: Options): Promise<void> {
+  await decide(context, await findAsking(context, given), { decision: "reject", text: options.message }, options);
 }
 
 interface Answer {
@@ -68,14 +73,19 @@ function readAnswer(request: PendingRequest, words: string[], message: string | 
   return free ? { decision: "answer", text: withMessage(said) } : { decision: said, text: message };
 }
 
-async function findAsking(desk: Desk, given: string): Promise<Asking> {
-  const { task, sessions } = await findTask(await desk.api(), given);
+async function findAsking(context: CommandContext, given: string): Promise<Asking> {
+  const { task, sessions } = await findTask(await context.api(), given);
   if (task.pending) return { ...task, pending: task.pending, plan: latestPlan(sessions) };
   const id = shortId(task.id);
   throw new CrewError(`Task ${id} asks nothing: it is ${task.status}. See where it stands: crew why ${id}`);
 }
 
-async function decide(desk: Desk, task: Asking, { decision, text }: Answer, options: Options): Promise<void> {
+async function decide(
+  context: CommandContext,
+  task: Asking,
+  { decision, text }: Answer,
+  options: Options,
+): Promise<void> {
   const request = task.pending;
   const ways = answerCommands(task.id, request)
     .map((command) => `\n  ${command}`)
@@ -100,7 +110,7 @@ async function decide(desk: Desk, task: Asking, { decision, text }: Answer, opti
   if (decision === "view" && task.plan) {
     return options.json ? printJson({ plan: task.plan }) : say(planMarkdown(task.plan), planCard(task.plan));
   }
-  const api = await desk.api();
+  const api = await context.api();
   const reply = await api.call("answertask", { task_id: task.id, request_id: request.id, decision, text, digest });
   if (options.json) return printJson({ ...reply, request, decision });
 
@@ -113,5 +123,5 @@ async function decide(desk: Desk, task: Asking, { decision, text }: Answer, opti
     ...indent(describeRequest(request)),
   );
   if (reply.task.cancelled_at) say("That cancels the task.");
-  if (reply.task.state !== "parked") noteIfIdle(desk);
+  if (reply.task.state !== "parked") noteIfIdle(context);
 }

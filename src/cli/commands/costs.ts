@@ -2,7 +2,7 @@ import { formatBilled, formatNotional } from "../../api/money.js";
 import { localDay } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { note, paint, print, printJson } from "../output/output.js";
 import { type Grouping, groupSpend, type SpendGroup, spendCsv, totalSpend } from "../output/spend.js";
 import { table } from "../output/table.js";
@@ -16,9 +16,9 @@ interface Options {
   csv?: boolean;
 }
 
-export async function costs(desk: Desk, { by, project, ...options }: Options): Promise<void> {
+export async function costs(context: CommandContext, { by, project, ...options }: Options): Promise<void> {
   const range = { since: readDay(options.since, "--since"), until: readDay(options.until, "--until") };
-  const { rows } = await (await desk.api()).call("getcosts", { project, ...range });
+  const { rows } = await (await context.api()).call("getcosts", { project, ...range });
   const groups = groupSpend(rows, by);
   const total = totalSpend(rows);
   if (options.json) return printJson({ by, rows: groups, total });

@@ -1,5 +1,5 @@
 import { plural, shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTaskId } from "../lookup.js";
 import { note, paint, print, printJson, type Span } from "../output/output.js";
 
@@ -9,9 +9,9 @@ interface Options {
   json?: boolean;
 }
 
-export async function diff(desk: Desk, given: string, { stat, landed, json }: Options): Promise<void> {
-  const task_id = await findTaskId(await desk.api(), given);
-  const { source, changes } = await desk.ask("getdiff", { task_id, landed, patch: !stat });
+export async function diff(context: CommandContext, given: string, { stat, landed, json }: Options): Promise<void> {
+  const task_id = await findTaskId(await context.api(), given);
+  const { source, changes } = await context.ask("getdiff", { task_id, landed, patch: !stat });
   if (json) return printJson({ source, changes });
   if (source === "none") note(`Task ${shortId(task_id)} has ${landed ? "landed" : "changed"} nothing.`);
   for (const change of changes) {

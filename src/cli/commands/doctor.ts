@@ -2,12 +2,12 @@ import { examine } from "../../admin/doctor/examine.js";
 import { checking, type Finding } from "../../admin/doctor/finding.js";
 import { checkService } from "../../admin/doctor/service.js";
 import { plural } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, type Line, oneLine, paint, print, printJson } from "../output/output.js";
 
 const TONES = { ok: "green", warn: "yellow", fail: "red" } as const;
 
-export async function doctor({ home }: Desk, options: { here?: boolean; json?: boolean }): Promise<number> {
+export async function doctor({ home }: CommandContext, options: { here?: boolean; json?: boolean }): Promise<number> {
   const here = await examine(home);
   const findings = options.here ? here : [...here, ...(await checking("service", () => checkService(home, here)))];
   const count = (level: Finding["level"]) => findings.filter((finding) => finding.level === level).length;

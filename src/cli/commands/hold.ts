@@ -1,6 +1,6 @@
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTask } from "../lookup.js";
 import { printJson, say } from "../output/output.js";
 import { idOf } from "../output/standing.js";
@@ -10,8 +10,8 @@ interface Options {
   json?: boolean;
 }
 
-export async function park(desk: Desk, given: string, { message, json }: Options): Promise<void> {
-  const api = await desk.api();
+export async function park(context: CommandContext, given: string, { message, json }: Options): Promise<void> {
+  const api = await context.api();
   const { task } = await findTask(api, given);
   const id = shortId(task.id);
   if (task.state === "done") throw new CrewError(`Task ${id} is done, so there is nothing left to park.`);
@@ -21,8 +21,8 @@ export async function park(desk: Desk, given: string, { message, json }: Options
   say(["Parked ", idOf(task.id), `.${stopped} To go on: crew retry ${id}`]);
 }
 
-export async function cancel(desk: Desk, given: string, { message, json }: Options): Promise<void> {
-  const api = await desk.api();
+export async function cancel(context: CommandContext, given: string, { message, json }: Options): Promise<void> {
+  const api = await context.api();
   const { task } = await findTask(api, given);
   const reply = await api.call("canceltask", { task_id: task.id, message: message?.trim() || undefined });
   if (json) return printJson(reply);

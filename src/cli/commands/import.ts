@@ -3,7 +3,7 @@ import { type ImportReport, importBacklog } from "../../import/import.js";
 import { readBacklog } from "../../import/read.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, plural, shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
 import { findProject } from "../lookup.js";
 import { note, paint, print, printJson, warn } from "../output/output.js";
@@ -20,12 +20,12 @@ interface Options {
   json?: boolean;
 }
 
-export async function importFile(desk: Desk, file: string, options: Options): Promise<void> {
+export async function importFile(context: CommandContext, file: string, options: Options): Promise<void> {
   const { parked, dryRun, json } = options;
   const text = await readInput(file);
-  const api = await desk.api();
+  const api = await context.api();
   const project = (await findProject(api, options.project)).id;
-  const workflows = (await desk.ask("listworkflows", {})).workflows.map(({ name }) => name);
+  const workflows = (await context.ask("listworkflows", {})).workflows.map(({ name }) => name);
   let report: ImportReport;
   try {
     report = await importBacklog(api, readBacklog(text, file), { project, workflows, parked, dryRun });
@@ -48,7 +48,7 @@ export async function importFile(desk: Desk, file: string, options: Options): Pr
   if (warnings.length > WARNINGS_SHOWN) warn(`There are ${warnings.length - WARNINGS_SHOWN} more. --json has all.`);
   if (dryRun) return;
   if (fresh.some(({ state }) => state === "parked")) note(paint("dim", "Queue a parked task with: crew retry TASK"));
-  if (fresh.some(({ state }) => state === "todo")) noteIfIdle(desk);
+  if (fresh.some(({ state }) => state === "todo")) noteIfIdle(context);
 }
 
 function describe(tasks: ImportReport["tasks"]) {

@@ -1,17 +1,17 @@
 import type { Task } from "../../api/task.js";
 import { readActivity } from "../../app/queries/activity.js";
-import { explainResting } from "../../app/queries/inactive.js";
+import { explainInactive } from "../../app/queries/inactive.js";
 import { heldTasks } from "../../app/queries/tasks.js";
 import { describePause } from "../../workflow/admission.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findProject } from "../lookup.js";
 import { type Line, paint, printJson, say } from "../output/output.js";
 import { requestWithCommands } from "../output/request.js";
 import { headline } from "../output/standing.js";
 import { indent } from "../output/table.js";
 
-export async function inbox(desk: Desk, options: { project?: string; json?: boolean }): Promise<void> {
-  const api = await desk.api();
+export async function inbox(context: CommandContext, options: { project?: string; json?: boolean }): Promise<void> {
+  const api = await context.api();
   const project = options.project === undefined ? undefined : (await findProject(api, options.project)).id;
   const [tasks, { provider_pauses }] = await Promise.all([heldTasks(api, project), readActivity(api)]);
   // Any other pause ends by itself.
@@ -31,6 +31,6 @@ export async function inbox(desk: Desk, options: { project?: string; json?: bool
 
 function whatItNeeds(task: Task): Line[] {
   if (task.pending) return requestWithCommands(task.id, task.pending);
-  const { reason, fix } = explainResting(task);
+  const { reason, fix } = explainInactive(task);
   return [reason, paint("cyan", fix ?? "")];
 }

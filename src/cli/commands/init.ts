@@ -1,15 +1,15 @@
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { NO_PROVIDER } from "../output/host.js";
 import { paint, printJson, say, warn } from "../output/output.js";
 import { fields, indent, table } from "../output/table.js";
 
-export async function init(desk: Desk, options: { json?: boolean }): Promise<void> {
-  const { home, api } = await desk.crew();
+export async function init(context: CommandContext, options: { json?: boolean }): Promise<void> {
+  const { home, api } = await context.crew();
   const [{ projects }, { providers, launcher }] = await Promise.all([
     api.call("listprojects", {}),
-    desk.ask("gethost", {}),
+    context.ask("gethost", {}),
   ]);
-  const board = desk.remoteUrl ?? home.boardFile;
+  const board = context.remoteUrl ?? home.boardFile;
   if (options.json) return printJson({ home: home.root, settings: home.settingsFile, board, providers });
 
   const steps = [
@@ -39,8 +39,8 @@ export async function init(desk: Desk, options: { json?: boolean }): Promise<voi
   for (const { unavailable } of providers) if (unavailable) warn(unavailable);
 }
 
-export async function workflows(desk: Desk, options: { json?: boolean }): Promise<void> {
-  const reply = await desk.ask("listworkflows", {});
+export async function workflows(context: CommandContext, options: { json?: boolean }): Promise<void> {
+  const reply = await context.ask("listworkflows", {});
   if (options.json) return printJson(reply);
   say(
     ...fields(

@@ -4,19 +4,24 @@ import { createLogger } from "../../system/logger.js";
 import { clip, shortId } from "../../system/text.js";
 import { deliveryOf, SAID_LANDED_EVENT } from "../../task/delivery.js";
 import { isCurrent } from "../../workflow/next-move.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findProject, findTask } from "../lookup.js";
 import { printJson, say } from "../output/output.js";
 import { idOf } from "../output/standing.js";
 import { noteIfIdle } from "./add.js";
 
 /** For a change that reached the target in a form that Crew cannot recognise. The step checks the commit again. */
-export async function landed(desk: Desk, given: string, named: string, options: { json?: boolean }): Promise<void> {
+export async function landed(
+  context: CommandContext,
+  given: string,
+  named: string,
+  options: { json?: boolean },
+): Promise<void> {
   const commit = named.toLowerCase();
   if (!/^[0-9a-f]{7,64}$/.test(commit)) {
     throw new CrewError(`"${clip(named, 80)}" is not a commit's id. Give 7 or more of its digits, from \`git log\`.`);
   }
-  const api = await desk.api();
+  const api = await context.api();
   const { task, sessions } = await findTask(api, given);
   const history = sessions.filter((session) => isCurrent(task, session));
   const delivery = deliveryOf(task, history);
@@ -26,8 +31,8 @@ export async function landed(desk: Desk, given: string, named: string, options: 
       `Task ${shortId(task.id)} has no pushed branch that waits to be merged. See: crew why ${shortId(task.id)}`,
     );
   }
-  if (desk.remoteUrl === undefined) {
-    const crew = { home: desk.home, settings: desk.settings, log: createLogger({}) };
+  if (context.remoteUrl === undefined) {
+    const crew = { home: context.home, settings: context.settings, log: createLogger({}) };
     const found = await repositoryOf(crew, await findProject(api, task.project)).delivery.confirm(delivery, commit);
     if (found.kind === "unreachable") throw new CrewError(found.reason);
     if (found.kind === "absent")
@@ -37,5 +42,5 @@ export async function landed(desk: Desk, given: string, named: string, options: 
   const reply = await api.call("recovertask", { task_id: task.id, target_phase: step });
   if (options.json) return printJson(reply);
   say(["Task ", idOf(task.id), ` goes on from ${shortId(commit)}.`]);
-  noteIfIdle(desk);
+  noteIfIdle(context);
 }

@@ -3,7 +3,7 @@ import { describeLifecycle } from "../../api/lifecycle.js";
 import { formatBilled } from "../../api/money.js";
 import type { Task } from "../../api/task.js";
 import { allTasks } from "../../app/queries/tasks.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findProject } from "../lookup.js";
 import { type Line, note, paint, print, printJson } from "../output/output.js";
 import { idOf, statusOf } from "../output/standing.js";
@@ -19,8 +19,8 @@ interface Options {
   json?: boolean;
 }
 
-export async function list(desk: Desk, options: Options): Promise<void> {
-  const api = await desk.api();
+export async function list(context: CommandContext, options: Options): Promise<void> {
+  const api = await context.api();
   const project = options.project === undefined ? undefined : (await findProject(api, options.project)).id;
   const { status } = options;
   const whole = options.all || options.json || status;

@@ -2,7 +2,7 @@ import type { TranscriptLine } from "../../api/actions/insight.js";
 import { isApiError } from "../../api/errors.js";
 import { sleep } from "../../system/clock.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTask } from "../lookup.js";
 import { note, paint, print, printJsonLine, warn } from "../output/output.js";
 import { headline } from "../output/standing.js";
@@ -19,8 +19,8 @@ interface Options {
   json?: boolean;
 }
 
-export async function logs(desk: Desk, given: string, options: Options): Promise<void> {
-  const api = await desk.api();
+export async function logs(context: CommandContext, given: string, options: Options): Promise<void> {
+  const api = await context.api();
   const { task } = await findTask(api, given);
   const task_id = task.id;
   const wanted = ({ step }: TranscriptLine) => !options.step || step.toLowerCase() === options.step.toLowerCase();
@@ -30,7 +30,7 @@ export async function logs(desk: Desk, given: string, options: Options): Promise
 
   async function catchUp(): Promise<void> {
     for (let more = true; more; ) {
-      const page = await desk.ask("gettranscript", { task_id, cursor });
+      const page = await context.ask("gettranscript", { task_id, cursor });
       for (const entry of page.entries.filter(wanted)) {
         if (options.json) printJsonLine(entry);
         else print(...describeEntry(entry, options.full === true));

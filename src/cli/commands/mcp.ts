@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { createMcpServer } from "../../server/mcp/server.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { isInteractive } from "../input.js";
 import { findProject, findTaskId } from "../lookup.js";
 import { note } from "../output/output.js";
 
-export async function mcp(desk: Desk): Promise<void> {
-  const api = await desk.api();
+export async function mcp(context: CommandContext): Promise<void> {
+  const api = await context.api();
   const server = createMcpServer(api, {
     taskId: (prefix) => findTaskId(api, prefix),
     projectId: async (given) => (await findProject(api, given, 'in "project"')).id,

@@ -3,20 +3,24 @@ import { send } from "../../notify/sender.js";
 import type { Receiver } from "../../settings/ops.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, clipMiddle } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
 import { EXIT, note, paint, print, printJson } from "../output/output.js";
 import { table } from "../output/table.js";
 
-export async function test(desk: Desk, id: string | undefined, { json }: { json?: boolean }): Promise<number> {
+export async function test(
+  context: CommandContext,
+  id: string | undefined,
+  { json }: { json?: boolean },
+): Promise<number> {
   const signal = interruption();
   const results = await Promise.all(
-    receiversOf(desk, id).map(async (receiver) => {
+    receiversOf(context, id).map(async (receiver) => {
       let output = "";
       const onOutput = (text: string) => {
         output = clipMiddle(output + text, 2000);
       };
-      const result = await send(desk.home, receiver, testMessage(), { signal, onOutput });
+      const result = await send(context.home, receiver, testMessage(), { signal, onOutput });
       return { id: receiver.id, problem: result.kind === "delivered" ? null : result.problem, output };
     }),
   );
@@ -30,9 +34,9 @@ export async function test(desk: Desk, id: string | undefined, { json }: { json?
   return results.some(({ problem }) => problem) ? EXIT.failure : EXIT.success;
 }
 
-export async function list(desk: Desk, { json }: { json?: boolean }): Promise<void> {
-  const wanted = json && desk.settings.notify.length === 0 ? [] : receiversOf(desk);
-  const known = (await (await desk.api()).call("listreceivers", {})).receivers;
+export async function list(context: CommandContext, { json }: { json?: boolean }): Promise<void> {
+  const wanted = json && context.settings.notify.length === 0 ? [] : receiversOf(context);
+  const known = (await (await context.api()).call("listreceivers", {})).receivers;
   const receivers = wanted.map(({ id, kind, on }) => {
     const { owed = {}, problem = null, retry_at = null } = known.find((one) => one.id === id) ?? {};
     return { id, kind, on, owed: on.reduce((sum, type) => sum + (owed[type] ?? 0), 0), problem, retry_at };
@@ -49,7 +53,7 @@ export async function list(desk: Desk, { json }: { json?: boolean }): Promise<vo
   );
 }
 
-function receiversOf({ settings, home }: Desk, id?: string): Receiver[] {
+function receiversOf({ settings, home }: CommandContext, id?: string): Receiver[] {
   const all = settings.notify;
   if (all.length === 0) {
     const example = '"notify": [{ "kind": "slack", "urlEnv": "SLACK_WEBHOOK_URL" }]';

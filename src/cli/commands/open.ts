@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { runningDaemon } from "../../app/queries/daemon.js";
 import { CrewError } from "../../system/errors.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTask } from "../lookup.js";
 import { note, paint, print, printJson } from "../output/output.js";
 
@@ -12,9 +12,9 @@ interface Options {
   json?: boolean;
 }
 
-export async function open(desk: Desk, given: string | undefined, options: Options): Promise<void> {
-  const link = new URL(boardAddress(desk, options.port));
-  const api = await desk.api();
+export async function open(context: CommandContext, given: string | undefined, options: Options): Promise<void> {
+  const link = new URL(boardAddress(context, options.port));
+  const api = await context.api();
   const page = given === undefined ? "inbox" : `task/${(await findTask(api, given)).task.id}`;
   const { code, expires_at } = await api.call("createsignin", {});
   // A fragment is never sent, so no log holds the code and no link preview uses it up.
@@ -26,7 +26,7 @@ export async function open(desk: Desk, given: string | undefined, options: Optio
   note(paint("dim", `${opened ? "Opening it in your browser. " : ""}The link works once, within five minutes.`));
 }
 
-function boardAddress({ home, remoteUrl }: Desk, port: number | undefined): string {
+function boardAddress({ home, remoteUrl }: CommandContext, port: number | undefined): string {
   if (port !== undefined) return `http://127.0.0.1:${port}`;
   const url = remoteUrl ?? runningDaemon(home)?.url;
   if (url && URL.canParse(url)) return new URL(url).origin;

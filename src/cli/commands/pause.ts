@@ -4,7 +4,7 @@ import { readActivity } from "../../app/queries/activity.js";
 import { sleep } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findProject } from "../lookup.js";
 import { note, paint, printJson, say, warn } from "../output/output.js";
 
@@ -15,8 +15,8 @@ interface Options {
   json?: boolean;
 }
 
-export async function pause(desk: Desk, given: string | undefined, options: Options & { wait?: boolean }) {
-  const api = await desk.api();
+export async function pause(context: CommandContext, given: string | undefined, options: Options & { wait?: boolean }) {
+  const api = await context.api();
   const projects = await setQuiesced(api, given, options, true);
   if (!options.json) for (const { id } of projects) say(`Paused ${id}. Running steps finish, and no new one starts.`);
   if (options.wait) await drain(api, projects);
@@ -24,8 +24,12 @@ export async function pause(desk: Desk, given: string | undefined, options: Opti
   else if (options.wait) say("Nothing is running.");
 }
 
-export async function resume(desk: Desk, given: string | undefined, options: Options & { provider?: string }) {
-  const api = await desk.api();
+export async function resume(
+  context: CommandContext,
+  given: string | undefined,
+  options: Options & { provider?: string },
+) {
+  const api = await context.api();
   const { provider } = options;
   if (provider !== undefined) {
     if (given !== undefined) throw new CrewError("Name a project or give --provider, and not both.");

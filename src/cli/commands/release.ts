@@ -3,7 +3,7 @@ import { deploy as deployRelease, rollBack, type Switched } from "../../admin/re
 import { runningDaemon } from "../../admin/service/daemon-record.js";
 import { pinnedReleases } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
 import { EXIT, note, paint, print, printJson } from "../output/output.js";
 import { table } from "../output/table.js";
@@ -14,11 +14,11 @@ interface Options {
 
 const NONE = "There is no release, so Crew runs as it is installed. Make one with: crew release deploy SOURCE";
 
-export async function deploy({ home }: Desk, source: string, options: Options): Promise<void> {
+export async function deploy({ home }: CommandContext, source: string, options: Options): Promise<void> {
   report(home, await deployRelease(home, source, { say: note, signal: interruption() }), options);
 }
 
-export async function rollback({ home }: Desk, release: string | undefined, options: Options): Promise<void> {
+export async function rollback({ home }: CommandContext, release: string | undefined, options: Options): Promise<void> {
   report(home, await rollBack(home, release, interruption()), options);
 }
 
@@ -31,7 +31,7 @@ function report(home: Home, switched: Switched, { json }: Options): void {
   if (from !== release.id && runningDaemon(home)) note("The daemon is moving to it. Workers finish on their own.");
 }
 
-export function list({ home }: Desk, { json }: Options): void {
+export function list({ home }: CommandContext, { json }: Options): void {
   const [active, pinned] = [activeRelease(home), pinnedReleases(home)];
   const releases = listReleases(home).map((one) => ({ ...one, active: one.id === active, in_use: pinned.has(one.id) }));
   if (json) printJson({ releases });
@@ -49,7 +49,7 @@ export function list({ home }: Desk, { json }: Options): void {
   }
 }
 
-export function current({ home }: Desk, { json }: Options): number {
+export function current({ home }: CommandContext, { json }: Options): number {
   const release = listReleases(home).find(({ id }) => id === activeRelease(home)) ?? null;
   if (json) printJson({ release });
   else if (release) print(release.id);
@@ -57,8 +57,8 @@ export function current({ home }: Desk, { json }: Options): number {
   return release ? EXIT.success : EXIT.failure;
 }
 
-export async function registry(desk: Desk): Promise<void> {
-  const entries = (await desk.catalog()).workflows.map(({ name, steps, reworkTarget }) => [
+export async function registry(context: CommandContext): Promise<void> {
+  const entries = (await context.catalog()).workflows.map(({ name, steps, reworkTarget }) => [
     name,
     { steps: steps.map((step) => ({ name: step.name, identity: step.identity })), reworkTarget },
   ]);

@@ -7,7 +7,7 @@ import { shortId } from "../../system/text.js";
 import { landingsOf } from "../../task/history.js";
 import { workflowOf } from "../../workflow/catalog.js";
 import { isCurrent } from "../../workflow/next-move.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTaskId } from "../lookup.js";
 import { printJson, say } from "../output/output.js";
 import { idOf } from "../output/standing.js";
@@ -20,19 +20,23 @@ interface Options {
   json?: boolean;
 }
 
-export async function retry(desk: Desk, given: string[], options: Options): Promise<void> {
-  const api = await desk.api();
+export async function retry(context: CommandContext, given: string[], options: Options): Promise<void> {
+  const api = await context.api();
   const ids = new Set(await Promise.all(given.map((prefix) => findTaskId(api, prefix))));
   // Every task is judged before any is changed.
-  const retries = await Promise.all([...ids].map((id) => prepareRetry(desk, id, options)));
+  const retries = await Promise.all([...ids].map((id) => prepareRetry(context, id, options)));
   let queued = false;
   for (const carryOut of retries) queued = (await carryOut()) || queued;
-  if (queued && !options.json) noteIfIdle(desk);
+  if (queued && !options.json) noteIfIdle(context);
 }
 
 /** Refuses, or gives the function that makes the change and tells whether it queued the task. */
-async function prepareRetry(desk: Desk, task_id: string, options: Options): Promise<() => Promise<boolean>> {
-  const api = await desk.api();
+async function prepareRetry(
+  context: CommandContext,
+  task_id: string,
+  options: Options,
+): Promise<() => Promise<boolean>> {
+  const api = await context.api();
   const { task: before, sessions } = await api.call("gettask", { task_id });
   const id = shortId(task_id);
   const advice = options.message?.trim();
@@ -45,8 +49,8 @@ async function prepareRetry(desk: Desk, task_id: string, options: Options): Prom
     );
   }
   const wanted = options.at ?? stalledAt(before, sessions.at(-1));
-  const step = wanted === undefined ? undefined : await findStepName(desk, before.workflow, wanted);
-  if (step && options.at !== undefined) await refuseToSkipLanding(desk, before, sessions, step);
+  const step = wanted === undefined ? undefined : await findStepName(context, before.workflow, wanted);
+  if (step && options.at !== undefined) await refuseToSkipLanding(context, before, sessions, step);
 
   return async () => {
     // First, since a daemon starts the task the moment that it is queued.
@@ -66,10 +70,15 @@ async function prepareRetry(desk: Desk, task_id: string, options: Options): Prom
 }
 
 /** From a step after the landing the task would end as done, and free its dependants, with nothing landed. */
-async function refuseToSkipLanding(desk: Desk, task: Task, sessions: readonly Session[], step: string): Promise<void> {
+async function refuseToSkipLanding(
+  context: CommandContext,
+  task: Task,
+  sessions: readonly Session[],
+  step: string,
+): Promise<void> {
   const history = sessions.filter((session) => isCurrent(task, session));
   if (task.state === "done" || landingsOf(history).length > 0) return;
-  const workflow = workflowOf(await desk.catalog(), task);
+  const workflow = workflowOf(await context.catalog(), task);
   if (!workflow || !firstWriter(history, workflow)) return;
   const position = workflow.steps.findIndex(({ name }) => name === step);
   const skipped = workflow.steps.find(({ kind }, at) => kind === "integrate" && at < position);

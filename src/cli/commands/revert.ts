@@ -3,7 +3,7 @@ import { allTasks } from "../../app/queries/tasks.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, shortId } from "../../system/text.js";
 import { landingsOf } from "../../task/history.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTask } from "../lookup.js";
 import { printJson, say, warn } from "../output/output.js";
 import { idOf } from "../output/standing.js";
@@ -11,8 +11,8 @@ import { noteIfIdle } from "./add.js";
 
 const WORKFLOW = "revert";
 
-export async function revert(desk: Desk, given: string, options: { message?: string; json?: boolean }) {
-  const api = await desk.api();
+export async function revert(context: CommandContext, given: string, options: { message?: string; json?: boolean }) {
+  const api = await context.api();
   const { task: original, sessions } = await findTask(api, given);
   const id = shortId(original.id);
   const commits = landingsOf(sessions).flatMap(({ commit, changed }) => (changed ? shortId(commit) : []));
@@ -39,7 +39,7 @@ export async function revert(desk: Desk, given: string, options: { message?: str
   }
   if (options.json) return printJson({ task });
   say(["Filed ", idOf(task.id), `, which undoes ${commits.join(", ")} and lands like any other task.`]);
-  noteIfIdle(desk);
+  noteIfIdle(context);
 }
 
 /** A revert may itself have been reverted, and only the last in that chain can be reverted now. */

@@ -4,7 +4,7 @@ import { validateContext } from "../../standalone/context.js";
 import { CrewError, codeOf, messageOf } from "../../system/errors.js";
 import { version } from "../../system/package.js";
 import { decodeText } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
 import { EXIT, print } from "../output/output.js";
 
@@ -28,7 +28,7 @@ export function schema(): void {
   print(JSON.stringify(runtimeConfigJsonSchema(), null, 2));
 }
 
-export function validate(_desk: Desk, { config, stdin }: { config?: string; stdin?: boolean }) {
+export function validate(_desk: CommandContext, { config, stdin }: { config?: string; stdin?: boolean }) {
   return reportingErrors({ type: "runtime-error" }, async () => {
     if (config === undefined && !stdin) throw new CrewError("Name a configuration with --config FILE, or --stdin.");
     validateRuntimeConfig(await readJson(config));
@@ -36,7 +36,7 @@ export function validate(_desk: Desk, { config, stdin }: { config?: string; stdi
   });
 }
 
-export function status(_desk: Desk, flags: { context: string; compact?: boolean }) {
+export function status(_desk: CommandContext, flags: { context: string; compact?: boolean }) {
   return reportingErrors({ type: "runtime-error" }, async () => {
     const [{ readState }, { compact }] = await Promise.all([
       import("../../standalone/board.js"),
@@ -47,11 +47,11 @@ export function status(_desk: Desk, flags: { context: string; compact?: boolean 
   });
 }
 
-export function run(_desk: Desk, flags: RunFlags): Promise<number> {
+export function run(_desk: CommandContext, flags: RunFlags): Promise<number> {
   return drive(flags, false);
 }
 
-export function resume(_desk: Desk, flags: RunFlags): Promise<number> {
+export function resume(_desk: CommandContext, flags: RunFlags): Promise<number> {
   return drive(flags, true);
 }
 

@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { openHomeBoard } from "../../app/connect.js";
 import { serveBoard } from "../../server/serve.js";
 import { CrewError } from "../../system/errors.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
 import { note, paint, print } from "../output/output.js";
 
-export async function serve({ home, settings, remoteUrl }: Desk, options: { port?: number }): Promise<void> {
+export async function serve({ home, settings, remoteUrl }: CommandContext, options: { port?: number }): Promise<void> {
   if (remoteUrl !== undefined) {
     throw new CrewError(
       `This home uses the board at ${remoteUrl}. To serve its own, unset CREW_BOARD_URL, or "board" in crew.json.`,

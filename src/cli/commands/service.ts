@@ -16,14 +16,14 @@ import { launcherFile, writeLauncher } from "../../admin/service/launcher-script
 import { unitFiles } from "../../admin/service/units.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError, messageOf } from "../../system/errors.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { EXIT, note, print, printJson, warn } from "../output/output.js";
 import { fields } from "../output/table.js";
 
-export async function install(desk: Desk, options: ServiceOptions & { print?: boolean }): Promise<void> {
-  const { home } = desk;
+export async function install(context: CommandContext, options: ServiceOptions & { print?: boolean }): Promise<void> {
+  const { home } = context;
   const service = defineService(home, { ...options, dir: options.dir && resolve(options.dir) });
-  if (options.worker) (await import("./worker.js")).checkWorker(desk, options);
+  if (options.worker) (await import("./worker.js")).checkWorker(context, options);
   const files = unitFiles(home, service);
   if (options.print) {
     // Whoever installs the printed unit by other means needs the script that it runs.
@@ -33,7 +33,7 @@ export async function install(desk: Desk, options: ServiceOptions & { print?: bo
   }
 
   // A service with bad settings could only fail, again and again.
-  const { api, settings } = await desk.crew();
+  const { api, settings } = await context.crew();
   const { saved, missing } = saveVariables(home, settings, (await api.call("listprojects", {})).projects);
   const byHand = !installedService(home) && runningDaemon(home);
   await installService(home, service);
@@ -46,7 +46,7 @@ export async function install(desk: Desk, options: ServiceOptions & { print?: bo
   note("See that it can work unattended: crew doctor");
 }
 
-export async function uninstall({ home }: Desk): Promise<void> {
+export async function uninstall({ home }: CommandContext): Promise<void> {
   const service = installedService(home);
   if (!service) return print("No service is installed.");
   await uninstallService(home, service);
@@ -54,7 +54,7 @@ export async function uninstall({ home }: Desk): Promise<void> {
 }
 
 const control = (verb: "start" | "stop" | "restart", done: string) =>
-  async function control({ home }: Desk): Promise<void> {
+  async function control({ home }: CommandContext): Promise<void> {
     await managerOf(home, required(home))[verb]();
     print(done);
   };
@@ -63,7 +63,7 @@ export const start = control("start", "Started.");
 export const stop = control("stop", "Stopped. Workers go on with the tasks that they have.");
 export const restart = control("restart", "Restarted. Workers were not disturbed.");
 
-export async function status({ home }: Desk, { json }: { json?: boolean }): Promise<number> {
+export async function status({ home }: CommandContext, { json }: { json?: boolean }): Promise<number> {
   const service = installedService(home);
   if (!service && json) {
     printJson({ installed: false, running: false });
@@ -90,7 +90,7 @@ export async function status({ home }: Desk, { json }: { json?: boolean }): Prom
   return running ? EXIT.success : EXIT.failure;
 }
 
-export function logs({ home }: Desk, { lines, follow = false }: { lines: number; follow?: boolean }): number {
+export function logs({ home }: CommandContext, { lines, follow = false }: { lines: number; follow?: boolean }): number {
   const [command, ...args] = managerOf(home, required(home)).logsCommand(lines, follow);
   const { error, status } = spawnSync(command, args, { stdio: "inherit" });
   if (error) throw new CrewError(`Cannot run ${command}: ${messageOf(error)}. Crew's own log is ${home.logFile}.`);

@@ -5,7 +5,7 @@ import { latestPlan } from "../../api/plan.js";
 import type { Receipt, Session } from "../../api/session.js";
 import type { Task, TaskEvent } from "../../api/task.js";
 import { plural, shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTask } from "../lookup.js";
 import { type Line, paint, printJson, say, terminalWidth } from "../output/output.js";
 import { requestWithCommands } from "../output/request.js";
@@ -19,8 +19,12 @@ const RECEIPT_TONES = { passed: "green", failed: "red", unverified: "yellow" } a
 /** What the rest of the page has already said, and a gated task's bookkeeping. */
 const ROUTINE_EVENTS = /^(created|state_changed|asked|answered|landed)$|^(state|discovery|profile|shape|assurance)\./;
 
-export async function show(desk: Desk, given: string, options: { full?: boolean; json?: boolean }): Promise<void> {
-  const api = await desk.api();
+export async function show(
+  context: CommandContext,
+  given: string,
+  options: { full?: boolean; json?: boolean },
+): Promise<void> {
+  const api = await context.api();
   const record = await findTask(api, given);
   if (options.json) return printJson(record);
   const deps = await Promise.all(record.task.deps.map(async (id) => (await api.call("gettask", { id })).task));

@@ -1,9 +1,9 @@
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { printJson } from "../output/output.js";
 import { showStatus } from "../output/status.js";
 
-export async function status(desk: Desk, options: { json?: boolean }): Promise<void> {
-  const found = await desk.ask("getstatus", {});
+export async function status(context: CommandContext, options: { json?: boolean }): Promise<void> {
+  const found = await context.ask("getstatus", {});
   if (options.json) printJson(found);
-  else showStatus(found, desk.remoteUrl ?? desk.home.root);
+  else showStatus(found, context.remoteUrl ?? context.home.root);
 }

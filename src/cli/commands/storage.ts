@@ -4,17 +4,17 @@ import { restore as restoreBoard } from "../../admin/storage/restore.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { oneLine, print, printJson } from "../output/output.js";
 
-export function backup(desk: Desk, path: string | undefined, { json }: { json?: boolean }): void {
-  const file = backUp(ownBoard(desk), path);
+export function backup(context: CommandContext, path: string | undefined, { json }: { json?: boolean }): void {
+  const file = backUp(ownBoard(context), path);
   if (json) printJson({ file });
   else print(file);
 }
 
-export async function restore(desk: Desk, file: string, { json }: { json?: boolean }): Promise<void> {
-  const restored = await restoreBoard(ownBoard(desk), resolve(file));
+export async function restore(context: CommandContext, file: string, { json }: { json?: boolean }): Promise<void> {
+  const restored = await restoreBoard(ownBoard(context), resolve(file));
   if (json) return printJson(restored);
   const section = (heading: string, tasks: readonly { id: string; title: string; reason?: string }[]) => {
     const rows = tasks.map(
@@ -28,7 +28,7 @@ export async function restore(desk: Desk, file: string, { json }: { json?: boole
   section("Filed after the backup, and so no longer on the board:", restored.dropped);
 }
 
-function ownBoard({ home, remoteUrl }: Desk): Home {
+function ownBoard({ home, remoteUrl }: CommandContext): Home {
   if (remoteUrl === undefined) return home;
   throw new CrewError(`This home works on the board at ${remoteUrl}. Run this on the machine that holds that board.`);
 }

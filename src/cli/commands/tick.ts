@@ -1,5 +1,5 @@
 import { handOverToRelease } from "../../admin/release/follow.js";
-import { keepHouse } from "../../admin/storage/housekeeping.js";
+import { runMaintenance } from "../../admin/storage/housekeeping.js";
 import { chooseLauncher } from "../../app/choose-launcher.js";
 import { loadSetup } from "../../app/setup.js";
 import { announcer } from "../../dispatch/announcer.js";
@@ -9,7 +9,7 @@ import { type TickReport, tick } from "../../dispatch/tick.js";
 import { Notifier } from "../../notify/notifier.js";
 import { createLogger } from "../../system/logger.js";
 import { shortId } from "../../system/text.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { followSteps } from "../follow.js";
 import { EXIT, type Line, note, paint, print, printJson, type Span, warn } from "../output/output.js";
 import { idOf } from "../output/standing.js";
@@ -22,16 +22,20 @@ export interface TickFlags {
   json?: boolean;
 }
 
-export async function tickOnce(desk: Desk, flags: TickFlags): Promise<number | undefined> {
-  if (await handOverToRelease(desk.home)) return undefined;
-  const launcher = await chooseLauncher(desk);
-  return tickWith(launcher, desk, flags).finally(() => launcher.close?.());
+export async function tickOnce(context: CommandContext, flags: TickFlags): Promise<number | undefined> {
+  if (await handOverToRelease(context.home)) return undefined;
+  const launcher = await chooseLauncher(context);
+  return tickWith(launcher, context, flags).finally(() => launcher.close?.());
 }
 
-async function tickWith(launcher: Launcher, desk: Desk, { wait, dryRun = false, json }: TickFlags): Promise<number> {
-  const { home, settings } = desk;
+async function tickWith(
+  launcher: Launcher,
+  context: CommandContext,
+  { wait, dryRun = false, json }: TickFlags,
+): Promise<number> {
+  const { home, settings } = context;
   const setup = loadSetup(home, { settings });
-  const api = await desk.api();
+  const api = await context.api();
   // Without --json the table says on stdout all that the log would say on stderr.
   const log = createLogger({ file: dryRun ? undefined : home.logFile, stderr: json ? "warn" : undefined });
   const report = await tick({ ...setup, home, api, log }, { launcher, thorough: true, dryRun });
@@ -58,7 +62,7 @@ async function tickWith(launcher: Launcher, desk: Desk, { wait, dryRun = false, 
     await Promise.all(runs.map((run) => run.ended().then(() => notifier.wake(sender)))).finally(follower.stop);
   }
   await notifier.finish();
-  if (!dryRun) await keepHouse({ ...setup, home, api, log });
+  if (!dryRun) await runMaintenance({ ...setup, home, api, log });
   return errors.length > 0 ? EXIT.failure : EXIT.success;
 }
 

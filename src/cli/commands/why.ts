@@ -2,7 +2,7 @@ import type { Explanation } from "../../api/actions/insight.js";
 import type { Output } from "../../api/actions.js";
 import { isApiError } from "../../api/errors.js";
 import { runningDaemon } from "../../app/queries/daemon.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { findTaskId } from "../lookup.js";
 import { describeNoDaemon } from "../output/host.js";
 import { type Line, paint, printJson, say, warn } from "../output/output.js";
@@ -12,9 +12,13 @@ import { upcoming } from "../output/time.js";
 
 const DAEMON_PATIENCE_MS = 10_000;
 
-export async function why(desk: Desk, given: string | undefined, options: { json?: boolean }): Promise<void> {
-  const task_id = given === undefined ? undefined : await findTaskId(await desk.api(), given);
-  const [{ explanations, warnings }, host] = await Promise.all([explain(desk, task_id), desk.ask("gethost", {})]);
+export async function why(
+  context: CommandContext,
+  given: string | undefined,
+  options: { json?: boolean },
+): Promise<void> {
+  const task_id = given === undefined ? undefined : await findTaskId(await context.api(), given);
+  const [{ explanations, warnings }, host] = await Promise.all([explain(context, task_id), context.ask("gethost", {})]);
   if (options.json) return printJson({ ...(task_id ? explanations[0] : { explanations }), daemon: host.daemon });
 
   for (const warning of warnings) warn(warning);
@@ -25,11 +29,11 @@ export async function why(desk: Desk, given: string | undefined, options: { json
 }
 
 /** A daemon has a PATH and variables of its own, and it is the daemon's view that keeps a task waiting. */
-async function explain(desk: Desk, task_id: string | undefined): Promise<Output<"explaintasks">> {
-  const daemon = desk.remoteUrl === undefined ? runningDaemon(desk.home) : null;
+async function explain(context: CommandContext, task_id: string | undefined): Promise<Output<"explaintasks">> {
+  const daemon = context.remoteUrl === undefined ? runningDaemon(context.home) : null;
   if (daemon) {
     const { connectBoard } = await import("../../api/client.js");
-    const board = connectBoard({ url: daemon.url, token: desk.home.operatorToken(), timeoutMs: DAEMON_PATIENCE_MS });
+    const board = connectBoard({ url: daemon.url, token: context.home.operatorToken(), timeoutMs: DAEMON_PATIENCE_MS });
     try {
       return await board.call("explaintasks", { task_id });
     } catch (error) {
@@ -38,7 +42,7 @@ async function explain(desk: Desk, task_id: string | undefined): Promise<Output<
       await board.close();
     }
   }
-  return desk.ask("explaintasks", { task_id });
+  return context.ask("explaintasks", { task_id });
 }
 
 function describe({ task_id, reason, action, fix, until, ...task }: Explanation): Line[] {

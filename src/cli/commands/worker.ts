@@ -1,12 +1,12 @@
 import { handOverToRelease, untilDaemonEnds } from "../../admin/release/follow.js";
-import { keepHouse } from "../../admin/storage/housekeeping.js";
+import { runMaintenance } from "../../admin/storage/housekeeping.js";
 import { DEFAULT_QUEUE, queueName } from "../../api/host.js";
 import { loadSetup, reloadSetup } from "../../app/setup.js";
 import { serveQueue } from "../../hosts/host.js";
 import { connectionOptions, loadWorkerSdk } from "../../hosts/temporal/sdk.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 import { lockHome } from "../home-lock.js";
 
 export interface WorkerFlags {
@@ -15,7 +15,7 @@ export interface WorkerFlags {
 }
 
 /** All that can be known to be wrong before the host speaks to anyone. Returns what it would join with. */
-export function checkWorker({ home, settings, remoteUrl }: Desk, flags: WorkerFlags) {
+export function checkWorker({ home, settings, remoteUrl }: CommandContext, flags: WorkerFlags) {
   const { slots = settings.maxWorkers, queue = DEFAULT_QUEUE } = flags;
   const temporal = settings.launcher;
   if (!queueName.safeParse(queue).success) {
@@ -37,24 +37,24 @@ export function checkWorker({ home, settings, remoteUrl }: Desk, flags: WorkerFl
   return { temporal, slots, queue };
 }
 
-export async function worker(desk: Desk, flags: WorkerFlags): Promise<void> {
-  if (await handOverToRelease(desk.home)) return;
+export async function worker(context: CommandContext, flags: WorkerFlags): Promise<void> {
+  if (await handOverToRelease(context.home)) return;
   // The workers that it was waiting for would keep it alive. The delay lets an error be printed.
-  await join(desk, flags).finally(() => setTimeout(() => process.exit(), 250).unref());
+  await join(context, flags).finally(() => setTimeout(() => process.exit(), 250).unref());
 }
 
-async function join(desk: Desk, flags: WorkerFlags): Promise<void> {
-  const { home } = desk;
-  const joining = checkWorker(desk, flags);
+async function join(context: CommandContext, flags: WorkerFlags): Promise<void> {
+  const { home } = context;
+  const joining = checkWorker(context, flags);
   const setup = loadSetup(home);
   const log = createLogger({ file: home.logFile, stderr: "info" });
-  const api = await desk.api();
+  const api = await context.api();
   const stop = new AbortController();
   const ended = untilDaemonEnds(home).finally(() => stop.abort());
   const unlock = await lockHome(home, log);
   try {
     const reload = () => reloadSetup(home, setup);
-    await serveQueue({ ...setup, home, api, log }, { ...joining, reload, keepHouse, stop: stop.signal });
+    await serveQueue({ ...setup, home, api, log }, { ...joining, reload, runMaintenance, stop: stop.signal });
   } catch (error) {
     if (!stop.signal.aborted) throw error;
   } finally {

@@ -1,6 +1,6 @@
 // What a `register` file needs. It is loaded for every command, so it imports nothing heavy.
 import { type Command, InvalidArgumentError } from "commander";
-import type { Desk } from "../context.js";
+import type { CommandContext } from "../context.js";
 
 /** The headings of `crew --help`, for a command's `helpGroup`. */
 export const GROUPS = {
@@ -15,18 +15,18 @@ export const JSON_FLAG = ["--json", "print the result as JSON"] as const;
 export const TASK_ARGUMENT = ["<task>", "the task: any unique start of its id"] as const;
 
 /** Gets the command's arguments and then its options. It may return an exit code; a `CrewError` exits with 1. */
-type Handler = (desk: Desk, ...args: never[]) => unknown;
+type Handler = (context: CommandContext, ...args: never[]) => unknown;
 
 /** An action that loads its handler only when the command is run: `.action(lazily(() => import("./x.js"), "x"))`. */
 export function lazily<Name extends string>(load: () => Promise<Record<NoInfer<Name>, Handler>>, name: Name) {
   return async function (this: Command, ...args: unknown[]): Promise<void> {
-    const [module, { Desk }] = await Promise.all([load(), import("../context.js")]);
-    const desk = new Desk(this.optsWithGlobals<{ home?: string }>().home);
+    const [module, { CommandContext }] = await Promise.all([load(), import("../context.js")]);
+    const context = new CommandContext(this.optsWithGlobals<{ home?: string }>().home);
     try {
-      const code: unknown = await Reflect.apply(module[name], undefined, [desk, ...args]);
+      const code: unknown = await Reflect.apply(module[name], undefined, [context, ...args]);
       if (typeof code === "number") process.exitCode = code;
     } finally {
-      await desk.close();
+      await context.close();
     }
   };
 }

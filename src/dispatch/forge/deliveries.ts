@@ -2,17 +2,17 @@ import type { ReadyTask } from "../../api/dispatch-state.js";
 import type { Session } from "../../api/session.js";
 import { type Forge, ForgeError } from "../../forge/forge.js";
 import { sharedWorkOf } from "../../hosts/transfer/transferred-work.js";
-import { describeWait, newsOf, type Watch } from "../../landing/pull-request/status.js";
+import { describeWait, pullStatus, type Watch } from "../../landing/pull-request/status.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { type Delivery, deliverySchema, SAID_LANDED_EVENT, withBegunDelivery } from "../../task/delivery.js";
 import type { Crew } from "../../worker/crew.js";
 import { waitOf } from "../../workflow/waits.js";
-import { type Sighting, sightings } from "./delivery-polls.js";
+import { type DeliveryPoll, deliveryPolls } from "./delivery-polls.js";
 
 type Lookout = Omit<Watch, "forge"> & { forge(): Promise<Forge> };
 
-const OVER: Sighting = { over: true, reason: "" };
+const OVER: DeliveryPoll = { over: true, reason: "" };
 
 export function awaitsDelivery({ latest_session }: ReadyTask): boolean {
   return waitOf(latest_session)?.kind === "delivery";
@@ -24,7 +24,7 @@ export async function lookAtDeliveries(
   lookout: Lookout,
   tasks: readonly ReadyTask[],
 ): Promise<string[]> {
-  const memory = sightings(home);
+  const memory = deliveryPolls(home);
   let outage: string | undefined;
   for (const { latest_session: session } of tasks) {
     const wait = waitOf(session);
@@ -52,7 +52,7 @@ async function look(
   session: Session,
   delivery: Delivery,
   seen: string | null,
-): Promise<Sighting> {
+): Promise<DeliveryPoll> {
   const { repository } = lookout;
   const project = withBegunDelivery(lookout.project, [session]);
   if (project.delivery === "branch") {
@@ -73,7 +73,7 @@ async function look(
   if (project.delivery !== "pr") return OVER;
   const forge = await lookout.forge();
   if (!delivery.pull) return forge.findPull(delivery.branch).then(() => OVER);
-  const news = await newsOf({ ...lookout, forge }, delivery, delivery.pull);
+  const news = await pullStatus({ ...lookout, forge }, delivery, delivery.pull);
   if (seen === null) return OVER;
   if (news.kind === "none") return { over: false, reason: describeWait(delivery, news.status) };
   return { over: digest(news) !== seen, reason: describeWait(delivery, "GitHub has not caught up with its branch.") };

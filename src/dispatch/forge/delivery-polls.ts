@@ -1,24 +1,24 @@
 import { z } from "zod";
 import type { DispatchState, ReadyTask } from "../../api/dispatch-state.js";
-import { Memory } from "../../forge/memory.js";
+import { FileCache } from "../../forge/file-cache.js";
 import type { Home } from "../../settings/home.js";
 import { waitOf } from "../../workflow/waits.js";
 
-const sightingSchema = z.object({ over: z.boolean(), reason: z.string() });
+const deliveryPollSchema = z.object({ over: z.boolean(), reason: z.string() });
 
 /** What the last scheduled tick saw of a delivery: whether its step has something to do, and if not, why not. */
-export type Sighting = z.output<typeof sightingSchema>;
+export type DeliveryPoll = z.output<typeof deliveryPollSchema>;
 
 /** By the id of the paused session, so that none outlives its wait. */
-export function sightings(home: Home): Memory<Sighting> {
-  return new Memory(home, "sighting", sightingSchema);
+export function deliveryPolls(home: Home): FileCache<DeliveryPoll> {
+  return new FileCache(home, "sighting", deliveryPollSchema);
 }
 
 /** The state, with each delivery's wait as it was last seen. It reads only the home, so any tick can afford it. */
-export function withSightings(home: Home, state: DispatchState): DispatchState {
+export function withDeliveryPolls(home: Home, state: DispatchState): DispatchState {
   const ready_tasks = state.ready_tasks.map((task): ReadyTask => {
     const session = task.latest_session;
-    const seen = session && waitOf(session)?.kind === "delivery" && sightings(home).read(session.id);
+    const seen = session && waitOf(session)?.kind === "delivery" && deliveryPolls(home).read(session.id);
     if (!seen) return task;
     const data = seen.over ? { ...session.data, wait_for: null } : { ...session.data, wait_reason: seen.reason };
     return { ...task, latest_session: { ...session, data } };

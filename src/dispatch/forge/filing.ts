@@ -3,8 +3,8 @@ import { isApiError } from "../../api/errors.js";
 import type { Project } from "../../api/project.js";
 import { ADVICE_PREFIX } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
+import { FileCache } from "../../forge/file-cache.js";
 import type { Forge, ListedIssue, Vouching } from "../../forge/forge.js";
-import { Memory } from "../../forge/memory.js";
 import { derivedId, digest } from "../../system/digest.js";
 import { clip } from "../../system/text.js";
 import { issueKey } from "../../task/delivery.js";
@@ -39,7 +39,7 @@ export function taskIdFor(project: Project, { url }: ListedIssue): string {
 /** Files each vouched issue once, and passes on what has been added since to one that is filed. */
 export async function fileIssues(tracker: Tracker): Promise<void> {
   const { crew, project, forge, label, listed, tasks } = tracker;
-  const memory = new Memory(crew.home, "issues", readSchema);
+  const memory = new FileCache(crew.home, "issues", readSchema);
   const before = memory.read([project.id, label]) ?? {};
   const read: z.output<typeof readSchema> = {};
   const changed = listed.filter((issue) => {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Home } from "../../settings/home.js";
 import { sleep } from "../../system/clock.js";
+import { FileCache } from "../file-cache.js";
 import { ForgeError } from "../forge.js";
-import { Memory } from "../memory.js";
 
 const FIRST_PAUSE_MS = 60_000;
 const LONGEST_PAUSE_MS = 3_600_000;
@@ -11,15 +11,15 @@ const WRITE_GAP_MS = 1000;
 const pauseSchema = z.object({ until: z.number(), strikes: z.int() });
 
 /** Keeps to GitHub's rate limits. A pause is on disk, so that it binds every process of the home. */
-export class Pace {
-  readonly #pauses: Memory<z.output<typeof pauseSchema>>;
+export class RateLimiter {
+  readonly #pauses: FileCache<z.output<typeof pauseSchema>>;
   #lastWrite = -Infinity;
 
   constructor(
     home: Home,
     private readonly apiUrl: string,
   ) {
-    this.#pauses = new Memory(home, "pause", pauseSchema);
+    this.#pauses = new FileCache(home, "pause", pauseSchema);
   }
 
   async before(writes: boolean, signal?: AbortSignal): Promise<void> {

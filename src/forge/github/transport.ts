@@ -3,10 +3,10 @@ import { z } from "zod";
 import { formatDuration, wakingDeadline } from "../../system/clock.js";
 import { codeOf } from "../../system/errors.js";
 import { Masker } from "../../system/masking.js";
+import { FileCache } from "../file-cache.js";
 import { ForgeError } from "../forge.js";
-import { Memory } from "../memory.js";
 import type { ForgeHost } from "../open.js";
-import { Pace } from "./rate-limiter.js";
+import { RateLimiter } from "./rate-limiter.js";
 import { findToken } from "./token.js";
 
 export const PAGE_SIZE = 100;
@@ -26,8 +26,8 @@ let proxyAgent: EnvHttpProxyAgent | undefined;
 /** The `fetch` that Octokit is given. It adds the token, the ETags, the pace and a deadline, and passes on no half reply. */
 export function transport(host: ForgeHost): (url: string, sent: Sent) => Promise<Response> {
   const { apiUrl } = host.settings.github;
-  const kept = new Memory(host.home, "reply", keptSchema);
-  const pace = new Pace(host.home, apiUrl);
+  const kept = new FileCache(host.home, "reply", keptSchema);
+  const pace = new RateLimiter(host.home, apiUrl);
   const masker = new Masker();
   let token: string | undefined;
 

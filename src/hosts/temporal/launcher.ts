@@ -2,7 +2,7 @@ import type { DispatchState } from "../../api/dispatch-state.js";
 import { leaseMs } from "../../api/host.js";
 import type { Session } from "../../api/session.js";
 import type { Route } from "../../dispatch/decision.js";
-import type { Claim, Launch, Launcher } from "../../dispatch/launcher.js";
+import type { Claim, Launcher, LaunchResult } from "../../dispatch/launcher.js";
 import { livenessOf } from "../../dispatch/recovery.js";
 import { tidyRemote } from "../../dispatch/remote-refs.js";
 import type { Home } from "../../settings/home.js";
@@ -36,7 +36,7 @@ export class TemporalLauncher implements Launcher {
     this.#runs = new Runs(home, settings);
   }
 
-  async launch({ home, settings }: Crew, { task_id, after }: Claim, route?: Route): Promise<Launch> {
+  async launch({ home, settings }: Crew, { task_id, after }: Claim, route?: Route): Promise<LaunchResult> {
     if (!route) return { kind: "refused", reason: "The plan gave the run no queue." };
     if (this.#failure && performance.now() - this.#failure.at < RESPITE_MS) {
       return { kind: "refused", reason: this.#failure.reason };

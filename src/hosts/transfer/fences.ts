@@ -51,7 +51,7 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
   async function exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
     inHand = { name, memo: await take(name) };
     await lease.save({});
-    return lease.insist(leaseMs(settings.limits), work).finally(() => release(name));
+    return lease.abortIfCutOff(leaseMs(settings.limits), work).finally(() => release(name));
   }
 
   const memo: StepContext["memo"] = {

@@ -3,7 +3,7 @@ import { isApiError } from "../../api/errors.js";
 import { messageOf } from "../../system/errors.js";
 import type { Logger } from "../../system/logger.js";
 import type { TranscriptEntry } from "../../task/transcript.js";
-import { patientApi } from "../../worker/retrying-api.js";
+import { retryingApi } from "../../worker/retrying-api.js";
 
 const DELAY_MS = 1000;
 /** Even at six bytes a character, this many of the longest entries fit in a call. */
@@ -45,7 +45,7 @@ export class TranscriptFeed {
       const entries = this.#waiting.splice(0, ENTRIES_PER_CALL);
       this.#sent = { session_id, count: first + entries.length };
       try {
-        await patientApi(this.api, this.log).call("appendtranscript", { session_id, first, entries });
+        await retryingApi(this.api, this.log).call("appendtranscript", { session_id, first, entries });
       } catch (error) {
         // The host's own copy has them, and a transcript fails no step.
         this.#waiting.length = 0;

@@ -15,15 +15,15 @@ const carriedSchema = z.object({
 /** In a gated task's evidence: what its work changes, for a person to read before they authorize it. */
 export const KEPT_CHANGE = "change.json";
 
-export type Carried = z.output<typeof carriedSchema>;
+export type TransferredWork = z.output<typeof carriedSchema>;
 
-export function carriedBy(sessions: readonly Session[]): Carried | undefined {
+export function transferredBy(sessions: readonly Session[]): TransferredWork | undefined {
   return recall(sessions, CARRIED, carriedSchema);
 }
 
 /** The work on the remote that these sessions last recorded. */
 export function sharedWorkOf(sessions: readonly Session[]) {
-  const work = carriedBy(sessions)?.work;
+  const work = transferredBy(sessions)?.work;
   return work && work !== "kept" ? work : null;
 }
 
@@ -43,7 +43,7 @@ export function withoutLostCommits(history: readonly Session[]): Session[] {
   let carriedDelivery: { branch: string; head: string | null } | undefined;
   return history.map((session) => {
     const delivery = deliverySchema.safeParse(session.data.delivery).data;
-    if (carriedBy([session])?.by === session.id) {
+    if (transferredBy([session])?.by === session.id) {
       carriedDelivery = delivery ?? carriedDelivery;
       return session;
     }

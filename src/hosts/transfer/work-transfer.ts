@@ -9,13 +9,13 @@ import { CrewError, messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { clipMiddle } from "../../system/text.js";
 import { profileFiles } from "../../task/profile.js";
-import type { Premises } from "../../task/resources.js";
+import type { TaskResources } from "../../task/resources.js";
 import { locateProject } from "../../worker/clones.js";
 import type { Crew } from "../../worker/crew.js";
 import type { Ending } from "../../worker/ending.js";
-import { patientApi } from "../../worker/retrying-api.js";
-import type { Sitting } from "../../worker/session.js";
-import { openSite } from "../../worker/site.js";
+import { openEnvironment } from "../../worker/environment.js";
+import { retryingApi } from "../../worker/retrying-api.js";
+import type { SessionRun } from "../../worker/session.js";
 import { isGated } from "../../workflow/gated-kinds.js";
 import type { Repository } from "../../worktree/contract.js";
 import type { SharedWork, Trouble, Work } from "../../worktree/remote/contract.js";
@@ -23,11 +23,11 @@ import { EvidenceSync } from "./evidence-sync.js";
 import { fenced } from "./fences.js";
 import { TranscriptFeed } from "./transcript-feed.js";
 import {
-  type Carried,
-  carriedBy,
   KEPT_CHANGE,
   knownTrees,
   sharedWorkOf,
+  type TransferredWork,
+  transferredBy,
   withoutLostCommits,
 } from "./transferred-work.js";
 
@@ -40,7 +40,7 @@ const LONGEST_FAILURE = 2000;
  * One run's traffic on a joined host. It starts from what the board last recorded, never from what it finds on this
  * machine, and each session ends only once another host could go on from it.
  */
-export class Relay {
+export class WorkTransfer {
   readonly transcript: TranscriptFeed;
   readonly #evidence = new EvidenceSync();
   /** The refs that the remote is known to have. */
@@ -48,7 +48,7 @@ export class Relay {
   /** The latest session's, once the task's work has arrived. */
   #context: StepContext | undefined;
   #history: readonly Session[] = [];
-  #carried: Carried | undefined;
+  #carried: TransferredWork | undefined;
 
   constructor(
     private readonly crew: Crew,
@@ -58,11 +58,11 @@ export class Relay {
   }
 
   /** The context that the step works with, or why it cannot begin. */
-  async arrive(context: StepContext, { lease }: Sitting): Promise<StepContext | Outcome> {
+  async fetch(context: StepContext, { lease }: SessionRun): Promise<StepContext | Outcome> {
     const { history, project } = context;
     if (project.repo_url === null) throw new CrewError(`The project ${project.id} no longer has a repo_url.`);
     this.#history = history;
-    this.#carried = carriedBy(history);
+    this.#carried = transferredBy(history);
     if (!this.#context) {
       await this.#evidence.pull(context);
       const trouble = await this.#fetchWork(context);
@@ -76,11 +76,11 @@ export class Relay {
   }
 
   /** Sends the step's work to the remote and its evidence to the board. The outcome stands only if the work went. */
-  async depart(outcome: Outcome, { lease, premises }: Sitting): Promise<Outcome> {
+  async push(outcome: Outcome, { lease, resources }: SessionRun): Promise<Outcome> {
     const context = this.#context;
     if (context?.sessionId !== lease.session.id || lease.lost) return outcome;
-    const api = patientApi(this.crew.api, context.log);
-    const repository = this.#repository(context, premises);
+    const api = retryingApi(this.crew.api, context.log);
+    const repository = this.#repository(context, resources);
     try {
       if (isGated(context.workflow)) await showChange(context, repository);
       await this.#evidence.push({ ...context, api });
@@ -119,16 +119,16 @@ export class Relay {
   }
 
   /** Clears the task off this host. What the board never heard of is rescued to the remote. */
-  async leave(premises: Premises): Promise<void> {
+  async cleanup(resources: TaskResources): Promise<void> {
     const context = this.#context;
     if (!context || this.#isKept) return;
     const own = this.#carried?.work;
     const known = [...knownTrees(this.#history), ...(own && own !== "kept" ? [own.tree] : [])];
-    await premises.scope.endAll();
-    const problem = await clearOff(this.#repository(context, premises).shared, this.taskId, known, this.#sent).catch(
+    await resources.scope.endAll();
+    const problem = await clearOff(this.#repository(context, resources).shared, this.taskId, known, this.#sent).catch(
       messageOf,
     );
-    if (problem) context.log.warn(`Could not clear up: ${premises.masker.mask(problem)}`);
+    if (problem) context.log.warn(`Could not clear up: ${resources.masker.mask(problem)}`);
   }
 
   get #isKept(): boolean {
@@ -152,10 +152,10 @@ export class Relay {
   }
 
   /** Deaf to the session's signal: a worker that is told to stop still saves its work. */
-  #repository({ project, log, mask }: StepContext, premises: Premises): Repository {
+  #repository({ project, log, mask }: StepContext, resources: TaskResources): Repository {
     const warn = (message: string) => log.warn(mask(message));
     const { settings } = this.crew;
-    return openSite({ ...locateProject(this.crew, project), settings, premises, warn }).repository;
+    return openEnvironment({ ...locateProject(this.crew, project), settings, resources, warn }).repository;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Git } from "../../git/git.js";
 import { changedPaths, contains, mergeCommits, resolveCommit } from "../../git/objects.js";
-import type { Arrived, RemoteBranch, Whereabouts } from "../../worktree/branch-delivery.js";
+import type { Arrived, BranchStatus, RemoteBranch } from "../../worktree/branch-delivery.js";
 import type { Repo } from "../../worktree/repo.js";
 import { fetchTarget, targetTip } from "../../worktree/target.js";
 import { fetchBranch, trackingRef } from "./remote-branch.js";
@@ -10,7 +10,7 @@ const MOST_CANDIDATES = 200;
 const MOST_PATHS = 200;
 const LONGEST_REBASE = 1000;
 
-export async function find(repo: Repo, remote: RemoteBranch): Promise<Whereabouts> {
+export async function find(repo: Repo, remote: RemoteBranch): Promise<BranchStatus> {
   const fetched = await fetchBranch(repo, remote.branch);
   if (fetched.kind === "unreachable") return fetched;
   const reason = await fetchTarget(repo);
@@ -26,7 +26,7 @@ export async function find(repo: Repo, remote: RemoteBranch): Promise<Whereabout
   return { kind: "absent" };
 }
 
-export async function confirm(repo: Repo, remote: RemoteBranch, name: string): Promise<Whereabouts> {
+export async function confirm(repo: Repo, remote: RemoteBranch, name: string): Promise<BranchStatus> {
   const fetched = await fetchBranch(repo, remote.branch);
   if (fetched.kind === "unreachable") return fetched;
   const reason = await fetchTarget(repo);

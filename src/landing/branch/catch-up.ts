@@ -4,15 +4,19 @@ import { branchTip, moveTo } from "../../worktree/branch.js";
 import type { CaughtUp, RemoteBranch } from "../../worktree/branch-delivery.js";
 import { signsCommits } from "../../worktree/discover.js";
 import { makeUsable } from "../../worktree/merge.js";
+import type { OwnedWorktree } from "../../worktree/owned.js";
 import { rescueCommits, rescueWorktree } from "../../worktree/rescue.js";
-import type { Site } from "../../worktree/site.js";
 import { takeSnapshot } from "../../worktree/snapshot.js";
 import { fetchTarget } from "../../worktree/target.js";
 import { fetchBranch } from "./remote-branch.js";
 
-export async function catchUp(site: Site, { branch, head: shared }: RemoteBranch, all: boolean): Promise<CaughtUp> {
-  const { repo } = site;
-  await makeUsable(site);
+export async function catchUp(
+  owned: OwnedWorktree,
+  { branch, head: shared }: RemoteBranch,
+  all: boolean,
+): Promise<CaughtUp> {
+  const { repo } = owned;
+  await makeUsable(owned);
   const reason = await fetchTarget(repo);
   if (reason) return { kind: "unreachable", reason };
   const fetched = await fetchBranch(repo, branch);
@@ -20,53 +24,56 @@ export async function catchUp(site: Site, { branch, head: shared }: RemoteBranch
   const theirs = fetched.tip;
   if (!theirs) return { kind: "level", head: null, unpushed: true };
 
-  const { git } = site;
+  const { git } = owned;
   const head = theirs.commit;
-  const ours = await vet(site, await branchTip(site));
+  const ours = await vet(owned, await branchTip(owned));
   if (ours.commit === head) return { kind: "level", head, unpushed: false };
   // After a push by force, a merge would bring back what the person amended or dropped.
   const rewritten = shared !== null && (await resolveCommit(git, shared)) && !(await contains(git, head, shared));
   if (rewritten) {
     await rescueCommits(
-      site,
+      owned,
       [ours.commit],
       `${branch} was pushed by force. This is how the task's work stood before.`,
     );
     const from = (await git.maybe(["merge-base", ours.commit, shared])) ?? shared;
     const { tree, conflicts } = await mergeFrom(git, from, ours.tree, theirs.tree);
     const commit =
-      tree === theirs.tree ? head : await commitOn(site, tree, [head], `Carry the rework over to ${branch}`);
-    return take(site, { head, commit, conflicts });
+      tree === theirs.tree ? head : await commitOn(owned, tree, [head], `Carry the rework over to ${branch}`);
+    return take(owned, { head, commit, conflicts });
   }
   if (await contains(git, ours.commit, head)) return { kind: "level", head, unpushed: true };
   if (await contains(git, head, ours.commit)) {
-    if (!all && (await onlyMergesTarget(site, ours, theirs))) return { kind: "level", head, unpushed: false };
-    return take(site, { head, commit: head, conflicts: [] });
+    if (!all && (await onlyMergesTarget(owned, ours, theirs))) return { kind: "level", head, unpushed: false };
+    return take(owned, { head, commit: head, conflicts: [] });
   }
   const { tree, conflicts } = await mergeCommits(git, ours.commit, head);
-  const commit = await commitOn(site, tree, [ours.commit, head], `Merge what was pushed to ${branch}`);
-  return take(site, { head, commit, conflicts });
+  const commit = await commitOn(owned, tree, [ours.commit, head], `Merge what was pushed to ${branch}`);
+  return take(owned, { head, commit, conflicts });
 }
 
 /** As after a forge's "Update branch". That is nobody's work, so the review of the task's own tree still holds. */
-async function onlyMergesTarget(site: Site, ours: Commit, theirs: Commit): Promise<boolean> {
-  const met = await site.git.maybe(["merge-base", theirs.commit, (await site.repo.target()).ref]);
+async function onlyMergesTarget(owned: OwnedWorktree, ours: Commit, theirs: Commit): Promise<boolean> {
+  const met = await owned.git.maybe(["merge-base", theirs.commit, (await owned.repo.target()).ref]);
   if (!met) return false;
-  const { tree, conflicts } = await mergeCommits(site.git, ours.commit, met);
+  const { tree, conflicts } = await mergeCommits(owned.git, ours.commit, met);
   return conflicts.length === 0 && tree === theirs.tree;
 }
 
-function commitOn(site: Site, tree: string, parents: string[], message: string): Promise<string> {
-  return commitTree(site.git, { tree, parents, message, sign: signsCommits(site.repo) });
+function commitOn(owned: OwnedWorktree, tree: string, parents: string[], message: string): Promise<string> {
+  return commitTree(owned.git, { tree, parents, message, sign: signsCommits(owned.repo) });
 }
 
-async function take(site: Site, taken: { head: string; commit: string; conflicts: string[] }): Promise<CaughtUp> {
+async function take(
+  owned: OwnedWorktree,
+  taken: { head: string; commit: string; conflicts: string[] },
+): Promise<CaughtUp> {
   const { commit, conflicts: paths } = taken;
-  const snapshot = await takeSnapshot(site, { thorough: true });
+  const snapshot = await takeSnapshot(owned, { thorough: true });
   if (snapshot.tree !== snapshot.headTree) {
-    const rescue = await rescueWorktree(site, snapshot, "Uncommitted when the task's branch was updated.");
-    site.repo.host.warn(`The worktree had changes that were never accepted. They are in ${rescue}.`);
+    const rescue = await rescueWorktree(owned, snapshot, "Uncommitted when the task's branch was updated.");
+    owned.repo.host.warn(`The worktree had changes that were never accepted. They are in ${rescue}.`);
   }
-  await moveTo(site, snapshot, commit, { tip: commit, conflict: paths.length > 0 ? { commit, paths } : null });
+  await moveTo(owned, snapshot, commit, { tip: commit, conflict: paths.length > 0 ? { commit, paths } : null });
   return { kind: "taken", ...taken };
 }

@@ -2,17 +2,17 @@ import { namesakeOnRemote } from "../../git/branches.js";
 import { contains, resolveCommit } from "../../git/objects.js";
 import { CrewError } from "../../system/errors.js";
 import type { BranchDelivery } from "../../worktree/branch-delivery.js";
+import { findOwned, type OwnedWorktree } from "../../worktree/owned.js";
 import type { Repo } from "../../worktree/repo.js";
-import { findSite, type Site } from "../../worktree/site.js";
 import { confirm, find } from "./branch-status.js";
 import { catchUp } from "./catch-up.js";
 import { pushBranch, trackingRef } from "./remote-branch.js";
 import { holdsDropped, tryMerge } from "./trial-merge.js";
 
 export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
-  async function siteOf(taskId: string): Promise<Site> {
-    const site = findSite(await load(), taskId);
-    if (site) return site;
+  async function siteOf(taskId: string): Promise<OwnedWorktree> {
+    const owned = findOwned(await load(), taskId);
+    if (owned) return owned;
     throw new CrewError(`The task has no worktree. Run \`crew worktree prepare ${taskId}\` first.`);
   }
   return {
@@ -30,10 +30,10 @@ export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
     confirm: async (remote, commit) => confirm(await load(), remote, commit),
     async settle(taskId, { branch, head }, commit) {
       const repo = await load();
-      const site = findSite(repo, taskId);
-      const tip = site && (await resolveCommit(repo.git, site.ref));
-      if (site && tip && head && (await contains(repo.git, head, tip.commit))) {
-        site.update({ landings: [...site.entry.landings, { commit, tip: tip.commit }] });
+      const owned = findOwned(repo, taskId);
+      const tip = owned && (await resolveCommit(repo.git, owned.ref));
+      if (owned && tip && head && (await contains(repo.git, head, tip.commit))) {
+        owned.update({ landings: [...owned.entry.landings, { commit, tip: tip.commit }] });
       }
       await repo.git.run(["update-ref", "-d", await trackingRef(repo, branch)]);
     },

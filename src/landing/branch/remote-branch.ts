@@ -3,8 +3,8 @@ import { type Commit, contains, resolveCommit } from "../../git/objects.js";
 import { CrewError } from "../../system/errors.js";
 import { clipMiddle } from "../../system/text.js";
 import type { BranchDelivery, Unreachable } from "../../worktree/branch-delivery.js";
+import type { OwnedWorktree } from "../../worktree/owned.js";
 import type { Repo } from "../../worktree/repo.js";
-import type { Site } from "../../worktree/site.js";
 import { anchorRemote } from "../../worktree/target.js";
 
 export async function requireUpstream(repo: Repo): Promise<Upstream> {
@@ -42,12 +42,16 @@ export async function fetchBranch(
 }
 
 /** It runs in the task's worktree, where set-up has installed the pre-push hook. */
-export async function pushBranch(site: Site, commit: string, branch: string): ReturnType<BranchDelivery["push"]> {
-  const { repo } = site;
+export async function pushBranch(
+  owned: OwnedWorktree,
+  commit: string,
+  branch: string,
+): ReturnType<BranchDelivery["push"]> {
+  const { repo } = owned;
   const upstream = await requireUpstream(repo);
   const { remote } = upstream;
   const options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
-  const result = await site.gitWithHooks.run(["push", ...options, "--", remote, `${commit}:refs/heads/${branch}`], {
+  const result = await owned.gitWithHooks.run(["push", ...options, "--", remote, `${commit}:refs/heads/${branch}`], {
     config: [...anchorRemote(repo, upstream), `remote.${remote}.mirror=false`],
   });
   if (result.code === 0) return { kind: "pushed" };

@@ -1,33 +1,33 @@
 import { changedPaths, commitTree, contains, differences, mergeBase, resolveCommit } from "../../git/objects.js";
 import { vet } from "../../worktree/accept.js";
 import { branchTip } from "../../worktree/branch.js";
-import type { RemoteBranch, Trial } from "../../worktree/branch-delivery.js";
+import type { RemoteBranch, TrialMerge } from "../../worktree/branch-delivery.js";
 import { filesWithMarkers } from "../../worktree/markers.js";
 import { baseOf, commitMerge, mergeWithTarget, openConflict } from "../../worktree/merge.js";
+import type { OwnedWorktree } from "../../worktree/owned.js";
 import type { Repo } from "../../worktree/repo.js";
-import type { Site } from "../../worktree/site.js";
 import { undeclaredRepositories } from "../../worktree/snapshot.js";
 import { nestedProblem, strandedCommits } from "../../worktree/submodules.js";
 import { targetTip } from "../../worktree/target.js";
 
 /** The merged commit is only for the checks to run on. What is pushed is the branch itself. */
-export async function tryMerge(site: Site): Promise<Trial> {
-  const { git } = site;
-  const tip = await vet(site, await branchTip(site));
-  const open = openConflict(site, tip);
+export async function tryMerge(owned: OwnedWorktree): Promise<TrialMerge> {
+  const { git } = owned;
+  const tip = await vet(owned, await branchTip(owned));
+  const open = openConflict(owned, tip);
   if (open) return { kind: "conflict", commit: open.commit, paths: open.conflicts };
-  const base = await baseOf(site, tip.commit);
+  const base = await baseOf(owned, tip.commit);
   const marked = await filesWithMarkers(git, base, tip.commit);
   if (marked.length > 0) return { kind: "conflict", commit: tip.commit, paths: marked };
   const changes = await differences(git, base, tip.commit);
-  const nested = (await undeclaredRepositories(site, changes)).map((path) => nestedProblem(site, path));
-  const problems = [...nested, ...(await strandedCommits(site, changes))];
+  const nested = (await undeclaredRepositories(owned, changes)).map((path) => nestedProblem(owned, path));
+  const problems = [...nested, ...(await strandedCommits(owned, changes))];
   if (problems.length > 0) return { kind: "refused", reason: problems.join(" ") };
 
-  const target = await targetTip(site.repo);
-  const merge = await mergeWithTarget(site, tip, target);
+  const target = await targetTip(owned.repo);
+  const merge = await mergeWithTarget(owned, tip, target);
   if (merge.conflicts.length > 0) {
-    const { commit, conflicts } = await commitMerge(site, tip, target, merge);
+    const { commit, conflicts } = await commitMerge(owned, tip, target, merge);
     return { kind: "conflict", commit, paths: conflicts };
   }
   const { tree, rewritten } = merge;

@@ -4,41 +4,41 @@ import { waitForRemote } from "../../step-kit/worktree.js";
 import { shortId } from "../../system/text.js";
 import { SAID_LANDED_EVENT } from "../../task/delivery.js";
 import { type Landed, sinceLanding } from "../../task/history.js";
-import type { Arrived, Whereabouts } from "../../worktree/branch-delivery.js";
-import { type Courier, withCourier } from "./session.js";
+import type { Arrived, BranchStatus } from "../../worktree/branch-delivery.js";
+import { type DeliverySession, withDeliverySession } from "./session.js";
 
 export type Delivered = { kind: "arrived" } & Landed;
 
 /** Whether what was pushed has been merged or turned down. That stands, whatever has become of the worktree since. */
 export function findDelivered(context: StepContext): Promise<Delivered | Outcome | undefined> {
-  return withCourier(context, async (courier) => {
+  return withDeliverySession(context, async (session) => {
     const { repository, record } = context;
     const said = saidLanded(context);
     if (said) {
-      const found = await repository.delivery.confirm(courier.delivery, said);
-      if (found.kind !== "absent") return conclude(courier, found);
-      record.remark(`The task was said to have landed as ${shortId(said)}, which is not on ${courier.target}.`);
+      const found = await repository.delivery.confirm(session.delivery, said);
+      if (found.kind !== "absent") return conclude(session, found);
+      record.remark(`The task was said to have landed as ${shortId(said)}, which is not on ${session.target}.`);
     }
-    const { forge, delivery } = courier;
+    const { forge, delivery } = session;
     if (delivery.base === null) return undefined;
     if (!forge) {
       const found = await repository.delivery.find(delivery);
-      return found.kind === "absent" ? undefined : conclude(courier, found);
+      return found.kind === "absent" ? undefined : conclude(session, found);
     }
     const ref = delivery.pull ?? (await forge.findPull(delivery.branch));
     if (!ref) return undefined;
-    if (!delivery.pull) await courier.save({ pull: ref });
+    if (!delivery.pull) await session.save({ pull: ref });
     const pull = await forge.pull(ref.number);
     if (pull.state === "open") return undefined;
-    return pull.state === "merged" ? merged(courier, pull.commit) : closed(courier);
+    return pull.state === "merged" ? merged(session, pull.commit) : closed(session);
   });
 }
 
 /** The forge's word is not enough: the commit must be on the target. */
-export async function merged(courier: Courier, commit: string): Promise<Delivered | Outcome> {
-  const { context, delivery, target } = courier;
+export async function merged(session: DeliverySession, commit: string): Promise<Delivered | Outcome> {
+  const { context, delivery, target } = session;
   const found = await context.repository.delivery.confirm(delivery, commit);
-  if (found.kind !== "absent") return conclude(courier, found);
+  if (found.kind !== "absent") return conclude(session, found);
   const fix = `Once its change is there: crew landed ${shortId(context.task.id)} COMMIT`;
   return {
     kind: "failed",
@@ -46,15 +46,15 @@ export async function merged(courier: Courier, commit: string): Promise<Delivere
   };
 }
 
-export function closed({ context, delivery }: Courier): Outcome {
+export function closed({ context, delivery }: DeliverySession): Outcome {
   const id = shortId(context.task.id);
   const ways = `Reopen it and: crew retry ${id}. Or give the task up: crew cancel ${id}`;
   return { kind: "parked", reason: `${delivery.pull?.url} was closed without being merged. ${ways}` };
 }
 
 async function conclude(
-  { context, delivery }: Courier,
-  found: Arrived | Extract<Whereabouts, { kind: "unreachable" }>,
+  { context, delivery }: DeliverySession,
+  found: Arrived | Extract<BranchStatus, { kind: "unreachable" }>,
 ): Promise<Delivered | Outcome> {
   if (found.kind === "unreachable") return waitForRemote(context, found.reason);
   const { commit, earlier } = found;

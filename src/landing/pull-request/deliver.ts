@@ -6,77 +6,77 @@ import { shortId } from "../../system/text.js";
 import type { Delivered } from "./arrival.js";
 import { describePull, describeRework, subjectOf } from "./description.js";
 import { conflicted, sendBack } from "./feedback.js";
-import { actOn, lookAgain, needless } from "./follow.js";
-import { type Courier, withCourier } from "./session.js";
-import { newsOf } from "./status.js";
+import { actOn, closeEmptyPull, lookAgain } from "./follow.js";
+import { type DeliverySession, withDeliverySession } from "./session.js";
+import { pullStatus } from "./status.js";
 import { needsRebase, verify } from "./verify.js";
 
 /** Gets the candidate onto the remote and into a pull request, does what that needs now, and pauses. */
 export function deliver(context: StepContext, candidate: Committed): Promise<Delivered | Outcome> {
-  return withCourier(context, async (courier) => {
-    const { forge, delivery } = courier;
-    const news = forge && delivery.pull && (await newsOf({ ...context, forge }, delivery, delivery.pull));
+  return withDeliverySession(context, async (session) => {
+    const { forge, delivery } = session;
+    const status = forge && delivery.pull && (await pullStatus({ ...context, forge }, delivery, delivery.pull));
     // Asked before the push, so that a missing token or a wrong repository leaves no branch behind.
     const found = forge && !delivery.pull ? await forge.findPull(delivery.branch) : null;
-    if (found) courier.keep({ pull: found });
+    if (found) session.keep({ pull: found });
 
     const caught = await context.repository.delivery.catchUp(context.task.id, delivery);
     if (caught.kind === "unreachable") return waitForRemote(context, caught.reason);
     const moved = caught.head !== null && caught.head !== delivery.head;
     // The task's tip may have got there unrecorded: before a crash, or from an agent. It is verified like any other.
     const unverified = caught.kind === "level" && moved && caught.head === candidate.commit;
-    if (moved && !unverified) await courier.save({ head: caught.head, moved_at: Date.now() });
-    const isOver = news?.kind === "merged" || news?.kind === "closed";
+    if (moved && !unverified) await session.save({ head: caught.head, moved_at: Date.now() });
+    const isOver = status?.kind === "merged" || status?.kind === "closed";
     // Before any rework, which would mend the task's own branch and then take the pushed one in again.
     if (!isOver && (await context.repository.delivery.holdsDropped({ ...delivery, head: caught.head }))) {
-      return needsRebase(courier);
+      return needsRebase(session);
     }
     if (caught.kind === "taken") {
       const { head, commit, conflicts: paths } = caught;
       const cause = `Somebody pushed to ${delivery.branch}, and Crew took their commits in.`;
       if (paths.length > 0) return conflicted(context, cause, { commit, paths });
       context.record.remark(cause);
-      const isAboutIt = forge && news?.kind === "feedback" && news.head === head && commit === head;
-      return isAboutIt ? sendBack(courier, forge, candidate, news) : lookAgain(context);
+      const isAboutIt = forge && status?.kind === "feedback" && status.head === head && commit === head;
+      return isAboutIt ? sendBack(session, forge, candidate, status) : lookAgain(context);
     }
 
     const pushes = (caught.unpushed || unverified || delivery.base === null) && !isOver;
-    const stopped = pushes ? await push(courier, candidate) : undefined;
+    const stopped = pushes ? await push(session, candidate) : undefined;
     if (stopped) return stopped;
-    if (!forge) return courier.wait(`It waits to be merged into ${courier.target}.`);
-    await announce(courier, forge);
+    if (!forge) return session.wait(`It waits to be merged into ${session.target}.`);
+    await announce(session, forge);
     // The forge may for a moment go on showing the head before, and what CI said of that.
-    if (news && "head" in news && news.head !== courier.delivery.head) return courier.wait("", news);
-    return !news || pushes ? courier.wait("") : actOn(courier, forge, candidate, news);
+    if (status && "head" in status && status.head !== session.delivery.head) return session.wait("", status);
+    return !status || pushes ? session.wait("") : actOn(session, forge, candidate, status);
   });
 }
 
-async function push(courier: Courier, candidate: Committed): Promise<Delivered | Outcome | undefined> {
-  const { context, delivery } = courier;
-  const verified = await verify(courier, candidate);
-  if (verified.kind === "empty") return needless(courier, verified.commit);
+async function push(session: DeliverySession, candidate: Committed): Promise<Delivered | Outcome | undefined> {
+  const { context, delivery } = session;
+  const verified = await verify(session, candidate);
+  if (verified.kind === "empty") return closeEmptyPull(session, verified.commit);
   if (verified.kind !== "merges") return verified;
-  await courier.save({ base: verified.base });
+  await session.save({ base: verified.base });
   const pushed = await context.repository.delivery.push(context.task.id, verified.tip, delivery.branch);
   if (pushed.kind === "unreachable") return waitForRemote(context, pushed.reason);
   if (pushed.kind === "refused") return { kind: "parked", reason: pushed.reason };
   crashPoint("deliver:pushed");
-  await courier.save({ head: verified.tip, moved_at: Date.now() });
+  await session.save({ head: verified.tip, moved_at: Date.now() });
   context.record.event("pushed", `Pushed ${shortId(verified.tip)} to ${delivery.branch}.`);
   return undefined;
 }
 
 /** Opens the pull request, or tells it what came of a rework. */
-async function announce(courier: Courier, forge: NonNullable<Courier["forge"]>): Promise<void> {
-  const { context, target, delivery } = courier;
+async function announce(session: DeliverySession, forge: NonNullable<DeliverySession["forge"]>): Promise<void> {
+  const { context, target, delivery } = session;
   const { branch, pull, unanswered, head } = delivery;
   if (!pull) {
     const opened = await forge.openPull({ branch, target, title: subjectOf(context), body: describePull(context) });
     crashPoint("deliver:opened");
-    await courier.save({ pull: opened });
+    await session.save({ pull: opened });
     context.record.event("pull_request", `Opened ${opened.url}`);
   } else if (unanswered) {
     await forge.say(pull.number, unanswered.session, describeRework(context, head === unanswered.head ? null : head));
-    await courier.save({ unanswered: null });
+    await session.save({ unanswered: null });
   }
 }

@@ -7,8 +7,8 @@ import { quote } from "../../step-kit/prompt.js";
 import type { Committed } from "../../step-kit/worktree.js";
 import { waitForRemote } from "../../step-kit/worktree.js";
 import { clip, clipMiddle } from "../../system/text.js";
-import type { Courier } from "./session.js";
-import type { News } from "./status.js";
+import type { DeliverySession } from "./session.js";
+import type { PullStatus } from "./status.js";
 
 /** Together they fit in what a prompt quotes of a session, so that nothing counts as heard that was cut out. */
 const REMARKS_CHARS = 12_000;
@@ -20,15 +20,15 @@ const MOST_LOGS = 3;
  * end soon. A reviewer's round is not one, and counts only against the cap on sessions.
  */
 export async function sendBack(
-  courier: Courier,
+  session: DeliverySession,
   forge: Forge,
   { worktree }: Committed,
-  news: Extract<News, { kind: "feedback" }>,
+  status: Extract<PullStatus, { kind: "feedback" }>,
 ): Promise<Outcome> {
-  const { context, delivery } = courier;
+  const { context, delivery } = session;
   const { repository, record, task, workflow } = context;
-  const { failed } = news;
-  const remarks = firstFew(news.remarks);
+  const { failed } = status;
+  const remarks = firstFew(status.remarks);
   const parts = remarks.map(describeRemark);
   const share = LOGS_CHARS / Math.min(failed.length, MOST_LOGS);
   for (const check of failed.slice(0, MOST_LOGS)) parts.push(await describeFailure(context, forge, check, share));
@@ -37,7 +37,7 @@ export async function sendBack(
 
   const caught = await repository.delivery.catchUp(task.id, delivery, { all: true });
   if (caught.kind === "unreachable") return waitForRemote(context, caught.reason);
-  if (caught.kind === "taken") await courier.save({ head: caught.head, moved_at: Date.now() });
+  if (caught.kind === "taken") await session.save({ head: caught.head, moved_at: Date.now() });
   // CI ran on the work merged with the target, and the failure may need both.
   const merge = failed.length > 0 ? await worktree.mergeTarget() : caught;
   if ("conflicts" in merge && merge.conflicts.length > 0) {
@@ -49,8 +49,8 @@ export async function sendBack(
   for (const { author, place, text } of remarks) {
     record.event("note", `${ADVICE_PREFIX}${author}, on ${place?.where ?? "the pull request"}: ${clip(text, 2000)}`);
   }
-  const unanswered = { session: context.sessionId, head: courier.delivery.head };
-  courier.keep({ heard: [...delivery.heard, ...remarks.map(({ id }) => id)], unanswered });
+  const unanswered = { session: context.sessionId, head: session.delivery.head };
+  session.keep({ heard: [...delivery.heard, ...remarks.map(({ id }) => id)], unanswered });
   const notes = [`Not merged: ${delivery.pull?.url} needs more work.`, ...parts].join("\n\n");
   return failed.length > 0
     ? { kind: "rejected", notes }

@@ -6,8 +6,8 @@ import { crashPoint } from "../../system/crash-point.js";
 import { closed, type Delivered, merged } from "./arrival.js";
 import { subjectOf } from "./description.js";
 import { conflicted, sendBack } from "./feedback.js";
-import type { Courier } from "./session.js";
-import type { News } from "./status.js";
+import type { DeliverySession } from "./session.js";
+import type { PullStatus } from "./status.js";
 import { TARGET_MOVED, verify } from "./verify.js";
 
 /** The head moved, the target moved, or a rule forbids it. The next attempt finds out which. */
@@ -15,39 +15,41 @@ const NOT_NOW = [405, 409, 422];
 
 /** Acts on news of a pull request whose branch is level with the task's. */
 export async function actOn(
-  courier: Courier,
+  session: DeliverySession,
   forge: Forge,
   candidate: Committed,
-  news: News,
+  status: PullStatus,
 ): Promise<Delivered | Outcome> {
-  const { context, delivery } = courier;
+  const { context, delivery } = session;
   const number = delivery.pull?.number ?? 0;
-  switch (news.kind) {
+  switch (status.kind) {
     case "none":
-      return courier.wait(news.status);
+      return session.wait(status.status);
     case "merged":
-      return merged(courier, news.commit);
+      return merged(session, status.commit);
     case "closed":
-      return closed(courier);
+      return closed(session);
     case "feedback":
-      return sendBack(courier, forge, candidate, news);
+      return sendBack(session, forge, candidate, status);
     case "conflict": {
       const { commit, conflicts: paths } = await candidate.worktree.mergeTarget();
       if (paths.length > 0) return conflicted(context, TARGET_MOVED, { commit, paths });
       // The repository's own merge drivers can resolve what the forge cannot.
       return commit === candidate.commit
-        ? courier.wait("GitHub sees a conflict that git does not.", news)
+        ? session.wait("GitHub sees a conflict that git does not.", status)
         : lookAgain(context);
     }
     case "behind":
-      return (await attempt(forge.update(number, news.head))) ?? courier.wait("It is being brought up to date.", news);
+      return (
+        (await attempt(forge.update(number, status.head))) ?? session.wait("It is being brought up to date.", status)
+      );
     case "mergeable":
       // One at a time, so that each is checked on the target as the one before has left it.
       return context.repository.exclusively("merge", async () => {
         await context.repository.target({ fetch: true });
-        const verified = await verify(courier, candidate);
-        if (verified.kind === "empty") return needless(courier, verified.commit);
-        return verified.kind === "merges" ? merge(courier, forge, number, news.head) : verified;
+        const verified = await verify(session, candidate);
+        if (verified.kind === "empty") return closeEmptyPull(session, verified.commit);
+        return verified.kind === "merges" ? merge(session, forge, number, status.head) : verified;
       });
   }
 }
@@ -58,7 +60,10 @@ export function lookAgain({ step }: StepContext): Outcome {
 }
 
 /** The branch changes nothing on the target, whose tip is `commit`. */
-export async function needless({ forge, delivery: { pull } }: Courier, commit: string): Promise<Delivered> {
+export async function closeEmptyPull(
+  { forge, delivery: { pull } }: DeliverySession,
+  commit: string,
+): Promise<Delivered> {
   if (forge && pull) {
     const now = await forge.pull(pull.number);
     if (now.state === "merged") throw new ForgeError(`${pull.url} has just been merged.`);
@@ -68,16 +73,21 @@ export async function needless({ forge, delivery: { pull } }: Courier, commit: s
   return { kind: "arrived", commit, changed: false };
 }
 
-async function merge(courier: Courier, forge: Forge, number: number, head: string): Promise<Delivered | Outcome> {
-  const { context } = courier;
+async function merge(
+  session: DeliverySession,
+  forge: Forge,
+  number: number,
+  head: string,
+): Promise<Delivered | Outcome> {
+  const { context } = session;
   const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
   // Throws if the session has been lost, which is all that can fence a merge by the forge.
-  await courier.save({});
+  await session.save({});
   const refused = await attempt(forge.merge(number, { head, method: context.project.merge_method, ...message }));
   if (refused) return refused;
   crashPoint("deliver:merged");
   const pull = await forge.pull(number);
-  return pull.state === "merged" ? merged(courier, pull.commit) : courier.wait("It is being merged.");
+  return pull.state === "merged" ? merged(session, pull.commit) : session.wait("It is being merged.");
 }
 
 async function attempt(request: Promise<void>): Promise<Outcome | undefined> {

@@ -5,10 +5,10 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { type Delivery, deliveryOf } from "../../task/delivery.js";
-import { describeWait, type News } from "./status.js";
+import { describeWait, type PullStatus } from "./status.js";
 
 /** One session's hold on a delivery. */
-export interface Courier {
+export interface DeliverySession {
   context: StepContext;
   /** The target's name on the remote. */
   target: string;
@@ -20,13 +20,13 @@ export interface Courier {
   /** Stored in the transaction that ends the session, so that it holds only if the outcome does. */
   keep(patch: Partial<Delivery>): void;
   /** Pauses until a tick has other news than `seen`. */
-  wait(status: string, seen?: News): Outcome;
+  wait(status: string, seen?: PullStatus): Outcome;
 }
 
 /** Runs `work`. A forge that does not answer becomes a wait that a tick ends, and one that refuses parks the task. */
-export async function withCourier<T>(
+export async function withDeliverySession<T>(
   context: StepContext,
-  work: (courier: Courier) => Promise<T>,
+  work: (session: DeliverySession) => Promise<T>,
 ): Promise<T | Outcome> {
   const { project, repository, record } = context;
   const upstream = await repository.delivery.upstream();
@@ -41,30 +41,30 @@ export async function withCourier<T>(
     if (error instanceof CrewError) return { kind: "parked", reason: error.message };
     throw error;
   }
-  const courier: Courier = {
+  const session: DeliverySession = {
     ...{ context, forge, target: upstream.branch },
     delivery: deliveryOf(context.task, context.history),
     async save(patch) {
-      courier.delivery = { ...courier.delivery, ...patch };
-      await record.save({ delivery: courier.delivery });
+      session.delivery = { ...session.delivery, ...patch };
+      await record.save({ delivery: session.delivery });
     },
     keep(patch) {
-      courier.delivery = { ...courier.delivery, ...patch };
+      session.delivery = { ...session.delivery, ...patch };
     },
     wait: (status, seen) => ({
       kind: "waiting",
-      reason: describeWait(courier.delivery, status),
+      reason: describeWait(session.delivery, status),
       for: { kind: "delivery", seen: seen ? digest(seen) : "" },
     }),
   };
   try {
-    return await work(courier);
+    return await work(session);
   } catch (error) {
     context.signal.throwIfAborted();
     if (!(error instanceof ForgeError)) throw error;
     if (error.status !== undefined) return { kind: "parked", reason: error.message };
     return { kind: "waiting", reason: error.message, for: { kind: "delivery", seen: null } };
   } finally {
-    record.keep({ delivery: courier.delivery });
+    record.keep({ delivery: session.delivery });
   }
 }

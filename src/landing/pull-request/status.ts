@@ -6,7 +6,7 @@ import type { Delivery } from "../../task/delivery.js";
 import type { Repository } from "../../worktree/contract.js";
 
 /** What a pull request needs from Crew. */
-export type News =
+export type PullStatus =
   | { kind: "merged"; commit: string }
   | { kind: "closed" }
   | { kind: "feedback"; head: string; remarks: Remark[]; failed: Check[] }
@@ -30,13 +30,13 @@ const HOLDS = {
 };
 
 /** A tick asks this to learn whether the step should run, and the step to learn what to do. It only reads. */
-export async function newsOf(watch: Watch, delivery: Delivery, { number }: PullRef): Promise<News> {
+export async function pullStatus(watch: Watch, delivery: Delivery, { number }: PullRef): Promise<PullStatus> {
   const { forge, project, settings } = watch;
   const pull = await forge.pull(number);
   if (pull.state === "merged") return { kind: "merged", commit: pull.commit };
   if (pull.state === "closed") return { kind: "closed" };
 
-  const none = (status: string): News => ({ kind: "none", status });
+  const none = (status: string): PullStatus => ({ kind: "none", status });
   const { head, merge, target } = pull;
   // Crew checks and merges against its own target, and GitHub would merge into the other.
   const own = (await watch.repository.delivery.upstream())?.branch ?? target;

@@ -2,25 +2,25 @@ import { describeRed, isChecked, runChecks, waitIfTargetIsRed } from "../../step
 import type { Outcome } from "../../step-kit/outcome.js";
 import { type Committed, unreadyOutcome } from "../../step-kit/worktree.js";
 import { shortId } from "../../system/text.js";
-import type { Trial } from "../../worktree/branch-delivery.js";
+import type { TrialMerge } from "../../worktree/branch-delivery.js";
 import { currentApproval } from "../gates/approval.js";
 import { conflicted } from "./feedback.js";
-import type { Courier } from "./session.js";
+import type { DeliverySession } from "./session.js";
 
 export const TARGET_MOVED = "Not landed: the target branch has moved, and Crew merged it in.";
 
 /** What a local landing asks, in the same order: the checks on the merged tree, and then a person's approval. */
 export async function verify(
-  courier: Courier,
+  session: DeliverySession,
   { worktree, tree }: Committed,
-): Promise<Extract<Trial, { kind: "merges" | "empty" }> | Outcome> {
-  const { context } = courier;
+): Promise<Extract<TrialMerge, { kind: "merges" | "empty" }> | Outcome> {
+  const { context } = session;
   const { repository, task, record, workflow } = context;
   const trial = await repository.delivery.tryMerge(task.id);
   if (trial.kind === "empty") return trial;
   if (trial.kind === "conflict") return conflicted(context, TARGET_MOVED, trial);
   if (trial.kind === "refused") return { kind: "parked", reason: trial.reason };
-  if (trial.rewritten) return carryOver(courier, worktree);
+  if (trial.rewritten) return carryOver(session, worktree);
 
   if (!isChecked(context, trial)) {
     const run = await repository.withCheckout(task.id, trial.commit, (cwd) => runChecks(context, trial, cwd));
@@ -42,15 +42,15 @@ export async function verify(
 }
 
 /** Takes the commits that the target lacks out of the branch. Once that is pushed, only a push by force could. */
-async function carryOver(courier: Courier, worktree: Committed["worktree"]): Promise<Outcome> {
-  const { context, delivery } = courier;
-  if (delivery.head !== null) return needsRebase(courier);
+async function carryOver(session: DeliverySession, worktree: Committed["worktree"]): Promise<Outcome> {
+  const { context, delivery } = session;
+  if (delivery.head !== null) return needsRebase(session);
   const { commit, conflicts: paths } = await worktree.mergeTarget();
   if (paths.length > 0) return conflicted(context, TARGET_MOVED, { commit, paths });
   return { kind: "skipped", reason: "The work was carried over to the target as it now is.", next: context.step.name };
 }
 
-export function needsRebase({ context, delivery }: Courier): Outcome {
+export function needsRebase({ context, delivery }: DeliverySession): Outcome {
   const cause = `${delivery.branch} began from commits that the target does not have, and a merge would bring them in.`;
   const fix = `Rebase the task's own commits onto the target, push them by force, and: crew retry ${shortId(context.task.id)}`;
   return { kind: "parked", reason: `${cause} ${fix}` };

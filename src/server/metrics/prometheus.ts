@@ -2,14 +2,14 @@ import { Counter, Gauge, Registry } from "prom-client";
 import type { Output } from "../../api/actions.js";
 import { PAUSE_CAUSES } from "../../api/dispatch-state.js";
 import { TASK_STATUSES } from "../../api/task.js";
-import type { Pulse } from "./tick-stats.js";
+import type { TickStats } from "./tick-stats.js";
 
 type Sample = [labels: Record<string, string>, value: number];
 
 const LIVE_STATUSES = TASK_STATUSES.filter((status) => status !== "done" && status !== "cancelled");
 
 /** Prometheus text. Every label's value is a member of an enum, and nothing that a person or an agent wrote. */
-export async function renderMetrics(stats: Output<"getstats">, pulse?: Pulse) {
+export async function renderMetrics(stats: Output<"getstats">, tickStats?: TickStats) {
   const registry = new Registry();
   function add(name: string, help: string, given: number | Sample[]): void {
     const samples: Sample[] = typeof given === "number" ? [[{}, given]] : given;
@@ -38,13 +38,13 @@ export async function renderMetrics(stats: Output<"getstats">, pulse?: Pulse) {
   if (stats.last_polled_at) {
     add("last_tick_timestamp_seconds", "When a tick last ended.", Date.parse(stats.last_polled_at) / 1000);
   }
-  if (pulse) {
-    const waits = [...pulse.waits].map(([reason, count]): Sample => [{ reason }, count]);
+  if (tickStats) {
+    const waits = [...tickStats.waits].map(([reason, count]): Sample => [{ reason }, count]);
     add("tasks_waiting", "Tasks that the latest tick left waiting.", waits);
-    add("ticks_total", "Ticks since the daemon started.", pulse.ticks);
-    add("tick_seconds_total", "Time spent in those ticks.", pulse.seconds);
-    add("tick_errors_total", "Errors that single tasks or projects met in those ticks.", pulse.errors);
-    add("last_tick_duration_seconds", "How long the latest tick took.", pulse.lastSeconds);
+    add("ticks_total", "Ticks since the daemon started.", tickStats.ticks);
+    add("tick_seconds_total", "Time spent in those ticks.", tickStats.seconds);
+    add("tick_errors_total", "Errors that single tasks or projects met in those ticks.", tickStats.errors);
+    add("last_tick_duration_seconds", "How long the latest tick took.", tickStats.lastSeconds);
   }
   return { text: await registry.metrics(), contentType: registry.contentType };
 }

@@ -1,7 +1,7 @@
 import type { Decision, WaitCode } from "../../dispatch/decision.js";
 
 /** What the dispatcher in this process knows of its own ticks. */
-export class Pulse {
+export class TickStats {
   ticks = 0;
   seconds = 0;
   lastSeconds = 0;

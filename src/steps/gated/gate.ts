@@ -14,12 +14,12 @@ import { reshape } from "./reshape.js";
 import { enter, leaveAt, sendBack, stepOf } from "./route.js";
 import { driftOf, project, projectionFile } from "./shape/projection.js";
 import { requireFresh } from "./shape/sources.js";
-import { readDossier } from "./state.js";
+import { readGatedState } from "./state.js";
 
 /** Shows the card and takes a person's decision. It reads sessions and files: no model, network or subprocess. */
 export const gate: StepKind = {
   async perform(context) {
-    const { plan } = readDossier(context);
+    const { plan } = readGatedState(context);
     const drifted = plan && reconcile(context, plan);
     if (drifted) return drifted;
     const planned = contractComplete(context);

@@ -10,7 +10,7 @@ import type { Findings, Intake } from "./records.js";
 import { answered } from "./requests.js";
 import { contractProblems } from "./shape/contract.js";
 import { findingsProblems } from "./shape/graph.js";
-import { basisOf, type Dossier, type Past, readDossier } from "./state.js";
+import { basisOf, type GatedHistory, type GatedState, readGatedState } from "./state.js";
 
 export const DISCOVERY_RECEIPT = "discovery";
 export const CONTRACT_RECEIPT = "contract";
@@ -24,26 +24,26 @@ export interface Unmet {
   reason: string;
 }
 
-export type Settled = Dossier & { kind: "met"; intake: Intake };
+export type Settled = GatedState & { kind: "met"; intake: Intake };
 export type Discovered = Settled & { findings: Findings };
-export type Chosen = Discovered & { choice: NonNullable<Dossier["choice"]> };
+export type Chosen = Discovered & { choice: NonNullable<GatedState["choice"]> };
 export type Planned = Chosen & { plan: Plan };
 
 export function unmet(step: GatedKind, guard: string, reason: string): Unmet {
   return { kind: "unmet", step, guard, reason };
 }
 
-export function intakeComplete(past: Past): Settled | Unmet {
-  const dossier = readDossier(past);
-  const { intake } = dossier;
+export function intakeComplete(past: GatedHistory): Settled | Unmet {
+  const state = readGatedState(past);
+  const { intake } = state;
   const owed = (reason: string) => unmet("intake", "intake_complete", reason);
-  if (dossier.escalation) return owed("A product decision is open.");
+  if (state.escalation) return owed("A product decision is open.");
   if (!intake) return owed("The task's objective has not been settled.");
-  if (intake.basis !== dossier.basis) return owed("The task has changed since its objective was settled.");
-  return { ...dossier, kind: "met", intake };
+  if (intake.basis !== state.basis) return owed("The task has changed since its objective was settled.");
+  return { ...state, kind: "met", intake };
 }
 
-export function discoverySufficient(past: Past): Discovered | Unmet {
+export function discoverySufficient(past: GatedHistory): Discovered | Unmet {
   const settled = intakeComplete(past);
   if (settled.kind === "unmet") return settled;
   const { findings } = settled;
@@ -56,14 +56,14 @@ export function discoverySufficient(past: Past): Discovered | Unmet {
   return { ...settled, findings };
 }
 
-export function profileSelected(past: Past): Chosen | Unmet {
+export function profileSelected(past: GatedHistory): Chosen | Unmet {
   const discovered = discoverySufficient(past);
   if (discovered.kind === "unmet") return discovered;
   const { choice } = discovered;
   return choice ? { ...discovered, choice } : unmet("profile", "profile_selected", "Nobody has chosen Quick or Plan.");
 }
 
-export function contractComplete(past: Past): Planned | Unmet {
+export function contractComplete(past: GatedHistory): Planned | Unmet {
   const chosen = profileSelected(past);
   if (chosen.kind === "unmet") return chosen;
   const { plan } = chosen;
@@ -74,7 +74,7 @@ export function contractComplete(past: Past): Planned | Unmet {
 }
 
 /** It takes a person's answer and Gate's receipt, both for this very contract. A landing uses an approval up. */
-export function approvalCurrent(past: Past): Planned | Unmet {
+export function approvalCurrent(past: GatedHistory): Planned | Unmet {
   const planned = contractComplete(past);
   if (planned.kind === "unmet") return planned;
   const { digest: subject } = planned.plan;
@@ -88,7 +88,7 @@ export function policyAsksReview({ gated_review }: Project, risk: Contract["risk
   return gated_review === "always" || (gated_review === "risky" && risk !== "low");
 }
 
-function whyVoid({ task, history }: Past, chosen: Chosen, plan: Plan): string | undefined {
+function whyVoid({ task, history }: GatedHistory, chosen: Chosen, plan: Plan): string | undefined {
   const { contract } = plan;
   const basis = basisOf(chosen.intake, chosen.findings, chosen);
   const sealed = plan.digest === digest(contract) && contract.task_id === task.id;

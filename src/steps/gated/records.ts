@@ -68,7 +68,7 @@ export const escalationSchema = z.object({
 export const reshapeSchema = z.object({ plan: z.string(), reason: z.string() });
 
 export type Intake = z.output<typeof intakeSchema>;
-export type Target = z.output<typeof targetSchema>;
-export type Evidence = z.output<typeof evidenceSchema>;
+export type OpenQuestion = z.output<typeof targetSchema>;
+export type DiscoveredFact = z.output<typeof evidenceSchema>;
 export type Findings = z.output<typeof findingsSchema>;
 export type Escalation = z.output<typeof escalationSchema>;

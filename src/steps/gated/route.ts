@@ -1,4 +1,4 @@
-import type { Stage } from "../../api/lifecycle.js";
+import type { GatedStage } from "../../api/lifecycle.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { CrewError } from "../../system/errors.js";
@@ -34,11 +34,11 @@ export function sendBack(context: StepContext, { step, guard, reason }: Unmet): 
 }
 
 /** Shows the task at this status, from now on. */
-export function enter({ record }: StepContext, status: Stage["status"]): Promise<void> {
+export function enter({ record }: StepContext, status: GatedStage["status"]): Promise<void> {
   return record.save({ stage: { status } });
 }
 
 /** Shows the task at this status once the session has ended. */
-export function leaveAt({ record }: StepContext, status: Stage["status"]): void {
+export function leaveAt({ record }: StepContext, status: GatedStage["status"]): void {
   record.keep({ stage: { status } });
 }

@@ -18,20 +18,20 @@ import { answered } from "./requests.js";
 
 export const OPTION_LETTERS = ["a", "b", "c"];
 
-export type Past = Pick<StepContext, "task" | "project" | "history">;
+export type GatedHistory = Pick<StepContext, "task" | "project" | "history">;
 
-export interface Decision {
+export interface ProductDecision {
   escalation: Escalation;
   /** The question with what was decided. */
   text: string;
 }
 
 /** All that a gated task has settled, as its sessions tell it. Whether each part still holds is for the guards. */
-export interface Dossier {
+export interface GatedState {
   /** What Intake must have worked from in order to be current. */
   basis: string;
   intake: Intake | undefined;
-  decisions: Decision[];
+  decisions: ProductDecision[];
   /** What a person asked to leave out when Discovery's budget was spent. */
   reductions: string[];
   /** The escalation that Intake has not yet closed. */
@@ -43,7 +43,7 @@ export interface Dossier {
   objections: string[];
 }
 
-export function readDossier(past: Past): Dossier {
+export function readGatedState(past: GatedHistory): GatedState {
   const { task, history } = past;
   const decisions = history.flatMap((session) => decisionOn(session, history));
   const reductions = answered(history, "budget").flatMap(({ answer }) =>
@@ -65,7 +65,7 @@ export function readDossier(past: Past): Dossier {
 }
 
 /** The digests that tie a contract to what it was drawn from. A fact that is confirmed anew does not change them. */
-export function basisOf(intake: Intake, findings: Findings, { decisions }: Dossier) {
+export function basisOf(intake: Intake, findings: Findings, { decisions }: GatedState) {
   return {
     intake: digest([intake, decisions.map(({ text }) => text)]),
     evidence: digest(citable(findings)),
@@ -76,7 +76,7 @@ export function citable({ evidence }: Findings): Contract["evidence"] {
   return evidence.map(({ id, fact, sources }) => ({ id, fact, sources: sources.map(({ path }) => path) }));
 }
 
-function decisionOn({ data }: Session, history: readonly Session[]): Decision[] {
+function decisionOn({ data }: Session, history: readonly Session[]): ProductDecision[] {
   const escalation = escalationSchema.safeParse(data.escalation).data;
   const answer = escalation && answered(history, "decision", digest(escalation)).at(-1)?.answer;
   return escalation && answer ? [{ escalation, text: describeDecision(escalation, answer) }] : [];
@@ -87,7 +87,7 @@ function describeDecision({ question, options }: Escalation, { decision, text, b
   return `${question} Decided by ${by}: ${chosen}`;
 }
 
-function choiceOf({ task, project, history }: Past): Dossier["choice"] {
+function choiceOf({ task, project, history }: GatedHistory): GatedState["choice"] {
   if (task.profile === "plan") return { profile: "plan", by: "the task" };
   if (project.gated_profile === "plan") return { profile: "plan", by: "the project's policy" };
   const answer = answered(history, "profile").at(-1)?.answer;

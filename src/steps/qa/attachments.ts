@@ -5,7 +5,7 @@ import { type Composite, manifest } from "../../browser/composites.js";
 import { quote, section } from "../../step-kit/prompt.js";
 import { digest } from "../../system/digest.js";
 import { clip } from "../../system/text.js";
-import type { Comparison } from "./comparison.js";
+import type { BaselineComparison } from "./comparison.js";
 
 /** With more than this in one request, some models refuse pictures as wide as a side-by-side. */
 const MOST_PICTURES = 20;
@@ -13,7 +13,7 @@ const OTHER_WORK =
   "Other work may have shipped between before and after. Do not fail this task for a difference that has nothing to do with it.";
 
 /** The pictures to attach, as they are cited. If not all fit, each frame gets its most telling one first. */
-export function chooseExhibits(evidence: string, composites: readonly Composite[]): string[] {
+export function chooseAttachments(evidence: string, composites: readonly Composite[]): string[] {
   const ranked = composites.flatMap((composite) => {
     if (composite.kind === "skip") return composite.after ? [{ file: composite.after, rank: 0 }] : [];
     const { stem, after, sideBySide, overlay, changedPixels } = composite;
@@ -36,13 +36,13 @@ export function chooseExhibits(evidence: string, composites: readonly Composite[
 }
 
 /** The sections of the prompt that go with the pictures. They hold measurements, and no word on how anything looks. */
-export function describeExhibits(
-  { composites, before, after, exact }: Comparison,
-  exhibits: readonly string[],
+export function describeAttachments(
+  { composites, before, after, exact }: BaselineComparison,
+  attachments: readonly string[],
 ): string[] {
   const paired = composites.some(({ kind }) => kind === "pair");
   const pictures = [
-    `In the order in which they are attached:\n\n${exhibits.map((file, index) => `${index + 1}. ${file}`).join("\n")}`,
+    `In the order in which they are attached:\n\n${attachments.map((file, index) => `${index + 1}. ${file}`).join("\n")}`,
     `A picture that is identical to one of these is left out, and so are the least telling beyond ${MOST_PICTURES}.`,
     paired ? "The manifest gives each pair's changed pixels, and the box around them." : "There is no baseline.",
     quote(manifest(composites)),

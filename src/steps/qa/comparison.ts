@@ -5,9 +5,9 @@ import { mappedTargets, noteBaseline } from "./baseline.js";
 import { BASELINE_NONE, baselineNote } from "./notes.js";
 import { baselineIsForeign, baselineRecord, photograph, type Shot, whyNotCaptured } from "./photograph.js";
 import type { WebRoute } from "./product.js";
-import type { Subject } from "./subject.js";
+import type { ProductVersion } from "./product-version.js";
 
-export interface Comparison {
+export interface BaselineComparison {
   kind: "compared";
   composites: Composite[];
   before: CaptureRecord | undefined;
@@ -20,8 +20,8 @@ export interface Comparison {
 export async function compareWithBaseline(
   context: StepContext,
   route: WebRoute,
-  { commit, base, alone }: Subject,
-): Promise<Comparison | Exclude<Shot, { kind: "captured" }>> {
+  { commit, base, alone }: ProductVersion,
+): Promise<BaselineComparison | Exclude<Shot, { kind: "captured" }>> {
   const targets = mappedTargets(context);
   const waived = baselineNote(context.events)?.startsWith(BASELINE_NONE) === true;
   const foreign = !waived && baselineIsForeign(context);

@@ -7,7 +7,7 @@ import { crashPoint } from "../../system/crash-point.js";
 import { derivedId, digest } from "../../system/digest.js";
 import { clip, listSome, plural, shortId } from "../../system/text.js";
 import { maxFilings, PLAYTEST_WORKFLOW, playtestKey } from "../../workflow/playtest.js";
-import { type Finding, titleKey } from "./findings.js";
+import { type Filing, titleKey } from "./findings.js";
 
 const MOST_TITLES_SHOWN = 150;
 const MOST_CITATIONS = 6;
@@ -48,7 +48,7 @@ export async function filingGuide(context: StepContext): Promise<string> {
  * Files the findings that are new, up to the cap. A task has that many numbered places, and each place a fixed id,
  * so the cap holds over any number of attempts, wherever one of them was killed.
  */
-export async function fileFindings(context: StepContext, findings: Finding[], screenshots: string[]): Promise<void> {
+export async function fileFindings(context: StepContext, findings: Filing[], screenshots: string[]): Promise<void> {
   if (findings.length === 0) return;
   const { task, project, record } = context;
   const cap = maxFilings(context.config, project.id);
@@ -89,7 +89,7 @@ export async function fileFindings(context: StepContext, findings: Finding[], sc
   }
 }
 
-function describeFiling(context: StepContext, finding: Finding, screenshots: string[]) {
+function describeFiling(context: StepContext, finding: Filing, screenshots: string[]) {
   const { task, step, catalog, mask, evidenceDir } = context;
   // Only screenshots that exist are cited. Where she named none, the latest are the likeliest to show it.
   const named = screenshots.filter((file) => finding.description.includes(basename(file)));

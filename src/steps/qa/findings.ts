@@ -8,14 +8,14 @@ const findingSchema = z.object({
   workflow: z.string().nullish(),
 });
 
-export type Finding = z.output<typeof findingSchema>;
+export type Filing = z.output<typeof findingSchema>;
 
 const OPENING = /^[ \t]*(?:`{3,}|~{3,})[ \t]*filings[ \t]*$/gim;
 /** JSON holds no raw line end in a string, so a fence at the start of a line cannot be part of it. */
 const CLOSING = /^[ \t]*(?:`{3,}|~{3,})/m;
 
 /** The tasks that a report asks for. A report without a `filings` block asks for none. */
-export function readFindings(report: string): { findings: Finding[] } | { problem: string } {
+export function readFindings(report: string): { findings: Filing[] } | { problem: string } {
   const [, ...blocks] = normalizeLines(report).split(OPENING);
   const [block] = blocks;
   if (block === undefined) return { findings: [] };

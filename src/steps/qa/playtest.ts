@@ -3,7 +3,7 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { section } from "../../step-kit/prompt.js";
 import { personaOf } from "../../workflow/playtest.js";
 import { routesOf } from "./product.js";
-import { shippedPrompt, tryProduct } from "./trial.js";
+import { shippedPrompt, tryProduct } from "./product-test.js";
 
 /** Walks a journey through the target branch's product. Either verdict completes it: its findings are the result. */
 export async function playtest(context: StepContext): Promise<Outcome> {

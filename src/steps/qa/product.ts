@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Browser } from "playwright-core";
 import type { Project } from "../../api/project.js";
-import { Fence } from "../../browser/fence.js";
 import { findBrowser, withBrowser } from "../../browser/launch.js";
+import { OriginGuard } from "../../browser/origin-guard.js";
 import { withPreview } from "../../browser/preview.js";
 import { gitBarrier } from "../../landing/repository.js";
 import type { StepContext } from "../../step-kit/context.js";
@@ -17,11 +17,11 @@ const LOG_CHARS = 200_000;
 
 export type WebRoute = { kind: "preview"; command: Command } | { kind: "deployed"; url: string };
 /** A way to get at the product. */
-export type Route = WebRoute | { kind: "install"; command: Command };
+export type ProductAccess = WebRoute | { kind: "install"; command: Command };
 
 /** The project's ways, best first: a preview shows exactly the commit in question. */
-export function routesOf({ preview, qa_url, qa_install }: Project): Route[] {
-  const routes: Route[] = [];
+export function routesOf({ preview, qa_url, qa_install }: Project): ProductAccess[] {
+  const routes: ProductAccess[] = [];
   if (preview) routes.push({ kind: "preview", command: preview });
   if (qa_url) routes.push({ kind: "deployed", url: qa_url });
   if (qa_install) routes.push({ kind: "install", command: qa_install });
@@ -34,7 +34,7 @@ export function webRouteOf(project: Project): WebRoute | undefined {
 
 export interface WebProduct {
   browser: Browser;
-  fence: Fence;
+  fence: OriginGuard;
 }
 
 export async function inCheckout<T>(
@@ -57,7 +57,7 @@ export async function withWebProduct<T>(
   const found = findBrowser(settings.browser);
   if (found.kind === "missing") return { kind: "parked", reason: found.reason };
   const browse = <R>(url: string, use: (product: WebProduct) => Promise<R>) => {
-    const fence = new Fence(url, settings.browser.allowOrigins);
+    const fence = new OriginGuard(url, settings.browser.allowOrigins);
     return withBrowser({ executablePath: found.path, fence, scope, signal }, (browser) => use({ browser, fence }));
   };
   if (route.kind === "deployed") return browse(route.url, async (product) => (await outage(product)) ?? work(product));

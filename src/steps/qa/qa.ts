@@ -7,9 +7,9 @@ import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
 import { isExperiential } from "./baseline.js";
 import { playtest } from "./playtest.js";
-import { type Route, routesOf } from "./product.js";
-import { findSubject, type Subject, triesCandidate } from "./subject.js";
-import { tryProduct } from "./trial.js";
+import { type ProductAccess, routesOf } from "./product.js";
+import { tryProduct } from "./product-test.js";
+import { findProductVersion, type ProductVersion, triesCandidate } from "./product-version.js";
 import { visualVerdict } from "./visual-verdict.js";
 
 /** Tries a task's result as a user would: whether it works, and then, for an experiential task, how it looks. */
@@ -31,7 +31,7 @@ export const qa: StepKind = {
         reason: `The task needs a visual verdict, and qa_url shows only what has landed. ${fix}`,
       };
     }
-    const subject = await findSubject(context);
+    const subject = await findProductVersion(context);
     if (subject.kind !== "subject") return subject;
     const mechanical = await tryChange(context, route, subject);
     if (mechanical.kind !== "completed" || !experiential || route.kind === "install") return mechanical;
@@ -39,7 +39,11 @@ export const qa: StepKind = {
   },
 };
 
-async function tryChange(context: StepContext, route: Route, { commit, hash }: Subject): Promise<Outcome> {
+async function tryChange(
+  context: StepContext,
+  route: ProductAccess,
+  { commit, hash }: ProductVersion,
+): Promise<Outcome> {
   const { record, step } = context;
   const { policy, ...judged } = judgementKey(context, step, hash);
   const key = { ...judged, policy: digest([policy, route]) };

@@ -3,17 +3,17 @@ import type { StepKind } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { composePrompt, VERDICT_FORMAT } from "../../step-kit/prompt.js";
 import { routesOf } from "./product.js";
-import { withBench } from "./test-target.js";
+import { withTestTarget } from "./test-target.js";
 
 /** Shows the bug on the target branch as it is, before anybody plans a fix. */
 export const reproduce: StepKind = {
   async perform(context) {
     const { commit } = await context.repository.target({ fetch: true });
-    return withBench(context, routesOf(context.project)[0], commit, async (bench): Promise<Outcome> => {
-      const prompt = composePrompt(context, { sections: [bench.guide], format: [VERDICT_FORMAT], reportsOf: [] });
-      const reply = await askForVerdict(context, { ...bench.call, prompt });
+    return withTestTarget(context, routesOf(context.project)[0], commit, async (testTarget): Promise<Outcome> => {
+      const prompt = composePrompt(context, { sections: [testTarget.guide], format: [VERDICT_FORMAT], reportsOf: [] });
+      const reply = await askForVerdict(context, { ...testTarget.call, prompt });
       if (reply.kind !== "replied") return reply;
-      if (bench.untouched()) context.record.remark("Unverified: the tester opened no page of the product.");
+      if (testTarget.untouched()) context.record.remark("Unverified: the tester opened no page of the product.");
       if (reply.verdict === "PASS") return { kind: "completed", notes: reply.report };
       return { kind: "failed", reason: "The bug could not be reproduced.", notes: reply.report };
     });

@@ -6,10 +6,10 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { bullets, section } from "../../step-kit/prompt.js";
 import { shortId } from "../../system/text.js";
 import type { Tool } from "../../system/tool.js";
-import { inCheckout, type Route, type WebProduct, withWebProduct } from "./product.js";
+import { inCheckout, type ProductAccess, type WebProduct, withWebProduct } from "./product.js";
 
 /** The product, set up for the tester. */
-export interface Bench {
+export interface TestTarget {
   /** Where she works, and with which tools. */
   call: Omit<AgentCall, "prompt">;
   /** The part of her prompt that says how to use it. */
@@ -25,27 +25,33 @@ export function emptyFolder({ tempDir }: StepContext): string {
 }
 
 /** Lends `work` the product as of `commit`. With no route to it, a throwaway checkout has to do. */
-export function withBench<T>(
+export function withTestTarget<T>(
   context: StepContext,
-  route: Route | undefined,
+  route: ProductAccess | undefined,
   commit: string,
-  work: (bench: Bench) => Promise<T>,
+  work: (testTarget: TestTarget) => Promise<T>,
 ): Promise<T | Outcome> {
-  if (!route) return inCheckout(context, commit, (cwd) => work(checkoutBench(cwd)));
+  if (!route) return inCheckout(context, commit, (cwd) => work(checkoutTarget(cwd)));
   if (route.kind !== "install") {
-    return withWebProduct(context, route, commit, async (product) => work(await browserBench(context, product, route)));
+    return withWebProduct(context, route, commit, async (product) =>
+      work(await browserTarget(context, product, route)),
+    );
   }
   // The checkout stays while she works, because some installers only link to it.
   return inCheckout(context, commit, async (cwd): Promise<T | Outcome> => {
     const folder = emptyFolder(context);
     const { ok, summary, output } = await context.run(route.command, cwd, { CREW_QA_DIR: folder });
     return ok
-      ? work(installBench(folder))
+      ? work(installTarget(folder))
       : { kind: "failed", reason: `qa_install failed: ${summary}.`, notes: output };
   });
 }
 
-async function browserBench(context: StepContext, { browser, fence }: WebProduct, route: Route): Promise<Bench> {
+async function browserTarget(
+  context: StepContext,
+  { browser, fence }: WebProduct,
+  route: ProductAccess,
+): Promise<TestTarget> {
   const citeAs = `screenshots/${shortId(context.sessionId)}`;
   const lent = await testerTools(browser, { fence, folder: join(context.evidenceDir, citeAs), citeAs });
   const sighted = (await context.agent.capabilities())?.images !== false;
@@ -69,23 +75,23 @@ async function browserBench(context: StepContext, { browser, fence }: WebProduct
   };
 }
 
-function installBench(folder: string): Bench {
+function installTarget(folder: string): TestTarget {
   const place = { cwd: folder, env: { CREW_QA_DIR: folder } };
-  return shellBench(place, [
+  return shellTarget(place, [
     `It has just been installed in ${folder}, where your shell starts. List the folder to find what a user would run.`,
     "Learn it from its help and its manual. Do not read its program files, or look for its repository.",
   ]);
 }
 
-function checkoutBench(cwd: string): Bench {
-  return shellBench({ cwd }, [
+function checkoutTarget(cwd: string): TestTarget {
+  return shellTarget({ cwd }, [
     `The project has no other way to be tried, so you have a throwaway checkout in ${cwd}. Nothing in it is kept.`,
     "For once you may read it, as far as you need to in order to run the product or call it from a small script.",
     "Run no git command that writes, `git stash` least of all: the repository is shared with its owner.",
   ]);
 }
 
-function shellBench(place: Pick<AgentCall, "cwd">, lines: string[]): Bench {
+function shellTarget(place: Pick<AgentCall, "cwd">, lines: string[]): TestTarget {
   return {
     call: { ...place, ownTools: "all" },
     guide: guide([

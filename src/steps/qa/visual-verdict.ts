@@ -9,15 +9,15 @@ import { taskDigest } from "../../step-kit/receipts.js";
 import { readMarker, withoutVerdict } from "../../step-kit/report.js";
 import { digest } from "../../system/digest.js";
 import { clip } from "../../system/text.js";
-import { chooseExhibits, describeExhibits } from "./attachments.js";
+import { chooseAttachments, describeAttachments } from "./attachments.js";
 import { mappedTargets } from "./baseline.js";
-import { type Comparison, compareWithBaseline } from "./comparison.js";
+import { type BaselineComparison, compareWithBaseline } from "./comparison.js";
 import { notesWith, RENDERING_IMPOSSIBLE, VISUAL_FAIL, VISUAL_PASS } from "./notes.js";
 import { planFor } from "./photograph.js";
 import type { WebRoute } from "./product.js";
-import type { Subject } from "./subject.js";
+import { shippedPrompt } from "./product-test.js";
+import type { ProductVersion } from "./product-version.js";
 import { emptyFolder } from "./test-target.js";
-import { shippedPrompt } from "./trial.js";
 
 const REASON_FORMAT = "If you fail it, include one line that begins `reason:`.";
 
@@ -28,7 +28,7 @@ type Ruling = { kind: "ruled"; note: string; report?: string };
 export async function visualVerdict(
   context: StepContext,
   route: WebRoute,
-  subject: Subject,
+  subject: ProductVersion,
   mechanicalNotes: string,
 ): Promise<Outcome> {
   const plan = describePlan(planFor(context, mappedTargets(context)));
@@ -49,7 +49,7 @@ function withNotes<Unfinished extends { notes?: string }>(outcome: Unfinished, o
 }
 
 /** The latest verdict since the work last changed. A FAIL takes effect once, so that a retry gets a fresh look. */
-async function standingRuling(context: StepContext, { changedAt }: Subject): Promise<Ruling | undefined> {
+async function standingRuling(context: StepContext, { changedAt }: ProductVersion): Promise<Ruling | undefined> {
   const { events } = await context.api.call("gettask", { id: context.task.id });
   const since = Math.max(changedAt, Date.parse(context.task.restarted_at ?? context.task.created_at));
   const latest = notesWith(events, VISUAL_PASS, VISUAL_FAIL).at(-1);
@@ -60,7 +60,7 @@ async function standingRuling(context: StepContext, { changedAt }: Subject): Pro
   return enforced && latest.message.startsWith(VISUAL_FAIL) ? undefined : { kind: "ruled", note: latest.message };
 }
 
-async function rule(context: StepContext, route: WebRoute, subject: Subject): Promise<Ruling | Outcome> {
+async function rule(context: StepContext, route: WebRoute, subject: ProductVersion): Promise<Ruling | Outcome> {
   const comparison = await compareWithBaseline(context, route, subject);
   if (comparison.kind === "uncapturable") {
     return { kind: "ruled", note: clip(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE} ${comparison.reason}`, 2000) };
@@ -74,16 +74,16 @@ async function rule(context: StepContext, route: WebRoute, subject: Subject): Pr
   return askTester(context, comparison);
 }
 
-async function askTester(context: StepContext, comparison: Comparison): Promise<Ruling | Outcome> {
+async function askTester(context: StepContext, comparison: BaselineComparison): Promise<Ruling | Outcome> {
   const { evidenceDir } = context;
-  const exhibits = chooseExhibits(evidenceDir, comparison.composites);
+  const attachments = chooseAttachments(evidenceDir, comparison.composites);
   const prompt = composePrompt(context, {
     instructions: shippedPrompt("visual-verdict.md"),
-    sections: describeExhibits(comparison, exhibits),
+    sections: describeAttachments(comparison, attachments),
     format: [REASON_FORMAT, VERDICT_FORMAT],
     reportsOf: [],
   });
-  const images = exhibits.map((file) => join(evidenceDir, file));
+  const images = attachments.map((file) => join(evidenceDir, file));
   const reply = await askForVerdict(context, { cwd: emptyFolder(context), ownTools: "none", prompt, images });
   if (reply.kind !== "replied") return reply;
 
@@ -101,10 +101,15 @@ async function askTester(context: StepContext, comparison: Comparison): Promise<
   // A pass beside the admission that nothing could be seen is no pass.
   const passed = reply.verdict === "PASS" && !impossible;
   const head = passed ? VISUAL_PASS : `${VISUAL_FAIL} ${clip(reason.replace(/\s+/g, " "), 600) || "no reason given"}`;
-  return { kind: "ruled", note: `${head} ${exhibits.join(" ")}`, report };
+  return { kind: "ruled", note: `${head} ${attachments.join(" ")}`, report };
 }
 
-function enforce({ record, task }: StepContext, { hash }: Subject, { note, report }: Ruling, opening: string): Outcome {
+function enforce(
+  { record, task }: StepContext,
+  { hash }: ProductVersion,
+  { note, report }: Ruling,
+  opening: string,
+): Outcome {
   const passed = note.startsWith(VISUAL_PASS);
   const key = {
     kind: "visual_verdict",

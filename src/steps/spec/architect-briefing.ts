@@ -1,13 +1,13 @@
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
 import { briefRole, describePlan } from "./briefing.js";
-import type { Stage } from "./stage.js";
+import type { SpecContext } from "./context.js";
 
 const MAY_ASK = "The exception is the field `question`, which can reach the owner when your confidence is low.";
 
-export function briefArchitect(stage: Stage): string {
-  const sections = [describeSpecs(stage), describeChecks(stage), describeEarlierDesign(stage)];
-  return briefRole(stage, [...sections, describeAnswers(stage.context)], [MAY_ASK]);
+export function briefArchitect(spec: SpecContext): string {
+  const sections = [describeSpecs(spec), describeChecks(spec), describeEarlierDesign(spec)];
+  return briefRole(spec, [...sections, describeAnswers(spec.context)], [MAY_ASK]);
 }
 
 export function describeAnswers({ history, step }: StepContext): string {
@@ -19,7 +19,7 @@ export function describeAnswers({ history, step }: StepContext): string {
   return section("The owner's answers, which overrule your assumptions", exchanges.join("\n\n"));
 }
 
-function describeSpecs({ openspec }: Stage): string {
+function describeSpecs({ openspec }: SpecContext): string {
   const paths = Object.keys(openspec.mainSpecs());
   return section(
     "Existing specifications",
@@ -28,15 +28,15 @@ function describeSpecs({ openspec }: Stage): string {
 }
 
 /** The repositories for which the owner has set no check. */
-export function uncovered({ bench: { scope } }: Stage): string[] {
+export function uncovered({ bench: { scope } }: SpecContext): string[] {
   return scope.repositories
     .map(({ id }) => id)
     .filter((id) => !scope.checks.some((check) => check.repositoryId === id));
 }
 
-function describeChecks(stage: Stage): string {
-  const { checks } = stage.bench.scope;
-  const bare = uncovered(stage);
+function describeChecks(spec: SpecContext): string {
+  const { checks } = spec.bench.scope;
+  const bare = uncovered(spec);
   return section(
     "Checks",
     joinSections(
@@ -46,7 +46,7 @@ function describeChecks(stage: Stage): string {
   );
 }
 
-function describeEarlierDesign({ context, openspec }: Stage): string {
+function describeEarlierDesign({ context, openspec }: SpecContext): string {
   if (!openspec.has(openspec.folder)) return "";
   const { history, step } = context;
   const since = history.slice(

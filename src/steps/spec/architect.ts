@@ -10,12 +10,12 @@ import { listSome, plural, shortId } from "../../system/text.js";
 import { earlierAttempts, recall } from "../../task/history.js";
 import { briefArchitect, describeAnswers, uncovered } from "./architect-briefing.js";
 import { describePlan } from "./briefing.js";
+import { keepDocuments, type SpecContext, specStep } from "./context.js";
 import { resumable } from "./conversation.js";
 import { type DesignReply, designReplySchema, writeDesign } from "./design.js";
 import { type Design, designKey } from "./gates.js";
 import { differing, fingerprintsSchema, mainSpec } from "./openspec.js";
-import { keepDocuments, type Stage, specStep } from "./stage.js";
-import { onBench } from "./workspace.js";
+import { inWorkspace } from "./workspace.js";
 
 /** The event that has a step's work done afresh, whatever it left. */
 export const INVALIDATED_EVENT = "invalidated";
@@ -29,28 +29,28 @@ const INVESTIGATE = section(
 );
 
 /** Designs the change without touching it. Crew writes the documents, and freezes them. */
-export const architect = specStep(async (stage) => {
-  const unanswered = unansweredQuestion(stage.context);
+export const architect = specStep(async (spec) => {
+  const unanswered = unansweredQuestion(spec.context);
   if (unanswered) return unanswered;
   let reply: DesignReply | undefined;
-  const outcome = await stage.bench.reading(async () => {
-    const asked = await consult(stage);
+  const outcome = await spec.bench.reading(async () => {
+    const asked = await consult(spec);
     if (asked.kind !== "replied") return asked;
     reply = asked.value;
     return { kind: "completed", notes: "" };
   });
-  return outcome.kind === "completed" && reply ? adopt(stage, reply) : outcome;
+  return outcome.kind === "completed" && reply ? adopt(spec, reply) : outcome;
 });
 
-async function consult(stage: Stage) {
-  const { context, bench } = stage;
+async function consult(spec: SpecContext) {
+  const { context, bench } = spec;
   const attempts = earlierAttempts(context);
   const answered = attempts.some(({ answer }) => answer);
   const answers = describeAnswers(context);
   const conversation = resumable(context, answered ? attempts : []);
   const call = {
-    ...onBench(bench, "read"),
-    prompt: briefArchitect(stage),
+    ...inWorkspace(bench, "read"),
+    prompt: briefArchitect(spec),
     resume: conversation && {
       conversation,
       prompt: joinSections(answers, ...whatWentWrong(context), "Send the whole design again, as before."),
@@ -62,14 +62,14 @@ async function consult(stage: Stage) {
   return askForValue(context, followUp(call, { ...first, report: JSON.stringify(first.value) }, INVESTIGATE), schema);
 }
 
-async function adopt(stage: Stage, given: DesignReply): Promise<Outcome> {
-  const { context, openspec, bench } = stage;
+async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
+  const { context, openspec, bench } = spec;
   const doubtful = given.confidence === "low";
   const assumed = doubtful && context.settings.architect.onLowConfidence === "proceed";
-  saveAlteredDocuments(stage);
-  await catchUp(stage);
+  saveAlteredDocuments(spec);
+  await catchUp(spec);
   writeDesign(openspec, given, assumed);
-  const kept = await keepDocuments(stage, `Design ${openspec.change}`);
+  const kept = await keepDocuments(spec, `Design ${openspec.change}`);
   // Taken after the commit, since a hook may format the files.
   const documents = openspec.documents();
   context.record.keep({ documents });
@@ -95,7 +95,7 @@ async function adopt(stage: Stage, given: DesignReply): Promise<Outcome> {
     documents,
     replaces: openspec.fingerprints(specs.map(mainSpec)),
     proposedChecks: given.checks
-      .filter(({ repositoryId }) => uncovered(stage).includes(repositoryId))
+      .filter(({ repositoryId }) => uncovered(spec).includes(repositoryId))
       .map(({ repositoryId, ...command }) => ({ repositoryId, command })),
   };
   const confidence = assumed
@@ -108,7 +108,7 @@ async function adopt(stage: Stage, given: DesignReply): Promise<Outcome> {
 }
 
 /** After an attempt that could commit nothing, the mended `.gitignore` is on the target. An empty branch cannot conflict. */
-async function catchUp({ context, bench: { worktree } }: Stage): Promise<void> {
+async function catchUp({ context, bench: { worktree } }: SpecContext): Promise<void> {
   if (!worktree || earlierAttempts(context).length === 0) return;
   if ((await worktree.change()).paths.length === 0) await worktree.mergeTarget();
 }
@@ -128,7 +128,7 @@ function unansweredQuestion(context: StepContext): Outcome | undefined {
 }
 
 /** An edit to the documents may be a person's, and the new design is about to overwrite it. */
-function saveAlteredDocuments({ context, openspec }: Stage): void {
+function saveAlteredDocuments({ context, openspec }: SpecContext): void {
   const now = openspec.documents();
   const written = recall(context.history, "documents", fingerprintsSchema) ?? {};
   const altered = differing(written, now).filter((path) => path in now);

@@ -2,22 +2,22 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { judgementKey } from "../../step-kit/receipts.js";
 import { listSome, shortId } from "../../system/text.js";
 import { archiveChange } from "./archiving.js";
+import { keepDocuments, type SpecContext, specStep, writing } from "./context.js";
 import { currentReview } from "./gates.js";
 import { mainSpec, specNames } from "./openspec.js";
-import { keepDocuments, type Stage, specStep, writing } from "./stage.js";
 
 /** Makes the reviewed specifications the main ones. Its receipt names the files as they are afterwards. */
-export const archive = specStep(async (stage) => {
-  const { context, openspec } = stage;
-  const reviewed = await currentReview(stage);
+export const archive = specStep(async (spec) => {
+  const { context, openspec } = spec;
+  const reviewed = await currentReview(spec);
   if (reviewed.kind !== "passed") return reviewed;
   const specs = specNames(reviewed.design.documents);
   const replaced = listSome(specs.map(mainSpec), 10);
-  const withheld = approval(stage, reviewed.subject, reviewed.review, replaced);
+  const withheld = approval(spec, reviewed.subject, reviewed.review, replaced);
   if (withheld) return withheld;
 
   const folder = await writing(context, () => archiveChange(context, openspec, specs));
-  const kept = await keepDocuments(stage, `Archive ${openspec.change}`);
+  const kept = await keepDocuments(spec, `Archive ${openspec.change}`);
   if (kept.kind !== "current") return kept;
   const notes = `Wrote ${replaced}. The change's documents are in ${folder}.`;
   context.record.receipt({
@@ -30,7 +30,12 @@ export const archive = specStep(async (stage) => {
 });
 
 /** Null if archiving may go ahead. An approval names one review of one candidate, and lasts as long as that does. */
-function approval({ context, openspec }: Stage, subject: string, review: string, replaced: string): Outcome | null {
+function approval(
+  { context, openspec }: SpecContext,
+  subject: string,
+  review: string,
+  replaced: string,
+): Outcome | null {
   const { history, settings, record, task } = context;
   if (!settings.approvalBeforeArchive) return null;
   const asked = history.findLast(({ request, answer }) => request?.digest === review && answer);

@@ -1,13 +1,13 @@
 import { bullets, composePrompt, quote, section } from "../../step-kit/prompt.js";
 import { describeCommand } from "../../system/command.js";
 import type { PlannedCheck } from "../../task/scope.js";
+import type { SpecContext } from "./context.js";
 import type { Design } from "./gates.js";
-import type { Stage } from "./stage.js";
 
 const LONGEST_DOCUMENT = 40_000;
 
 /** A role's prompt. All three roles read the same request, repositories and criteria. */
-export function briefRole({ context, bench }: Stage, sections: readonly string[], format: string[] = []): string {
+export function briefRole({ context, bench }: SpecContext, sections: readonly string[], format: string[] = []): string {
   const { repositories, requirements } = bench.scope;
   const task = { ...context.task, brief: context.inPlace?.request ?? context.task.brief, acceptance: [] };
   const criteria = requirements.map(
@@ -32,7 +32,7 @@ export function describePlan(plan: readonly PlannedCheck[]): string {
 }
 
 /** The design in full, so that no turn is spent on finding it. */
-export function describeDesign({ openspec }: Stage, { documents }: Design): string {
+export function describeDesign({ openspec }: SpecContext, { documents }: Design): string {
   const quoted = Object.keys(documents).map((path) => {
     const text = openspec.read(path) ?? "";
     const cut = text.length > LONGEST_DOCUMENT ? "\n\nThis is cut. Read the file for the rest." : "";

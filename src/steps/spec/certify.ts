@@ -7,23 +7,27 @@ import { completedOfKind } from "../../task/history.js";
 import { describeChange } from "../review.js";
 import { judge, reviewReplySchema } from "./acceptance.js";
 import { briefRole, describeDesign } from "./briefing.js";
+import { type SpecContext, specStep } from "./context.js";
 import { acceptanceKey, currentVerification, type Design, designKey, type Verification } from "./gates.js";
-import { type Stage, specStep } from "./stage.js";
-import { onBench } from "./workspace.js";
+import { inWorkspace } from "./workspace.js";
 
 /** Has the reviewer certify every criterion, and binds the report to the very files that it read. */
-export const certify = specStep(async (stage) => {
-  const { context, bench } = stage;
-  const verified = await currentVerification(stage);
+export const certify = specStep(async (spec) => {
+  const { context, bench } = spec;
+  const verified = await currentVerification(spec);
   if (verified.kind !== "passed") return verified;
   const { design, verification, subject } = verified;
   const { requirements } = bench.scope;
-  const prompt = await briefReviewer(stage, design, verification);
+  const prompt = await briefReviewer(spec, design, verification);
 
   let report: Acceptance | undefined;
   let designFindings: string[] = [];
   const outcome = await bench.reading(async () => {
-    const reply = await askForValue(context, { ...onBench(bench, "read"), prompt }, reviewReplySchema(requirements));
+    const reply = await askForValue(
+      context,
+      { ...inWorkspace(bench, "read"), prompt },
+      reviewReplySchema(requirements),
+    );
     if (reply.kind !== "replied") return reply;
     designFindings = reply.value.designFindings;
     report = judge(reply.value, requirements, verification, context.settings.review);
@@ -46,8 +50,8 @@ export const certify = specStep(async (stage) => {
   return outcome;
 });
 
-async function briefReviewer(stage: Stage, design: Design, verification: Verification): Promise<string> {
-  const { context, bench } = stage;
+async function briefReviewer(spec: SpecContext, design: Design, verification: Verification): Promise<string> {
+  const { context, bench } = spec;
   const { minScore, aspects } = context.settings.review;
   const floors = Object.entries({ score: minScore, ...aspects }).map(([name, floor]) => `${name}: ${floor}`);
   const changes = (await bench.changes()).map(({ id, change }) => {
@@ -55,8 +59,8 @@ async function briefReviewer(stage: Stage, design: Design, verification: Verific
     return `## ${id}\n\n${change.paths.length > 0 ? describeChange({ ...change, patch }) : "Nothing changed here."}`;
   });
   const claim = completedOfKind(context, "develop").at(-1)?.notes;
-  return briefRole(stage, [
-    describeDesign(stage, design),
+  return briefRole(spec, [
+    describeDesign(spec, design),
     section("The developer's summary, which is only a claim", claim && quote(claim)),
     section("The change", changes.join("\n\n")),
     section("Checks", describeVerification(verification)),

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { bullets } from "../../step-kit/prompt.js";
 import { isInside } from "../../system/files.js";
-import type { Scope } from "../../task/scope.js";
+import type { SpecScope } from "../../task/scope.js";
 import { kebabName, type OpenSpec } from "./openspec.js";
 
 const text = z.string().trim().min(1);
@@ -40,7 +40,7 @@ const replySchema = z.object({
 export type DesignReply = z.output<typeof replySchema>;
 
 /** What the architect must return, held to the frozen scope. */
-export function designReplySchema({ repositories }: Scope): z.ZodType<DesignReply> {
+export function designReplySchema({ repositories }: SpecScope): z.ZodType<DesignReply> {
   return replySchema.superRefine(({ specs, confidence, question, checks }, issues) => {
     const refuse = (message: string, ...path: (string | number)[]) =>
       issues.addIssue({ code: "custom", message, path });

@@ -8,11 +8,11 @@ import { bullets, joinSections, quote, section, whatWentWrong } from "../../step
 import { clip, listSome } from "../../system/text.js";
 import { recall, sentBackBy, sinceLanding } from "../../task/history.js";
 import { briefRole, describeDesign, describePlan } from "./briefing.js";
+import { type SpecContext, specStep, writing } from "./context.js";
 import { resumable } from "./conversation.js";
 import { approvedDesign, type Design, planOf } from "./gates.js";
 import { differing, type Fingerprints, fingerprintsSchema } from "./openspec.js";
-import { type Stage, specStep, writing } from "./stage.js";
-import { onBench } from "./workspace.js";
+import { inWorkspace } from "./workspace.js";
 
 const list = (about: string) => z.array(z.string()).default([]).describe(about);
 
@@ -26,25 +26,25 @@ const summarySchema = z.object({
 });
 
 /** One visit of the developer. Whatever it leaves wrong comes back to it as a rejection, within `maxAttempts`. */
-export const develop = specStep(async (stage) => {
-  const { context } = stage;
-  const approved = approvedDesign(stage);
+export const develop = specStep(async (spec) => {
+  const { context } = spec;
+  const approved = approvedDesign(spec);
   if (approved.kind !== "passed") return approved;
   const round = sinceLastDelivery(context);
-  const mainSpecs = rightfulMainSpecs(stage, since(round, approved.design));
+  const mainSpecs = rightfulMainSpecs(spec, since(round, approved.design));
 
-  const reply = await writing(context, () => context.agent.call(briefDeveloper(stage, approved.design, round)));
+  const reply = await writing(context, () => context.agent.call(briefDeveloper(spec, approved.design, round)));
   if (reply.kind !== "replied") return reply;
   const notes = readSummary(context, reply);
-  const problem = await inspect(stage, approved.design, round, mainSpecs, notes);
+  const problem = await inspect(spec, approved.design, round, mainSpecs, notes);
   if (typeof problem === "object") return problem;
   return problem === "" ? { kind: "completed", notes } : { kind: "rejected", notes: `${problem}\n\n---\n\n${notes}` };
 });
 
-function briefDeveloper(stage: Stage, design: Design, round: readonly Session[]): AgentCall {
-  const { context, bench } = stage;
+function briefDeveloper(spec: SpecContext, design: Design, round: readonly Session[]): AgentCall {
+  const { context, bench } = spec;
   const { first, last } = context.ports;
-  const plan = planOf(stage, design);
+  const plan = planOf(spec, design);
   const schema = jsonSchemaOf(summarySchema);
   const sender = sentBackBy(context);
   const open = round.filter((session) => session !== sender && sendsBack(context, session)).slice(-3);
@@ -55,7 +55,7 @@ function briefDeveloper(stage: Stage, design: Design, round: readonly Session[])
   const place = bullets([
     ...bench.rules,
     `For a server use $PORT (the ports ${first} to ${last} are yours).`,
-    `Tick your tasks in ${stage.openspec.folder}/tasks.md. Change nothing else under openspec/.`,
+    `Tick your tasks in ${spec.openspec.folder}/tasks.md. Change nothing else under openspec/.`,
   ]);
   const checks =
     plan.length > 0
@@ -63,8 +63,8 @@ function briefDeveloper(stage: Stage, design: Design, round: readonly Session[])
       : "There are none, so try your work yourself.";
   const format = `Make it one JSON object that fits this JSON Schema.\n\n${quote(JSON.stringify(schema))}`;
   const prompt = briefRole(
-    stage,
-    [describeDesign(stage, design), section("Where you work", place), section("Checks", checks), earlier],
+    spec,
+    [describeDesign(spec, design), section("Where you work", place), section("Checks", checks), earlier],
     [format],
   );
 
@@ -72,7 +72,7 @@ function briefDeveloper(stage: Stage, design: Design, round: readonly Session[])
   const conversation = resumable(context, since(sinceLanding(context.history), design));
   const reminder = "Go on with the same change, under the same rules, and end with the same kind of JSON summary.";
   const resume = conversation && { conversation, prompt: joinSections(earlier, ...whatWentWrong(context), reminder) };
-  return { ...onBench(bench, "all"), prompt, resume, schema };
+  return { ...inWorkspace(bench, "all"), prompt, resume, schema };
 }
 
 /** The work is in the files, so a summary in prose is recorded as it is and costs no repair turn. */
@@ -89,7 +89,7 @@ function readSummary({ record }: StepContext, reply: AgentReply): string {
 
 /** What the developer must put right, which is empty if nothing. */
 async function inspect(
-  { context, bench, openspec }: Stage,
+  { context, bench, openspec }: SpecContext,
   design: Design,
   round: readonly Session[],
   mainSpecs: Fingerprints,
@@ -117,7 +117,7 @@ async function inspect(
 }
 
 /** As they are now, a person's edits included, but for those that the developer has yet to put back. */
-function rightfulMainSpecs({ openspec }: Stage, sessions: readonly Session[]): Fingerprints {
+function rightfulMainSpecs({ openspec }: SpecContext, sessions: readonly Session[]): Fingerprints {
   const rightful = { ...openspec.mainSpecs(), ...recall(sessions, "rewritten", fingerprintsSchema) };
   return Object.fromEntries(Object.entries(rightful).filter(([, hash]) => hash !== ""));
 }

@@ -11,8 +11,8 @@ import { listSome } from "../../system/text.js";
 import type { PlannedCheck } from "../../task/scope.js";
 import type { Step } from "../../workflow/definition.js";
 import type { SpecKind } from "../../workflow/spec-kinds.js";
+import type { SpecContext } from "./context.js";
 import { differing, fingerprintsSchema, mainSpec, specNames } from "./openspec.js";
-import type { Stage } from "./stage.js";
 
 // Each receipt's policy names the session that gave the one before it. So a step that runs again voids all after it.
 
@@ -39,7 +39,7 @@ type Designed = { kind: "passed"; design: Design };
 type Verified = Designed & { subject: string; verification: Verification };
 
 /** The approved design, if its documents are as the architect left them. */
-export function approvedDesign({ context, openspec }: Stage): Designed | Outcome {
+export function approvedDesign({ context, openspec }: SpecContext): Designed | Outcome {
   const design = latestDesign(context);
   if (!design)
     return backTo(
@@ -53,34 +53,34 @@ export function approvedDesign({ context, openspec }: Stage): Designed | Outcome
 }
 
 /** The approved design, if archiving it would also overwrite nothing that the architect has not seen. */
-export function currentDesign(stage: Stage): Designed | Outcome {
-  const approved = approvedDesign(stage);
+export function currentDesign(spec: SpecContext): Designed | Outcome {
+  const approved = approvedDesign(spec);
   if (approved.kind !== "passed") return approved;
   const { replaces, documents } = approved.design;
-  const moved = differing(replaces, stage.openspec.fingerprints(specNames(documents).map(mainSpec)));
+  const moved = differing(replaces, spec.openspec.fingerprints(specNames(documents).map(mainSpec)));
   if (moved.length === 0) return approved;
-  return backTo(stage.context, "architect", `${listSome(moved, 10)} changed after the design that replaces it.`);
+  return backTo(spec.context, "architect", `${listSome(moved, 10)} changed after the design that replaces it.`);
 }
 
 /** The design and the verification, if both hold for the files as they stand. */
-export async function currentVerification(stage: Stage): Promise<Verified | Outcome> {
-  const current = await stage.bench.current();
+export async function currentVerification(spec: SpecContext): Promise<Verified | Outcome> {
+  const current = await spec.bench.current();
   if (current.kind !== "current") return current;
-  const designed = currentDesign(stage);
+  const designed = currentDesign(spec);
   if (designed.kind !== "passed") return designed;
-  const receipt = latestFor(stage.context, verificationKey(stage, designed.design, current.subject));
+  const receipt = latestFor(spec.context, verificationKey(spec, designed.design, current.subject));
   const verification = verificationSchema.safeParse(receipt?.detail).data;
   if (verification && receipt?.outcome !== "failed") return { ...designed, subject: current.subject, verification };
-  return backTo(stage.context, "verify", "The work as it now stands has not been verified.");
+  return backTo(spec.context, "verify", "The work as it now stands has not been verified.");
 }
 
 /** Every gate before Archive. `review` identifies the one review that passed these files. */
-export async function currentReview(stage: Stage): Promise<(Verified & { review: string }) | Outcome> {
-  const verified = await currentVerification(stage);
+export async function currentReview(spec: SpecContext): Promise<(Verified & { review: string }) | Outcome> {
+  const verified = await currentVerification(spec);
   if (verified.kind !== "passed") return verified;
-  const receipt = latestFor(stage.context, acceptanceKey(stage.context, verified.verification, verified.subject));
+  const receipt = latestFor(spec.context, acceptanceKey(spec.context, verified.verification, verified.subject));
   if (receipt?.outcome === "passed") return { ...verified, review: digest(receipt) };
-  return backTo(stage.context, "certify", "The work as it now stands has not passed review.");
+  return backTo(spec.context, "certify", "The work as it now stands has not passed review.");
 }
 
 function latestDesign(context: StepContext): Design | undefined {
@@ -92,7 +92,7 @@ function latestDesign(context: StepContext): Design | undefined {
 }
 
 /** The owner's checks, and for a repository that has none, those that the architect proposed. */
-export function planOf({ bench }: Stage, { proposedChecks }: Design): PlannedCheck[] {
+export function planOf({ bench }: SpecContext, { proposedChecks }: Design): PlannedCheck[] {
   const { checks } = bench.scope;
   const uncovered = (id: string) => !checks.some(({ repositoryId }) => repositoryId === id);
   return [...checks, ...proposedChecks.filter(({ repositoryId }) => uncovered(repositoryId))];
@@ -102,9 +102,9 @@ export function designKey(context: StepContext, { documents }: Design): ReceiptK
   return judgementKey(context, stepOfKind(context, "architect"), digest(documents));
 }
 
-export function verificationKey(stage: Stage, design: Design, subject: string): ReceiptKey {
-  const { setup, env } = stage.context.project;
-  return { kind: "verification", subject, policy: digest([design.session, planOf(stage, design), setup, env]) };
+export function verificationKey(spec: SpecContext, design: Design, subject: string): ReceiptKey {
+  const { setup, env } = spec.context.project;
+  return { kind: "verification", subject, policy: digest([design.session, planOf(spec, design), setup, env]) };
 }
 
 export function acceptanceKey(context: StepContext, verification: Verification, subject: string): ReceiptKey {

@@ -7,18 +7,18 @@ import { clip, listSome, plural } from "../../system/text.js";
 import { earlierAttempts } from "../../task/history.js";
 import type { PlannedCheck } from "../../task/scope.js";
 import { waitOf } from "../../workflow/waits.js";
+import { type SpecContext, specStep } from "./context.js";
 import { currentDesign, planOf, type Verification, verificationKey } from "./gates.js";
-import { type Stage, specStep } from "./stage.js";
 import type { CheckResult, RunCheck } from "./workspace.js";
 
 type Ran = PlannedCheck & CheckResult;
 
 /** Runs the whole plan, so that one correction can mend all that is red. */
-export const verify = specStep(async (stage) => {
-  const { context, bench, openspec } = stage;
-  const conflict = await catchUpWithTarget(stage);
+export const verify = specStep(async (spec) => {
+  const { context, bench, openspec } = spec;
+  const conflict = await catchUpWithTarget(spec);
   if (conflict) return conflict;
-  const designed = currentDesign(stage);
+  const designed = currentDesign(spec);
   if (designed.kind !== "passed") return designed;
   const open = openspec.openTasks();
   if (open.length > 0) {
@@ -26,14 +26,14 @@ export const verify = specStep(async (stage) => {
     return { kind: "rejected", notes: `${request}\n\n${bullets(open)}` };
   }
 
-  const plan = planOf(stage, designed.design);
-  const checked = await bench.checking((run) => runPlan(stage, plan, run));
+  const plan = planOf(spec, designed.design);
+  const checked = await bench.checking((run) => runPlan(spec, plan, run));
   if (checked.kind !== "current") return checked;
   const red = checked.value.filter(({ ok }) => !ok);
-  const verification = report(stage, checked.value);
+  const verification = report(spec, checked.value);
   const summary = summarise(verification);
   context.record.receipt({
-    ...verificationKey(stage, designed.design, checked.subject),
+    ...verificationKey(spec, designed.design, checked.subject),
     outcome: red.length > 0 ? "failed" : plan.length > 0 ? "passed" : "unverified",
     summary: clip(summary, 2000),
     detail: verification,
@@ -41,10 +41,10 @@ export const verify = specStep(async (stage) => {
   if (!red[0]) return { kind: "completed", notes: summary };
   const findings = red.map((check) => `In ${check.repositoryId}, ${describeRed(check)}`);
   const notes = joinSections(...findings, "Mend the cause. Do not weaken, skip or delete a check.").trim();
-  return (await excuse(stage, red[0])) ?? { kind: "rejected", notes };
+  return (await excuse(spec, red[0])) ?? { kind: "rejected", notes };
 });
 
-async function runPlan({ context, bench }: Stage, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
+async function runPlan({ context, bench }: SpecContext, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
   const ran: Ran[] = [];
   for (const check of plan) {
     const cwd = bench.scope.repositories.find(({ id }) => id === check.repositoryId)?.path ?? bench.workspace.cwd;
@@ -57,7 +57,7 @@ async function runPlan({ context, bench }: Stage, plan: readonly PlannedCheck[],
   return ran;
 }
 
-function report({ context, bench }: Stage, ran: readonly Ran[]): Verification {
+function report({ context, bench }: SpecContext, ran: readonly Ran[]): Verification {
   return {
     session: context.sessionId,
     checks: ran.map(({ repositoryId, command, ok, summary }) => ({
@@ -79,7 +79,7 @@ function summarise({ checks, unverifiedRepositories: bare }: Verification): stri
 }
 
 /** Before the last attempt is spent on a check of the project's, sees whether the target fails it too. */
-async function excuse({ context, bench }: Stage, red: RedCheck): Promise<Outcome | null> {
+async function excuse({ context, bench }: SpecContext, red: RedCheck): Promise<Outcome | null> {
   const { history, task, workflow } = context;
   if (!bench.worktree || bench.scope.checks.length === 0) return null;
   const spent = history.filter(
@@ -90,7 +90,7 @@ async function excuse({ context, bench }: Stage, red: RedCheck): Promise<Outcome
 }
 
 /** After a wait for a red target, brings in the commit that mended it. */
-async function catchUpWithTarget({ context, bench }: Stage): Promise<Outcome | undefined> {
+async function catchUpWithTarget({ context, bench }: SpecContext): Promise<Outcome | undefined> {
   if (!bench.worktree || waitOf(earlierAttempts(context).at(-1))?.kind !== "red_target") return undefined;
   const { commit, conflicts } = await bench.worktree.mergeTarget();
   if (conflicts.length === 0) return undefined;

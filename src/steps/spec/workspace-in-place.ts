@@ -7,7 +7,7 @@ import { recall } from "../../task/history.js";
 import type { InPlaceRun } from "../../task/scope.js";
 import { type InPlace, type InPlaceHost, inPlace, STATE_FOLDER } from "../../worktree/in-place.js";
 import type { Candidate } from "../../worktree/workspace.js";
-import { type Bench, type Current, type RunCheck, subjectOf } from "./workspace.js";
+import { type Current, type RunCheck, type StepWorkspace, subjectOf } from "./workspace.js";
 
 const SNAPSHOTS = "snapshots";
 const SECRET_NAME = /(API|ACCESS|PRIVATE)_?KEY$|TOKEN$|SECRET|PASSWORD|PASSWD/i;
@@ -22,7 +22,7 @@ export function dropSnapshots(home: Home): void {
 }
 
 /** The user's own checkouts. Nothing is committed or undone there, so a change that should not be is only reported. */
-export async function inPlaceBench(context: StepContext, run: InPlaceRun): Promise<Bench> {
+export async function inPlaceWorkspace(context: StepContext, run: InPlaceRun): Promise<StepWorkspace> {
   const { scope, signal, settings, record } = context;
   const workspace = workspaceOf(run, context.home, { scope, signal, timeoutMs: settings.limits.gitTimeoutMs });
   // What the user had not committed when the run began is theirs, and no part of the change.

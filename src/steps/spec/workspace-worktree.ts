@@ -4,10 +4,10 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { openCandidate, openWorktree, readOnly } from "../../step-kit/worktree.js";
 import { commitWork } from "../../step-kit/writing.js";
 import { requirementsOfTask } from "../../task/scope.js";
-import type { Bench } from "./workspace.js";
+import type { StepWorkspace } from "./workspace.js";
 
 /** A task's own worktree, where Crew commits what is written and undoes what should not have been. */
-export async function worktreeBench(context: StepContext): Promise<Bench | Outcome> {
+export async function worktreeWorkspace(context: StepContext): Promise<StepWorkspace | Outcome> {
   const opened = await openWorktree(context);
   if (opened.kind !== "opened") return opened;
   const { worktree } = opened;

@@ -3,7 +3,7 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import type { Fault } from "../../step-kit/writing.js";
 import type { Command, CommandResult } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
-import type { Scope } from "../../task/scope.js";
+import type { SpecScope } from "../../task/scope.js";
 import type { Change, TaskWorktree } from "../../worktree/contract.js";
 import type { Candidate, Workspace } from "../../worktree/workspace.js";
 
@@ -17,9 +17,9 @@ export type CheckResult = CommandResult & { flaky: boolean };
 export type RunCheck = (command: Command, cwd: string) => Promise<CheckResult>;
 
 /** All that differs between working in a task's worktree and in the user's own checkouts. */
-export interface Bench {
+export interface StepWorkspace {
   kind: "bench";
-  scope: Scope;
+  scope: SpecScope;
   workspace: Workspace;
   /** Only a worktree has a target branch to conflict with, or to be red. */
   worktree?: TaskWorktree;
@@ -43,7 +43,7 @@ export function subjectOf(candidate: Candidate): string {
 }
 
 /** The part of an agent call that puts it on the bench. */
-export function onBench({ workspace }: Bench, ownTools: "read" | "all"): Omit<AgentCall, "prompt"> {
+export function inWorkspace({ workspace }: StepWorkspace, ownTools: "read" | "all"): Omit<AgentCall, "prompt"> {
   const roots = workspace.roots.map(({ path }) => path);
   return {
     cwd: workspace.cwd,

@@ -28,7 +28,7 @@ interface Group {
   shared: boolean;
 }
 
-export function useHindrances(open: readonly Card[]): Group[] {
+export function useBlockers(open: readonly Card[]): Group[] {
   const seen = new Map<string, number>();
   const sample = open.filter(({ project, state, status }) => {
     if (status === "running" || status === "blocked") return false;
@@ -46,7 +46,7 @@ export function useHindrances(open: readonly Card[]): Group[] {
   return [...groups.values()];
 }
 
-export function Hindrance({ group: { first, shared } }: { group: Group }) {
+export function Blocker({ group: { first, shared } }: { group: Group }) {
   return (
     <article class="panel item">
       <header>

@@ -7,7 +7,7 @@ import { fileTask } from "../steer/task-form.js";
 import { plural } from "../ui/format.js";
 import { Page, Section } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
-import { Hindrance, Login, useHindrances } from "./blockers.js";
+import { Blocker, Login, useBlockers } from "./blockers.js";
 import { Item } from "./item.js";
 
 const PAGE = 30;
@@ -20,8 +20,8 @@ export function InboxPage() {
   const held = pick(all, project, needsPerson).sort((a, b) => a.updated_at.localeCompare(b.updated_at));
   const open = pick(all, project, isOpen);
   const logins = state?.provider_pauses.filter(({ cause }) => cause === "login") ?? [];
-  const hindrances = useHindrances(open);
-  const obstacles = logins.length + hindrances.length;
+  const blockers = useBlockers(open);
+  const obstacles = logins.length + blockers.length;
   return (
     <Page title="Inbox" kind="narrow">
       {obstacles > 0 && (
@@ -29,8 +29,8 @@ export function InboxPage() {
           {logins.map((pause) => (
             <Login key={pause.provider} pause={pause} />
           ))}
-          {hindrances.map((group) => (
-            <Hindrance key={group.key} group={group} />
+          {blockers.map((group) => (
+            <Blocker key={group.key} group={group} />
           ))}
         </Section>
       )}

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { syncActivity } from "../data/board.js";
-import { announce, useDeed } from "../ui/action.js";
+import { announce, useAction } from "../ui/action.js";
 import { Field, type FieldProps, Form } from "../ui/form.js";
 import { Section } from "../ui/page.js";
 import { Problem } from "../ui/states.js";
@@ -20,7 +20,7 @@ interface Props<Kind extends Setting> {
 /** Settings that are saved together. A field follows the board until it is edited. */
 export function Group<Kind extends Setting>({ title, fields, read, save }: Props<Kind>) {
   const [drafts, setDrafts] = useState<Record<string, string>>({});
-  const deed = useDeed();
+  const deed = useAction();
   const edits = fields.flatMap((field): [Kind, string][] => {
     const draft = drafts[field.name];
     return draft === undefined || draft === read(field) ? [] : [[field, draft]];

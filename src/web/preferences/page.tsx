@@ -4,7 +4,7 @@ import { useCell } from "../data/cell.js";
 import { signOut } from "../data/session.js";
 import { theme } from "../shell/theme.js";
 import { NoProject } from "../steer/no-project.js";
-import { useDeed } from "../ui/action.js";
+import { useAction } from "../ui/action.js";
 import { Segments } from "../ui/form.js";
 import { Page, Section } from "../ui/page.js";
 import { Problem } from "../ui/states.js";
@@ -65,7 +65,7 @@ export function SettingsPage({ project: chosen, part }: { project: string; part:
 }
 
 function ThisBrowser() {
-  const deed = useDeed();
+  const deed = useAction();
   return (
     <Section title="This browser">
       <div class="panel entry">

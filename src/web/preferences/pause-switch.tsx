@@ -1,13 +1,13 @@
 import type { Project } from "../../api/project.js";
 import { isPaused } from "../../api/steering.js";
 import { call } from "../data/api.js";
-import { announce, useDeed } from "../ui/action.js";
+import { announce, useAction } from "../ui/action.js";
 import { Problem } from "../ui/states.js";
 
 export function PauseSwitch({ project }: { project: Project }) {
   const { id, name, repo_path, simultaneity } = project;
   const paused = isPaused(project);
-  const deed = useDeed();
+  const deed = useAction();
   async function flip(): Promise<void> {
     // A project with no slots would stay paused.
     await call("updateproject", { id, quiesced: !paused, ...(simultaneity === 0 && { simultaneity: 1 }) });

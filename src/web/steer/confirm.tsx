@@ -1,4 +1,4 @@
-import { useDeed } from "../ui/action.js";
+import { useAction } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { Problem } from "../ui/states.js";
@@ -15,7 +15,7 @@ export function confirm(props: Props): void {
 }
 
 function Confirm({ title, warning, verb, work }: Props) {
-  const deed = useDeed();
+  const deed = useAction();
   return (
     <Dialog title={title}>
       <Form onSubmit={() => deed.run(() => work().then(closeDialog))}>

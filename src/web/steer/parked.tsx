@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Card } from "../../api/actions/web.js";
-import { useDeed } from "../ui/action.js";
+import { useAction } from "../ui/action.js";
 import { Form } from "../ui/form.js";
 import { Sentence } from "../ui/marks.js";
 import { Problem } from "../ui/states.js";
@@ -10,7 +10,7 @@ import { recover } from "./recover.js";
 /** Why a task is parked or cancelled, and the ways to set it going. */
 export function Parked({ task }: { task: Omit<Card, "session"> }) {
   const [advice, setAdvice] = useState("");
-  const deed = useDeed();
+  const deed = useAction();
   return (
     <Form onSubmit={() => deed.run(() => retry(task.id, { advice }))}>
       <p class="plain message">

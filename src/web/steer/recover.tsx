@@ -1,13 +1,13 @@
 import { useState } from "preact/hooks";
 import type { Task } from "../../api/task.js";
 import { useQuery } from "../data/query.js";
-import { useDeed } from "../ui/action.js";
+import { useAction } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Form } from "../ui/form.js";
 import { Problem } from "../ui/states.js";
 import { retry } from "./moves.js";
 
-type Subject = Pick<Task, "id" | "workflow" | "step" | "status">;
+type Recoverable = Pick<Task, "id" | "workflow" | "step" | "status">;
 
 const CONSEQUENCES: Partial<Record<Task["status"], string>> = {
   running: "The running step is stopped, and its work is kept.",
@@ -15,16 +15,16 @@ const CONSEQUENCES: Partial<Record<Task["status"], string>> = {
   done: "The task is opened again. What it landed stays landed.",
 };
 
-export function recover(task: Subject, advice = ""): void {
+export function recover(task: Recoverable, advice = ""): void {
   dialog.set(<Recover task={task} draft={advice} />);
 }
 
-function Recover({ task, draft }: { task: Subject; draft: string }) {
+function Recover({ task, draft }: { task: Recoverable; draft: string }) {
   const query = useQuery("listworkflows", {}, { version: "" });
   const steps = query.data?.workflows.find(({ name }) => name === task.workflow)?.steps ?? [];
   const [chosen, choose] = useState(task.step);
   const [advice, setAdvice] = useState(draft);
-  const deed = useDeed();
+  const deed = useAction();
   const at = steps.find((step) => step === chosen) ?? steps[0];
   const unknown = query.data && !at ? `There is no workflow called ${task.workflow}. Edit the task first.` : undefined;
   return (

@@ -4,7 +4,7 @@ import type { PendingRequest } from "../../api/task.js";
 import { call } from "../data/api.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
-import { announce, useDeed } from "../ui/action.js";
+import { announce, useAction } from "../ui/action.js";
 import { label, shortId } from "../ui/format.js";
 import { Sentence } from "../ui/marks.js";
 import { Problem } from "../ui/states.js";
@@ -30,7 +30,7 @@ interface Props {
 export function Request({ task, request }: Props) {
   const [text, setText] = useState("");
   const field = useRef<HTMLTextAreaElement>(null);
-  const deed = useDeed();
+  const deed = useAction();
   const decisions = decisionsOf(request);
   const hasPlan = decisions.includes("view");
   const plan = useQuery("getplan", hasPlan ? { task_id: task.id } : null, { version: request.id }).data?.plan;

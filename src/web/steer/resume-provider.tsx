@@ -1,9 +1,9 @@
 import { call } from "../data/api.js";
-import { announce, useDeed } from "../ui/action.js";
+import { announce, useAction } from "../ui/action.js";
 import { Problem } from "../ui/states.js";
 
 export function ResumeProvider({ provider, name }: { provider: string; name: string }) {
-  const deed = useDeed();
+  const deed = useAction();
   const resume = () => call("resumeprovider", { provider }).then(() => announce(`Resumed ${provider}.`));
   return (
     <div class="buttons">

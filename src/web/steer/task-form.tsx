@@ -5,7 +5,7 @@ import { activity, useProject } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
-import { announce, useDeed } from "../ui/action.js";
+import { announce, useAction } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Form } from "../ui/form.js";
 import { shortId } from "../ui/format.js";
@@ -56,7 +56,7 @@ function TaskForm({ task }: { task?: Task }) {
   // Made once, so that sending the form again after a lost reply files nothing twice.
   const [id] = useState(() => task?.id ?? crypto.randomUUID());
   const workflows = useQuery("listworkflows", {}, { version: "" }).data?.workflows ?? [];
-  const deed = useDeed();
+  const deed = useAction();
   const bind = (name: Exclude<keyof Draft, "deps">) => ({
     value: draft[name],
     onChange: (value: string) => setEdits((old) => ({ ...old, [name]: value })),

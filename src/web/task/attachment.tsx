@@ -7,7 +7,7 @@ import { Output } from "./output.js";
 export type EvidenceFile = Reply<"listevidence">["files"][number];
 
 /** One evidence file, as a picture or as text. It has no address of its own, so it can never run as a page. */
-export function Exhibit({ taskId, file, alt }: { taskId: string; file: EvidenceFile; alt: string }) {
+export function Attachment({ taskId, file, alt }: { taskId: string; file: EvidenceFile; alt: string }) {
   const query = useQuery("getevidence", { task_id: taskId, path: file.path }, { version: file.modified_at });
   return (
     <Loaded query={query}>

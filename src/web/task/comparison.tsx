@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { asOptions, Field, Segments } from "../ui/form.js";
 import { Section } from "../ui/page.js";
-import { type EvidenceFile, Exhibit } from "./attachment.js";
+import { Attachment, type EvidenceFile } from "./attachment.js";
 
 interface Pair {
   stem: string;
@@ -36,7 +36,7 @@ export function Comparison({ taskId, pairs }: { taskId: string; pairs: Pair[] })
     <figure>
       <figcaption>{caption}</figcaption>
       {file ? (
-        <Exhibit taskId={taskId} file={file} alt={`${caption}: ${pair.stem}`} />
+        <Attachment taskId={taskId} file={file} alt={`${caption}: ${pair.stem}`} />
       ) : (
         <p class="column-hint">Not captured</p>
       )}

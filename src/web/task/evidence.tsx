@@ -4,7 +4,7 @@ import { fileSize } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Section } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
-import { Exhibit } from "./attachment.js";
+import { Attachment } from "./attachment.js";
 import { Comparison, pairsOf } from "./comparison.js";
 import type { Detail } from "./detail.js";
 
@@ -36,7 +36,7 @@ export function Evidence({ task }: Detail) {
                       </>
                     }
                   >
-                    <Exhibit taskId={task.id} file={file} alt={file.path} />
+                    <Attachment taskId={task.id} file={file} alt={file.path} />
                   </Fold>
                 ))}
               </div>

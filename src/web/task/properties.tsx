@@ -4,7 +4,7 @@ import { cards } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { taskLink } from "../data/route.js";
 import { PRIORITY_OPTIONS } from "../steer/task-form.js";
-import { useDeed } from "../ui/action.js";
+import { useAction } from "../ui/action.js";
 import { fullCost, label, shortId } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { STATUS_TONES, StatusIcon } from "../ui/marks.js";
@@ -14,7 +14,7 @@ import type { Detail } from "./detail.js";
 
 export function Properties({ task, sessions }: Detail) {
   const { lifecycle, status } = task;
-  const deed = useDeed();
+  const deed = useAction();
   const tokens = sessions.reduce((sum, { usage }) => sum + (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0), 0);
   const priority = (
     <select

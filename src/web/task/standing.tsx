@@ -6,7 +6,7 @@ import { Fix } from "../steer/fix.js";
 import { park, retry } from "../steer/moves.js";
 import { Parked } from "../steer/parked.js";
 import { Request } from "../steer/request.js";
-import { useDeed } from "../ui/action.js";
+import { useAction } from "../ui/action.js";
 import { label } from "../ui/format.js";
 import { Sentence, STATUS_TONES, StatusIcon } from "../ui/marks.js";
 import { Problem } from "../ui/states.js";
@@ -30,7 +30,7 @@ function Open({ task, sessions }: Detail) {
   const latest = sessions.at(-1);
   const explanation = useExplanations([task.id]).get(task.id);
   const why = explanation?.status === task.status && explanation.code !== "running" ? explanation : undefined;
-  const deed = useDeed();
+  const deed = useAction();
   const heading =
     task.status === "running" && latest ? (
       <>

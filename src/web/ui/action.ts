@@ -14,7 +14,7 @@ export function announce(text: string, link?: string): void {
 }
 
 /** Something that a person does: it runs once however often they click, and a refusal stays beside the button. */
-export function useDeed() {
+export function useAction() {
   const running = useRef(false);
   const [state, setState] = useState<{ busy: boolean; problem?: string }>({ busy: false });
   async function run(work: () => Promise<unknown>): Promise<void> {

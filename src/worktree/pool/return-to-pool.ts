@@ -16,9 +16,9 @@ import { isInside } from "../../system/files.js";
 import { listPids } from "../../system/process-table.js";
 import { isOn } from "../discover.js";
 import { removeFolder } from "../folder.js";
+import { lstat, type OwnedWorktree } from "../owned.js";
 import type { Entry } from "../registry.js";
 import type { Repo } from "../repo.js";
-import { lstat, type Site } from "../site.js";
 import { scrub } from "./scrub.js";
 import { newSparePath, trimPool } from "./spares.js";
 
@@ -40,11 +40,11 @@ export function canPool(repo: Repo): boolean {
 }
 
 /** Call just after the checkout of `commit`. Git replaces an index and never edits one, so a link preserves it. */
-export function keepOriginal(site: Site, commit: string): Entry["original"] {
-  if (!canPool(site.repo)) return null;
-  const kept = join(site.gitDir, ORIGINAL_INDEX);
+export function keepOriginal(owned: OwnedWorktree, commit: string): Entry["original"] {
+  if (!canPool(owned.repo)) return null;
+  const kept = join(owned.gitDir, ORIGINAL_INDEX);
   try {
-    linkSync(join(site.gitDir, "index"), kept);
+    linkSync(join(owned.gitDir, "index"), kept);
     return { commit, writtenAt: statSync(kept).mtimeMs };
   } catch {
     return null;
@@ -52,18 +52,18 @@ export function keepOriginal(site: Site, commit: string): Entry["original"] {
 }
 
 /** Like `removeFolder`, but what can be proved clean goes to the pool. Whatever is worth keeping must be saved by now. */
-export function recycleFolder(site: Site): Promise<void> {
+export function recycleFolder(owned: OwnedWorktree): Promise<void> {
   // Whatever goes wrong, the tree is deleted instead.
-  return removeFolder(site, (aside) => shelve(site, aside).catch(() => {}));
+  return removeFolder(owned, (aside) => returnToPool(owned, aside).catch(() => {}));
 }
 
-async function shelve(site: Site, aside: string): Promise<void> {
-  const { repo } = site;
-  const { original, copied } = site.entry;
-  const index = join(site.gitDir, ORIGINAL_INDEX);
+async function returnToPool(owned: OwnedWorktree, aside: string): Promise<void> {
+  const { repo } = owned;
+  const { original, copied } = owned.entry;
+  const index = join(owned.gitDir, ORIGINAL_INDEX);
   if (!original || lstat(index)?.mtimeMs !== original.writtenAt) return;
   if (!lstat(aside)?.isDirectory() || isOccupied(aside)) return;
-  const files = await repo.git.at(site.gitDir, aside).withIndex(index).fields(["ls-files", "-z"]);
+  const files = await repo.git.at(owned.gitDir, aside).withIndex(index).fields(["ls-files", "-z"]);
   const spare = newSparePath(repo);
   mkdirSync(join(spare, ".."), { recursive: true, mode: 0o700 });
   mkdirSync(spare);

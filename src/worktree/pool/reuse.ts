@@ -4,7 +4,7 @@ import type { z } from "zod";
 import { diffTrees, overlaps } from "../../git/objects.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { trashOf } from "../folder.js";
-import { lstat, type Site } from "../site.js";
+import { lstat, type OwnedWorktree } from "../owned.js";
 import { discard, emptyBin } from "./bin.js";
 import { canPool, recordSchema } from "./return-to-pool.js";
 import { type Spare, usableSpares } from "./spares.js";
@@ -15,16 +15,16 @@ const CHECKOUT = ["checkout.workers=0", "core.trustctime=true", "core.checkstat=
 type Claimed = z.output<typeof recordSchema> & { index: Buffer };
 
 /** Gives a worktree that has just been added the files of `commit`. Returns the cache folders that came with them. */
-export async function fillWorktree(site: Site, commit: string): Promise<string[]> {
-  const { repo } = site;
-  const checkOut = () => site.git.text(["read-tree", "--reset", "-u", commit], { config: CHECKOUT });
-  const aside = trashOf(site);
-  const spare = canPool(repo) ? claimSpare(site, aside) : null;
+export async function fillWorktree(owned: OwnedWorktree, commit: string): Promise<string[]> {
+  const { repo } = owned;
+  const checkOut = () => owned.git.text(["read-tree", "--reset", "-u", commit], { config: CHECKOUT });
+  const aside = trashOf(owned);
+  const spare = canPool(repo) ? claimSpare(owned, aside) : null;
   if (spare) {
     crashPoint("prepare:spare-taken");
     try {
-      if (isUntouched(spare, aside) && (await fits(site, spare, commit))) {
-        moveIn(site, spare, aside);
+      if (isUntouched(spare, aside) && (await fits(owned, spare, commit))) {
+        moveIn(owned, spare, aside);
         await checkOut();
         return spare.caches;
       }
@@ -32,17 +32,17 @@ export async function fillWorktree(site: Site, commit: string): Promise<string[]
       repo.host.signal?.throwIfAborted();
     }
     // A spare that is no good costs the time of a checkout, and nothing more.
-    const strays = readdirSync(site.path).filter((name) => name !== ".git");
-    for (const path of [aside, ...strays.map((name) => join(site.path, name))]) await discard(repo, path);
-    rmSync(join(site.gitDir, "index"), { force: true });
+    const strays = readdirSync(owned.path).filter((name) => name !== ".git");
+    for (const path of [aside, ...strays.map((name) => join(owned.path, name))]) await discard(repo, path);
+    rmSync(join(owned.gitDir, "index"), { force: true });
     emptyBin(repo);
   }
   await checkOut();
   return [];
 }
 
-function claimSpare(site: Site, aside: string): Claimed | null {
-  for (const spare of usableSpares(site.repo)) {
+function claimSpare(owned: OwnedWorktree, aside: string): Claimed | null {
+  for (const spare of usableSpares(owned.repo)) {
     const claimed = claim(spare, aside);
     if (claimed) return claimed;
   }
@@ -72,17 +72,17 @@ function isUntouched({ names, folders }: Claimed, top: string): boolean {
 }
 
 /** Other attributes can change how every file is written, and a folder that is tracked now is no cache. */
-async function fits({ repo }: Site, spare: Claimed, commit: string): Promise<boolean> {
+async function fits({ repo }: OwnedWorktree, spare: Claimed, commit: string): Promise<boolean> {
   const changed = await diffTrees(repo.git, ["--no-renames", "--name-only"], spare.commit, commit);
   const inCache = (path: string) => spare.caches.some((cache) => overlaps(path, cache));
   return !changed.some((path) => /(^|\/)\.(gitattributes|lfsconfig)$/.test(path) || inCache(path));
 }
 
-function moveIn(site: Site, { index, writtenAt }: Claimed, aside: string): void {
-  const file = join(site.gitDir, "index");
+function moveIn(owned: OwnedWorktree, { index, writtenAt }: Claimed, aside: string): void {
+  const file = join(owned.gitDir, "index");
   writeFileSync(file, index);
   // Git looks twice at a file that is as new as the index. A copy with a later time would hide such an edit.
   utimesSync(file, new Date(), Math.floor(writtenAt / 1000));
-  renameSync(join(site.path, ".git"), join(aside, ".git"));
-  renameSync(aside, site.path);
+  renameSync(join(owned.path, ".git"), join(aside, ".git"));
+  renameSync(aside, owned.path);
 }

@@ -1,8 +1,8 @@
 import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
+import { lstat } from "../owned.js";
 import type { Repo } from "../repo.js";
-import { lstat } from "../site.js";
 import { discard } from "./bin.js";
 
 /** A checkout as Crew made it, before anything ran in it. */

@@ -3,8 +3,8 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../system/digest.js";
 import { codeOf } from "../../system/errors.js";
+import { readIfThere } from "../owned.js";
 import type { Repo } from "../repo.js";
-import { readIfThere } from "../site.js";
 import { moveToBin, namesIn, poolFolder, poolFolders } from "./bin.js";
 
 const MOST_SPARES = 8;

@@ -4,24 +4,24 @@ import { dirname, join, posix } from "node:path";
 import { nulSeparated } from "../../git/git.js";
 import { isInside } from "../../system/files.js";
 import { readText } from "../../system/text.js";
+import { lstat, type OwnedWorktree } from "../owned.js";
 import type { Repo } from "../repo.js";
 import { escapePattern } from "../root.js";
-import { lstat, type Site } from "../site.js";
 import { secretsIn } from "./secrets.js";
 
 const INCLUDE_FILE = ".worktreeinclude";
 const IN_DEPENDENCIES = /(^|\/)node_modules\//;
 
 /** Copies the files that the project asks for from the user's checkout. What is already there stays. */
-export async function copyFiles(site: Site): Promise<void> {
-  const paths = await filesToCopy(site.repo);
+export async function copyFiles(owned: OwnedWorktree): Promise<void> {
+  const paths = await filesToCopy(owned.repo);
   if (paths.length === 0) return;
   // Recorded first: a copy that nothing records could be committed.
-  const drafts = join(site.path, ".crew-copy");
-  site.update({ copied: [...new Set([...site.entry.copied, ...paths, ".crew-copy"])] });
+  const drafts = join(owned.path, ".crew-copy");
+  owned.update({ copied: [...new Set([...owned.entry.copied, ...paths, ".crew-copy"])] });
   for (const path of paths) {
-    const [from, to] = [join(site.repo.top, path), join(site.path, path)];
-    if (lstat(to) || !staysInside(site, dirname(to))) continue;
+    const [from, to] = [join(owned.repo.top, path), join(owned.path, path)];
+    if (lstat(to) || !staysInside(owned, dirname(to))) continue;
     mkdirSync(dirname(to), { recursive: true });
     const stats = statSync(from, { throwIfNoEntry: false });
     if (stats?.isDirectory()) symlinkSync(realpathSync(from), to);
@@ -31,10 +31,10 @@ export async function copyFiles(site: Site): Promise<void> {
   }
 }
 
-export function reportSecrets(site: Site): void {
-  const paths = site.entry.copied.filter((path) => !IN_DEPENDENCIES.test(path));
-  const values = paths.flatMap((path) => [site.path, site.repo.top].flatMap((top) => secretsIn(join(top, path))));
-  if (values.length > 0) site.repo.host.addSecrets([...new Set(values)]);
+export function reportSecrets(owned: OwnedWorktree): void {
+  const paths = owned.entry.copied.filter((path) => !IN_DEPENDENCIES.test(path));
+  const values = paths.flatMap((path) => [owned.path, owned.repo.top].flatMap((top) => secretsIn(join(top, path))));
+  if (values.length > 0) owned.repo.host.addSecrets([...new Set(values)]);
 }
 
 async function filesToCopy(repo: Repo): Promise<string[]> {
@@ -85,7 +85,7 @@ function fromTop(folder: string, pattern: string): string {
 }
 
 /** A tracked symlink on the way could lead a copy out of the worktree. */
-function staysInside(site: Site, folder: string): boolean {
-  if (!lstat(folder)) return staysInside(site, dirname(folder));
-  return existsSync(folder) && statSync(folder).isDirectory() && isInside(site.path, realpathSync(folder));
+function staysInside(owned: OwnedWorktree, folder: string): boolean {
+  if (!lstat(folder)) return staysInside(owned, dirname(folder));
+  return existsSync(folder) && statSync(folder).isDirectory() && isInside(owned.path, realpathSync(folder));
 }

@@ -1,15 +1,15 @@
 import { commitTree, differences, parseRaw } from "../../git/objects.js";
-import type { Site } from "../site.js";
+import type { OwnedWorktree } from "../owned.js";
 import { meetingPoint, undo, withScratchIndex } from "../snapshot.js";
 import { Provisioned } from "./provisioned.js";
 
 /** `head` itself, or a copy of its history from which every provisioned file that someone committed is gone. */
-export async function withoutProvisioned(site: Site, head: string, sign = false): Promise<string> {
-  const { git } = site.repo;
-  const { tip, base } = site.entry;
+export async function withoutProvisioned(owned: OwnedWorktree, head: string, sign = false): Promise<string> {
+  const { git } = owned.repo;
+  const { tip, base } = owned.entry;
   if (head === tip) return head;
-  const provisioned = new Provisioned(site);
-  const range = ["--ignore-missing", head, "--not", tip, base, (await site.repo.target()).ref];
+  const provisioned = new Provisioned(owned);
+  const range = ["--ignore-missing", head, "--not", tip, base, (await owned.repo.target()).ref];
   const listing = await git.text(["rev-list", "--reverse", "--topo-order", "--parents", ...range]);
   const commits = listing
     .split("\n")
@@ -22,11 +22,11 @@ export async function withoutProvisioned(site: Site, head: string, sign = false)
 
   const copies = new Map<string, string>();
   for (const [commit = "", ...oldParents] of commits) {
-    const from = (await meetingPoint(site, commit)) ?? base;
+    const from = (await meetingPoint(owned, commit)) ?? base;
     const unwanted = (await differences(git, from, commit)).filter((difference) => provisioned.has(difference));
     const parents = oldParents.map((parent) => copies.get(parent) ?? parent);
     if (unwanted.length === 0 && !oldParents.some((parent) => copies.has(parent))) continue;
-    const tree = await withScratchIndex(site, async (scratch) => {
+    const tree = await withScratchIndex(owned, async (scratch) => {
       await scratch.text(["read-tree", commit]);
       return undo(scratch, unwanted);
     });

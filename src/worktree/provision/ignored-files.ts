@@ -1,18 +1,18 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { lstat, type Site } from "../site.js";
+import { lstat, type OwnedWorktree } from "../owned.js";
 import { statusOnCopy, withScratchIndex } from "../snapshot.js";
 import { Provisioned } from "./provisioned.js";
 
 /** Whether the worktree has a file that no commit holds, other than those that provisioning left, as it left them. */
-export async function hasStrayFiles(site: Site): Promise<boolean> {
-  const { entries } = await withScratchIndex(site, (git, file) => statusOnCopy(site, git, file, false, "ignored"));
-  const provisioned = new Provisioned(site);
-  const { provisionedAt } = site.entry;
+export async function hasStrayFiles(owned: OwnedWorktree): Promise<boolean> {
+  const { entries } = await withScratchIndex(owned, (git, file) => statusOnCopy(owned, git, file, false, "ignored"));
+  const provisioned = new Provisioned(owned);
+  const { provisionedAt } = owned.entry;
   return entries
     .filter(({ kind }) => kind === "ignored" || kind === "untracked")
     .map(({ path }) => path.replace(/\/$/, ""))
-    .some((path) => !provisioned.hasNew(path) || changedSince(join(site.path, path), provisionedAt));
+    .some((path) => !provisioned.hasNew(path) || changedSince(join(owned.path, path), provisionedAt));
 }
 
 function changedSince(path: string, time: number): boolean {

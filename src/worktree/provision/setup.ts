@@ -4,65 +4,65 @@ import { differences } from "../../git/objects.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { findExecutable } from "../../system/files.js";
 import type { Unready } from "../contract.js";
-import type { Site } from "../site.js";
+import type { OwnedWorktree } from "../owned.js";
 import { stage, statusOnCopy, withScratchIndex } from "../snapshot.js";
 import { dirtOf } from "../submodules.js";
 import { copyFiles, reportSecrets } from "./copy-files.js";
 
 /** Copies files and runs `setup`, noting what they leave behind. Returns null once the site is ready. */
-export async function provision(site: Site, untouched: boolean): Promise<Unready | null> {
-  const { project, host } = site.repo;
-  await recordSetup(site);
-  await copyFiles(site);
-  reportSecrets(site);
+export async function provision(owned: OwnedWorktree, untouched: boolean): Promise<Unready | null> {
+  const { project, host } = owned.repo;
+  await recordSetup(owned);
+  await copyFiles(owned);
+  reportSecrets(owned);
   crashPoint("prepare:copied");
-  const hook = findExecutable(join(hooksFolder(site), "post-checkout"));
+  const hook = findExecutable(join(hooksFolder(owned), "post-checkout"));
   if (project.setup.length > 0 || hook) {
-    site.update({ beforeSetup: untouched ? [] : await changedNow(site) });
-    if (hook) await runCheckoutHook(site);
-    const failure = await runSetup(site);
+    owned.update({ beforeSetup: untouched ? [] : await changedNow(owned) });
+    if (hook) await runCheckoutHook(owned);
+    const failure = await runSetup(owned);
     crashPoint("prepare:set-up");
-    await recordSetup(site);
+    await recordSetup(owned);
     host.signal?.throwIfAborted();
     if (failure) return failure;
   }
-  const hooksPath = site.repo.config.get("core.hookspath");
-  if (hooksPath && !isAbsolute(hooksPath) && !hooksPath.startsWith("~") && !existsSync(hooksFolder(site))) {
+  const hooksPath = owned.repo.config.get("core.hookspath");
+  if (hooksPath && !isAbsolute(hooksPath) && !hooksPath.startsWith("~") && !existsSync(hooksFolder(owned))) {
     host.warn(
       `core.hooksPath is ${hooksPath}, which a new worktree lacks, so the repository's hooks will not run. ` +
         "Add the command that installs them to the project's setup.",
     );
   }
-  site.update({ stage: "ready", provisionedAt: Date.now() });
+  owned.update({ stage: "ready", provisionedAt: Date.now() });
   return null;
 }
 
-export async function provisionAgain(site: Site): Promise<void> {
-  const { provisionedAt } = site.entry;
-  const failure = await provision(site, false);
-  if (failure) site.repo.host.warn(failure.reason);
+export async function provisionAgain(owned: OwnedWorktree): Promise<void> {
+  const { provisionedAt } = owned.entry;
+  const failure = await provision(owned, false);
+  if (failure) owned.repo.host.warn(failure.reason);
   // What has changed since the first time may be an agent's doing, and must still count as a stray.
-  else site.update({ provisionedAt });
+  else owned.update({ provisionedAt });
 }
 
 /** Its failure stops nothing: a worktree that could not be removed for it would stay for ever. */
-export async function tearDown(site: Site): Promise<void> {
-  const { project, host } = site.repo;
-  if (!site.present) return;
+export async function tearDown(owned: OwnedWorktree): Promise<void> {
+  const { project, host } = owned.repo;
+  if (!owned.present) return;
   for (const command of project.teardown) {
-    const result = await host.run(command, existsSync(site.cwd) ? site.cwd : site.path, "teardown");
+    const result = await host.run(command, existsSync(owned.cwd) ? owned.cwd : owned.path, "teardown");
     host.signal?.throwIfAborted();
     if (!result.ok) host.warn(`Teardown failed: ${result.summary}.`);
   }
 }
 
-export function hooksFolder(site: Site): string {
-  return resolve(site.path, site.repo.config.get("core.hookspath") ?? join(site.repo.commonDir, "hooks"));
+export function hooksFolder(owned: OwnedWorktree): string {
+  return resolve(owned.path, owned.repo.config.get("core.hookspath") ?? join(owned.repo.commonDir, "hooks"));
 }
 
-async function runSetup(site: Site): Promise<Unready | null> {
-  for (const command of site.repo.project.setup) {
-    const { ok, summary, output } = await site.repo.host.run(command, site.cwd, "setup");
+async function runSetup(owned: OwnedWorktree): Promise<Unready | null> {
+  for (const command of owned.repo.project.setup) {
+    const { ok, summary, output } = await owned.repo.host.run(command, owned.cwd, "setup");
     if (!ok)
       return { kind: "failed", reason: `Set-up failed: ${summary}. Mend it, or change the project's setup.`, output };
   }
@@ -70,49 +70,49 @@ async function runSetup(site: Site): Promise<Unready | null> {
 }
 
 /** `git worktree add` would have run it, had it made the checkout. */
-async function runCheckoutHook(site: Site): Promise<void> {
-  const { tip } = site.entry;
-  const result = await site.gitWithHooks.run(["hook", "run", "post-checkout", "--", "0".repeat(tip.length), tip, "1"]);
-  if (result.code !== 0) site.repo.host.warn(`The post-checkout hook ${site.git.explain(result)}`);
+async function runCheckoutHook(owned: OwnedWorktree): Promise<void> {
+  const { tip } = owned.entry;
+  const result = await owned.gitWithHooks.run(["hook", "run", "post-checkout", "--", "0".repeat(tip.length), tip, "1"]);
+  if (result.code !== 0) owned.repo.host.warn(`The post-checkout hook ${owned.git.explain(result)}`);
 }
 
-async function changedNow(site: Site): Promise<string[]> {
-  const status = await withScratchIndex(site, (git, file) => statusOnCopy(site, git, file, true));
+async function changedNow(owned: OwnedWorktree): Promise<string[]> {
+  const status = await withScratchIndex(owned, (git, file) => statusOnCopy(owned, git, file, true));
   return status.entries.map(({ path }) => path);
 }
 
 /** Records as provisioned whatever has changed since set-up began, also if that set-up was cut short. */
-export async function recordSetup(site: Site): Promise<void> {
-  const { entry } = site;
+export async function recordSetup(owned: OwnedWorktree): Promise<void> {
+  const { entry } = owned;
   const { beforeSetup, created } = entry;
   if (beforeSetup === null) return;
   const [altered, soiled] = [{ ...entry.altered }, { ...entry.soiled }];
   const before = new Set(beforeSetup);
-  await withScratchIndex(site, async (git, file) => {
-    const status = await statusOnCopy(site, git, file, true, "ignored");
+  await withScratchIndex(owned, async (git, file) => {
+    const status = await statusOnCopy(owned, git, file, true, "ignored");
     const entries = status.entries.filter(({ path }) => !before.has(path));
     const tracked = new Set(entries.filter(({ kind }) => kind === "changed").map(({ path }) => path));
     // Files are listed one by one, so that what the task later adds beside them is still the task's.
     const made = entries
       .filter(({ path }) => !tracked.has(path))
       .map(({ path }) => path.replace(/((^|\/)node_modules\/).*/s, "$1"));
-    const edits = tracked.size > 0 ? await differences(git, "HEAD", await stage(site, git, [...tracked])) : [];
+    const edits = tracked.size > 0 ? await differences(git, "HEAD", await stage(owned, git, [...tracked])) : [];
     for (const { path, oldId, id } of edits.filter(({ path }) => tracked.has(path))) {
       if (/^0+$/.test(oldId)) made.push(path);
       else altered[path] = id;
     }
-    for (const { path } of entries.filter(({ dirtyInside }) => dirtyInside)) soiled[path] = await dirtOf(site, path);
-    site.update({ beforeSetup: null, created: [...new Set([...created, ...made])], altered, soiled });
+    for (const { path } of entries.filter(({ dirtyInside }) => dirtyInside)) soiled[path] = await dirtOf(owned, path);
+    owned.update({ beforeSetup: null, created: [...new Set([...created, ...made])], altered, soiled });
   });
 }
 
 /** Errs towards yes: set-up may have installed hooks since the settings were read. */
-export function hasCommitHooks(site: Site): boolean {
-  const { project, config } = site.repo;
+export function hasCommitHooks(owned: OwnedWorktree): boolean {
+  const { project, config } = owned.repo;
   const hooks = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
   return (
     project.setup.length > 0 ||
     config.has("core.hookspath") ||
-    hooks.some((hook) => existsSync(join(hooksFolder(site), hook)))
+    hooks.some((hook) => existsSync(join(hooksFolder(owned), hook)))
   );
 }

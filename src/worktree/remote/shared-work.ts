@@ -3,13 +3,13 @@ import { CrewError } from "../../system/errors.js";
 import { moveTo } from "../branch.js";
 import { cleanup } from "../cleanup.js";
 import type { Unready } from "../contract.js";
+import { branchOf, findOwned, OwnedWorktree } from "../owned.js";
 import { prepare } from "../prepare.js";
 import type { Entry } from "../registry.js";
-import { mend } from "../repair.js";
+import { repair } from "../repair.js";
 import type { Repo } from "../repo.js";
 import { listRescues, rescueWorktree } from "../rescue.js";
 import { ensureRoot } from "../root.js";
-import { branchOf, findSite, Site } from "../site.js";
 import { takeSnapshot } from "../snapshot.js";
 import { fetchTarget, targetTip } from "../target.js";
 import type { SharedWork, Trouble, Work } from "./contract.js";
@@ -43,18 +43,18 @@ export function sharedWork(load: () => Promise<Repo>): SharedWork {
 
 /** Only the accepted tip is known to hold no provisioned file. Whatever came after it travels as a rescue. */
 async function pack(repo: Repo, taskId: string): Promise<Work | null> {
-  const site = findSite(repo, taskId);
-  if (!site || site.entry.stage === "removing") return null;
-  const hasFiles = site.present && site.entry.stage !== "creating";
-  if (hasFiles) await mend(site);
-  const { base, tip, conflict, reverted, turn } = site.entry;
+  const owned = findOwned(repo, taskId);
+  if (!owned || owned.entry.stage === "removing") return null;
+  const hasFiles = owned.present && owned.entry.stage !== "creating";
+  if (hasFiles) await repair(owned);
+  const { base, tip, conflict, reverted, turn } = owned.entry;
   const work = { base, tip, conflict, reverted, turn, edits: null, tree: (await requireCommit(repo.git, tip)).tree };
-  const snapshot = hasFiles ? await takeSnapshot(site, { thorough: true }) : null;
+  const snapshot = hasFiles ? await takeSnapshot(owned, { thorough: true }) : null;
   if (!snapshot || snapshot.tree === work.tree) return work;
   return {
     ...work,
     tree: snapshot.tree,
-    edits: await rescueWorktree(site, snapshot, "Uncommitted when a step ended."),
+    edits: await rescueWorktree(owned, snapshot, "Uncommitted when a step ended."),
   };
 }
 
@@ -111,27 +111,33 @@ async function receive(repo: Repo, taskId: string, work: Work | null, sent: Set<
   // The target was rewritten under a task that has no commit of its own. It starts from the new tip.
   if (!(await resolveCommit(repo.git, work.tip))) return null;
 
-  let site = await checkOut(repo, taskId, fields);
-  if (!(site instanceof Site) && work.tip === work.base && !edits && (await targetTip(repo)).commit !== work.base) {
+  let owned = await checkOut(repo, taskId, fields);
+  if (
+    !(owned instanceof OwnedWorktree) &&
+    work.tip === work.base &&
+    !edits &&
+    (await targetTip(repo)).commit !== work.base
+  ) {
     // What mends set-up may be a later commit on the target. With no work to keep, the task starts from there.
     if ((await release(repo, taskId, [tree])) === null) return null;
   }
-  if (!(site instanceof Site) && site.kind === "failed" && work.tip !== work.base) {
+  if (!(owned instanceof OwnedWorktree) && owned.kind === "failed" && work.tip !== work.base) {
     // The work itself may break set-up, as a conflict in a manifest does, and only an agent can mend that.
-    repo.host.warn(`Set-up failed on the task's work, and ran on the commit that it began at. ${site.reason}`);
+    repo.host.warn(`Set-up failed on the task's work, and ran on the commit that it began at. ${owned.reason}`);
     await release(repo, taskId, [(await requireCommit(repo.git, work.tip)).tree]);
-    site = await checkOut(repo, taskId, { base: work.base, tip: work.base });
-    if (site instanceof Site) await moveTo(site, await takeSnapshot(site, { thorough: true }), work.tip, fields);
+    owned = await checkOut(repo, taskId, { base: work.base, tip: work.base });
+    if (owned instanceof OwnedWorktree)
+      await moveTo(owned, await takeSnapshot(owned, { thorough: true }), work.tip, fields);
   }
-  if (!(site instanceof Site)) {
-    if (site.kind === "unreachable") return site;
-    throw new CrewError([site.reason, site.output].filter(Boolean).join("\n\n"));
+  if (!(owned instanceof OwnedWorktree)) {
+    if (owned.kind === "unreachable") return owned;
+    throw new CrewError([owned.reason, owned.output].filter(Boolean).join("\n\n"));
   }
   if (!edits) return null;
   // The gentle way keeps set-up's edits to tracked files, unless the task has changed those too.
-  const gently = await site.git.run(["read-tree", "-m", "-u", work.tip, tree]);
-  if (gently.code !== 0) await site.git.text(["read-tree", "--reset", "-u", tree]);
-  await site.git.text(["read-tree", "--reset", work.tip]);
+  const gently = await owned.git.run(["read-tree", "-m", "-u", work.tip, tree]);
+  if (gently.code !== 0) await owned.git.text(["read-tree", "--reset", "-u", tree]);
+  await owned.git.text(["read-tree", "--reset", work.tip]);
   return null;
 }
 
@@ -139,14 +145,14 @@ async function checkOut(
   repo: Repo,
   taskId: string,
   fields: Partial<Entry> & Pick<Entry, "base" | "tip">,
-): Promise<Site | Unready> {
+): Promise<OwnedWorktree | Unready> {
   await ensureRoot(repo);
   const owner = { taskId, project: repo.project.id, repository: repo.commonDir };
   const entry = repo.registry.write(taskId, { ...fields, ...owner, stage: "creating" });
   await repo.git.text(["update-ref", `refs/heads/${branchOf(taskId)}`, entry.tip]);
   const prepared = await prepare(repo, taskId);
   if (prepared.kind === "failed" || prepared.kind === "unreachable") return prepared;
-  return findSite(repo, taskId) ?? { kind: "failed", reason: "The worktree could not be made." };
+  return findOwned(repo, taskId) ?? { kind: "failed", reason: "The worktree could not be made." };
 }
 
 async function release(repo: Repo, taskId: string, known: readonly string[]): Promise<string | null> {

@@ -4,7 +4,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, writeSync }
 import { join } from "node:path";
 import { build } from "rolldown";
 import { afterEach, expect, it, vi } from "vitest";
-import { keepHouse } from "../../../src/admin/storage/housekeeping.js";
+import { runMaintenance } from "../../../src/admin/storage/housekeeping.js";
 import { ApiError } from "../../../src/api/errors.js";
 import { loadSetup } from "../../../src/app/setup.js";
 import { tryLock } from "../../../src/system/lock.js";
@@ -23,7 +23,7 @@ async function setUp(storage) {
   const crew = await makeCrew({ settings: { storage } });
   const { home } = crew;
   const log = createLogger({ file: home.logFile });
-  const tidy = (api = crew.api) => keepHouse({ ...loadSetup(home), home, api, log });
+  const tidy = (api = crew.api) => runMaintenance({ ...loadSetup(home), home, api, log });
   async function withEvidence(state, data) {
     const id = await crew.add(state);
     const { session } = await crew.api.call("claimtask", { id, step: "QA", identity: "hazel", after: null });

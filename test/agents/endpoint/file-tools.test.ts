@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { existsSync, linkSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { Fence, PathRefused } from "../../../src/agents/endpoint/fence.js";
 import { fileTools } from "../../../src/agents/endpoint/file-tools.js";
+import { PathGuard, PathRefused } from "../../../src/agents/endpoint/path-guard.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 import { WRITING } from "./support.js";
 
@@ -18,7 +18,7 @@ function workspace(files = {}) {
   symlinkSync(join(outside, "file"), join(cwd, "out-file"));
   symlinkSync(join(outside, "new"), join(cwd, "dangling"));
   symlinkSync(".git", join(cwd, "meta"));
-  const fence = new Fence({ cwd, roots: [cwd, second], hidden: [base, join(cwd, "home")], stateDir: scratch() });
+  const fence = new PathGuard({ cwd, roots: [cwd, second], hidden: [base, join(cwd, "home")], stateDir: scratch() });
   const tools = fileTools(fence, WRITING, new AbortController().signal);
   const use = async (name, input) => (await tools.find((tool) => tool.name === name).call(input)).text;
   return { cwd, second, outside, use, content: (name) => readFileSync(join(cwd, name), "utf8") };

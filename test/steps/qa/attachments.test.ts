@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { capturePlan } from "../../../src/browser/capture-plan.js";
-import { chooseExhibits } from "../../../src/steps/qa/attachments.js";
+import { chooseAttachments } from "../../../src/steps/qa/attachments.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 it("shows every target on both devices when there are too many pictures to attach", () => {
@@ -11,9 +11,9 @@ it("shows every target on both devices when there are too many pictures to attac
     writeFiles(evidence, Object.fromEntries(Object.values(files).map((name) => [name, name])));
     return { kind: "pair", stem, changedPixels: 9, ...files };
   });
-  const exhibits = chooseExhibits(evidence, composites);
-  expect(exhibits).toHaveLength(20);
+  const attachments = chooseAttachments(evidence, composites);
+  expect(attachments).toHaveLength(20);
   for (const stem of stems.filter((name) => name.endsWith("target"))) {
-    expect(exhibits).toContain(`${stem}-sidebyside.png`);
+    expect(attachments).toContain(`${stem}-sidebyside.png`);
   }
 });

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { z } from "zod";
 import type { Project } from "../../../api/project.js";
 import { gitBarrier } from "../../../landing/repository.js";
-import { castingsFor } from "../../../settings/roles.js";
+import { providerChoices } from "../../../settings/roles.js";
 import { askForValue } from "../../../step-kit/asking.js";
 import type { Agent } from "../../../step-kit/context.js";
 import { bullets, joinSections, section } from "../../../step-kit/prompt.js";
@@ -13,9 +13,9 @@ import { tryLock } from "../../../system/lock.js";
 import { packagePath } from "../../../system/package.js";
 import { readText } from "../../../system/text.js";
 import { conventionSchema, type Profile } from "../../../task/profile.js";
-import { occupyPremises, type Premises, secretsOf } from "../../../task/resources.js";
+import { acquireResources, secretsOf, type TaskResources } from "../../../task/resources.js";
 import type { Crew } from "../../../worker/crew.js";
-import { openSite } from "../../../worker/site.js";
+import { openEnvironment } from "../../../worker/environment.js";
 import { note, warn } from "../../output/output.js";
 import { type Draft, questionSchema } from "./draft.js";
 
@@ -28,7 +28,7 @@ interface Visit {
   crew: Crew;
   /** Stands where a task's id would, for the lock, the processes and the checkout. No task is filed. */
   id: string;
-  premises: Premises;
+  resources: TaskResources;
   signal: AbortSignal;
 }
 
@@ -38,19 +38,19 @@ export async function discover(crew: Crew, project: Project, present: Profile | 
   const id = derivedId(["profile", project.id]);
   const lock = tryLock(home.taskLock(id));
   if (!lock) throw new CrewError(`Another crew profile init is reading ${project.id}. Wait for it to end.`);
-  const premises = await occupyPremises(home, id);
+  const resources = await acquireResources(home, id);
   try {
-    premises.masker.add(...secretsOf(home, settings, project));
+    resources.masker.add(...secretsOf(home, settings, project));
     // Reading needs no dependencies installed, and no secrets copied in.
     const bare = { ...project, setup: [], teardown: [], copy_files: [] };
-    const { repository } = openSite({ project: bare, settings, premises, warn, signal });
+    const { repository } = openEnvironment({ project: bare, settings, resources, warn, signal });
     const { commit } = await repository.target({ fetch: true });
-    const visit = { crew, id, premises, signal };
+    const visit = { crew, id, resources, signal };
     const read = await repository.withCheckout(id, commit, (cwd) => readConventions(visit, cwd, present));
-    if (read.kind === "done") return premises.masker.maskAll(read.value);
+    if (read.kind === "done") return resources.masker.maskAll(read.value);
     throw new CrewError(`Cannot check ${project.id} out: ${read.reason}`);
   } finally {
-    await premises.vacate();
+    await resources.release();
     rmSync(home.agentState(id), { recursive: true, force: true });
     lock.release();
   }
@@ -72,7 +72,7 @@ async function readConventions(visit: Visit, cwd: string, present: Profile | und
   });
   const reply = await askForValue({ agent: architect(visit) }, { cwd, ownTools: "read", prompt }, schema);
   if (reply.kind !== "replied") {
-    const reason = visit.premises.masker.mask("reason" in reply ? reply.reason : reply.kind);
+    const reason = visit.resources.masker.mask("reason" in reply ? reply.reason : reply.kind);
     throw new CrewError(`The discovery did not finish, and nothing was written. ${reason}`);
   }
   const local = present?.local ?? [];
@@ -81,13 +81,13 @@ async function readConventions(visit: Visit, cwd: string, present: Profile | und
   return { shared, local, questions: reply.value.questions.map((question) => ({ ...question, answer: null })) };
 }
 
-function architect({ crew, id, premises, signal }: Visit): Agent {
-  const [casting] = castingsFor(crew.settings, "architect");
-  const executor = casting && crew.executors.get(casting.provider);
-  if (!casting || !executor) throw new CrewError("No agent CLI is on PATH, and no provider is set. See: crew doctor");
+function architect({ crew, id, resources, signal }: Visit): Agent {
+  const [choice] = providerChoices(crew.settings, "architect");
+  const executor = choice && crew.executors.get(choice.provider);
+  if (!choice || !executor) throw new CrewError("No agent CLI is on PATH, and no provider is set. See: crew doctor");
   const missing = executor.unavailable?.();
   if (missing) throw new CrewError(missing);
-  const { provider, model, maxTurns } = casting;
+  const { provider, model, maxTurns } = choice;
   const stateDir = crew.home.agentState(id, provider);
   mkdirSync(stateDir, { recursive: true });
   return {
@@ -101,8 +101,8 @@ function architect({ crew, id, premises, signal }: Visit): Agent {
         roots: [call.cwd],
         hidden: [crew.home.root],
         limits: crew.settings.limits,
-        env: { ...premises.variables, ...gitBarrier(call.cwd) },
-        scope: premises.scope,
+        env: { ...resources.variables, ...gitBarrier(call.cwd) },
+        scope: resources.scope,
         onEvent() {},
       });
       if (usage.costUsd !== null) note(`The call cost $${usage.costUsd.toFixed(2)}.`);

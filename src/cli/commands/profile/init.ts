@@ -14,7 +14,7 @@ import {
   readProfile,
   writeJson,
 } from "../../../task/profile.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { confirm, interruption, isInteractive } from "../../input.js";
 import { findProject } from "../../lookup.js";
 import { EXIT, note, oneLine, paint, print, printJson } from "../../output/output.js";
@@ -33,11 +33,11 @@ interface Options {
 type Place = Owner & { project: Project };
 
 /** Only a yes at the terminal, or `--approve` with the draft's digest, publishes anything. */
-export async function initProfile(desk: Desk, options: Options): Promise<number> {
-  const place = { home: desk.home, project: await findProject(await desk.api(), options.project) };
+export async function initProfile(context: CommandContext, options: Options): Promise<number> {
+  const place = { home: context.home, project: await findProject(await context.api(), options.project) };
   const file = profileFiles(place).draft;
   const asks = isInteractive() && !options.json && options.approve === undefined;
-  let draft = await openDraft(desk, place, options);
+  let draft = await openDraft(context, place, options);
   writeJson(file, draft);
   for (const pair of options.answer ?? []) {
     const [, id, text] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
@@ -54,7 +54,7 @@ export async function initProfile(desk: Desk, options: Options): Promise<number>
     ? await confirm(`Publish this profile (${shortDigest(digest)})?`, false)
     : names(options, digest);
   if (approved) {
-    const lock = desk.home.path("profiles", place.project.id, "lock");
+    const lock = context.home.path("profiles", place.project.id, "lock");
     await withLock(lock, async () => publishProfile(place, profile, approver()));
     rmSync(file, { force: true });
   }
@@ -65,7 +65,7 @@ export async function initProfile(desk: Desk, options: Options): Promise<number>
   return approved ? EXIT.success : EXIT.needsPerson;
 }
 
-async function openDraft(desk: Desk, place: Place, options: Options): Promise<Draft> {
+async function openDraft(context: CommandContext, place: Place, options: Options): Promise<Draft> {
   const state = readProfile(place);
   const present = state.kind === "none" ? undefined : state.profile;
   if (options.fromFile) {
@@ -78,7 +78,7 @@ async function openDraft(desk: Desk, place: Place, options: Options): Promise<Dr
   if (options.approve !== undefined) throw new CrewError("There is no draft to approve. Make one: crew profile init");
   note(`Reading ${place.project.id}. This takes an agent a few minutes.`);
   const { discover } = await import("./discover.js");
-  return discover(await desk.crew(), place.project, present, interruption());
+  return discover(await context.crew(), place.project, present, interruption());
 }
 
 function keptDraft(place: Place): Draft | undefined {

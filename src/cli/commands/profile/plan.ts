@@ -4,12 +4,12 @@ import { approvalCurrent } from "../../../steps/gated/guards.js";
 import { CrewError } from "../../../system/errors.js";
 import { shortId } from "../../../system/text.js";
 import { isCurrent } from "../../../workflow/next-move.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { findProject, findTask } from "../../lookup.js";
 import { note, print, printJson } from "../../output/output.js";
 
-export async function showPlan(desk: Desk, given: string, { json }: { json?: boolean }): Promise<void> {
-  const api = await desk.api();
+export async function showPlan(context: CommandContext, given: string, { json }: { json?: boolean }): Promise<void> {
+  const api = await context.api();
   const { task, sessions } = await findTask(api, given);
   const history = sessions.filter((session) => isCurrent(task, session));
   const plan = latestPlan(history);

@@ -1,11 +1,14 @@
 import { shortDigest } from "../../../api/plan-views.js";
 import { type Owner, type Profile, profileFiles, readProfile } from "../../../task/profile.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { findProject } from "../../lookup.js";
 import { EXIT, type Line, oneLine, paint, print, printJson } from "../../output/output.js";
 
-export async function showProfile(desk: Desk, options: { project?: string; json?: boolean }): Promise<number> {
-  const owner = { home: desk.home, project: await findProject(await desk.api(), options.project) };
+export async function showProfile(
+  context: CommandContext,
+  options: { project?: string; json?: boolean },
+): Promise<number> {
+  const owner = { home: context.home, project: await findProject(await context.api(), options.project) };
   const state = readProfile(owner);
   if (options.json) printJson(state);
   else if (state.kind === "none") print(`${owner.project.id} has no profile. Make one with: crew profile init`);

@@ -5,7 +5,7 @@ import { type Project, projectSchema } from "../../../api/project.js";
 import { type Command, describeCommand } from "../../../system/command.js";
 import { CrewError, describeIssues } from "../../../system/errors.js";
 import { listSome } from "../../../system/text.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { confirm, isInteractive } from "../../input.js";
 import { findProject, realPath } from "../../lookup.js";
 import { type Line, note, paint, printJson, say, warn } from "../../output/output.js";
@@ -23,16 +23,16 @@ interface Options {
   json?: boolean;
 }
 
-export async function add(desk: Desk, path: string | undefined, options: Options): Promise<void> {
+export async function add(context: CommandContext, path: string | undefined, options: Options): Promise<void> {
   const { json, try: trial, ...choices } = options;
   const detected = await detectProject(resolve(path ?? "."), { target_branch: choices.branch, push: choices.push });
-  const api = await desk.api();
+  const api = await context.api();
   const { projects } = await api.call("listprojects", {});
   const known = projects.find(({ repo_path }) => realPath(repo_path) === detected.path);
   if (known) {
     const already = `${detected.path} is already registered, as ${known.id}. Change it with: crew project set ${known.id} FIELD VALUE`;
     if (Object.keys(choices).length > 0) throw new CrewError(already);
-    if (trial) await mustPass(desk, known, detected, "");
+    if (trial) await mustPass(context, known, detected, "");
     return json ? printJson({ project: known, created: false }) : say(already);
   }
   const taken = projects.map(({ id }) => id);
@@ -42,7 +42,7 @@ export async function add(desk: Desk, path: string | undefined, options: Options
     );
   }
 
-  const { delivery, doubt } = await detectDelivery(desk, detected);
+  const { delivery, doubt } = await detectDelivery(context, detected);
   const draft = projectSchema.safeParse({
     id: choices.id ?? slugFor(detected.path, taken),
     repo_path: detected.path,
@@ -61,7 +61,7 @@ export async function add(desk: Desk, path: string | undefined, options: Options
   const question = "Try the set-up and checks once, in a throwaway checkout?";
   if (runnable && (trial ?? (isInteractive() && !json && (await confirm(question, true))))) {
     const ways = "Mend that, or give other commands with --setup and --check, or register it as it is with --no-try.";
-    await mustPass(desk, planned, detected, ` Nothing was registered.\n${ways}`);
+    await mustPass(context, planned, detected, ` Nothing was registered.\n${ways}`);
   }
   const { id, repo_path, target_branch, push, setup, checks, worktree_root } = planned;
   const { project } = await api.call("createproject", {
@@ -85,7 +85,7 @@ export async function add(desk: Desk, path: string | undefined, options: Options
     const fix = `commit them, or: crew project set ${id} allow_dirty true`;
     warn(`There are uncommitted changes (${listSome(detected.uncommitted)}). Tasks wait until you ${fix}`);
   }
-  if (desk.remoteUrl !== undefined)
+  if (context.remoteUrl !== undefined)
     warn(`The board is remote. The daemon must find the repository at ${repo_path} too.`);
 }
 
@@ -93,9 +93,14 @@ function commandsOf(words: string[] | undefined): unknown[] | undefined {
   return words?.filter((word) => word !== "none").map(readCommand);
 }
 
-async function mustPass(desk: Desk, project: Project, { target }: Detected, otherwise: string): Promise<void> {
+async function mustPass(
+  context: CommandContext,
+  project: Project,
+  { target }: Detected,
+  otherwise: string,
+): Promise<void> {
   const { tryCommands } = await import("./trial.js");
-  const failure = await tryCommands(desk, project, target.commit);
+  const failure = await tryCommands(context, project, target.commit);
   if (failure) throw new CrewError(`In a fresh checkout of ${target.branch}: ${failure}${otherwise}`);
   note(paint("green", "The set-up and checks pass."), "");
 }

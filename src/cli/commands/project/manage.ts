@@ -4,7 +4,7 @@ import { isPaused } from "../../../api/steering.js";
 import { allTasks } from "../../../app/queries/tasks.js";
 import { CrewError } from "../../../system/errors.js";
 import { plural } from "../../../system/text.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { confirm, isInteractive } from "../../input.js";
 import { findProject } from "../../lookup.js";
 import { type Line, paint, print, printJson } from "../../output/output.js";
@@ -27,8 +27,8 @@ interface Options {
   json?: boolean;
 }
 
-export async function list(desk: Desk, options: Options): Promise<void> {
-  const { projects } = await (await desk.api()).call("listprojects", {});
+export async function list(context: CommandContext, options: Options): Promise<void> {
+  const { projects } = await (await context.api()).call("listprojects", {});
   if (options.json) return printJson({ projects });
   if (projects.length === 0) return print("There is no project yet. Register one: crew project add PATH");
   print(
@@ -42,29 +42,35 @@ export async function list(desk: Desk, options: Options): Promise<void> {
   );
 }
 
-export async function show(desk: Desk, given: string | undefined, options: Options): Promise<void> {
-  const project = await findProject(await desk.api(), given, "after `show`");
+export async function show(context: CommandContext, given: string | undefined, options: Options): Promise<void> {
+  const project = await findProject(await context.api(), given, "after `show`");
   if (options.json) printJson({ project });
   else print(...describeFields(project));
 }
 
-export async function set(desk: Desk, given: string, name: string, words: string[], options: Options): Promise<void> {
-  const api = await desk.api();
+export async function set(
+  context: CommandContext,
+  given: string,
+  name: string,
+  words: string[],
+  options: Options,
+): Promise<void> {
+  const api = await context.api();
   const before = await findProject(api, given);
-  const local = desk.remoteUrl === undefined;
+  const local = context.remoteUrl === undefined;
   const isPath = local && PATH_FIELDS.includes(name.replaceAll("-", "_"));
   const { field, value } = readField(
     name,
     isPath ? words.map((word) => (word === "none" ? word : resolve(word))) : words,
   );
-  if (local && TARGET_FIELDS.includes(field)) await requireTarget(desk, { ...before, [field]: value }, field);
+  if (local && TARGET_FIELDS.includes(field)) await requireTarget(context, { ...before, [field]: value }, field);
   const { project } = await api.call("updateproject", { id: before.id, [field]: value });
   if (options.json) printJson({ project });
   else print(...describeFields(project, field));
 }
 
 /** Hosts work from the remote, whose branches the checkout at repo_path may never have fetched. */
-async function requireTarget({ home, settings }: Desk, project: Project, field: string): Promise<void> {
+async function requireTarget({ home, settings }: CommandContext, project: Project, field: string): Promise<void> {
   if (field === "repo_path" || settings.launcher.kind === "local" || project.repo_url === null) {
     const { detectProject } = await import("../../../admin/detect/project.js");
     await detectProject(project.repo_path, { target_branch: project.target_branch, push: project.push });
@@ -75,8 +81,12 @@ async function requireTarget({ home, settings }: Desk, project: Project, field: 
   }
 }
 
-export async function remove(desk: Desk, given: string, options: Options & { yes?: boolean }): Promise<void> {
-  const api = await desk.api();
+export async function remove(
+  context: CommandContext,
+  given: string,
+  options: Options & { yes?: boolean },
+): Promise<void> {
+  const api = await context.api();
   const project = await findProject(api, given);
   const { id } = project;
   const tasks = await allTasks(api, { project: id });
@@ -87,10 +97,10 @@ export async function remove(desk: Desk, given: string, options: Options & { yes
     if (!isInteractive() && open > 0) throw new CrewError(`${loss} Add --yes to go on.`);
   }
   const reply = await api.call("deleteproject", { id });
-  if (desk.remoteUrl === undefined) {
+  if (context.remoteUrl === undefined) {
     const { repositoryOf } = await import("../../../dispatch/repositories.js");
     // No tick will come back for its spare worktrees. The repository may be gone, and they with it.
-    await desk
+    await context
       .crew()
       .then((crew) => repositoryOf(crew, project).trimPool("all"))
       .catch(() => {});

@@ -2,32 +2,34 @@ import type { Task } from "../../../api/task.js";
 import { CrewError } from "../../../system/errors.js";
 import { type Lock, tryLock } from "../../../system/lock.js";
 import { shortId } from "../../../system/text.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { interruption } from "../../input.js";
 import { EXIT, note, paint, print, printJson } from "../../output/output.js";
 import { requestWithCommands } from "../../output/request.js";
 import { indent } from "../../output/table.js";
 import { describeEntry } from "../../output/transcript.js";
-import { atSite, findLocalTask, prepareByHand } from "./site.js";
+import { findLocalTask, prepareByHand, withLockedTask } from "./locked-task.js";
 
 interface Options {
   json?: boolean;
 }
 
-export async function prepare(desk: Desk, given: string, options: Options): Promise<void> {
-  const found = await findLocalTask(desk, given);
+export async function prepare(context: CommandContext, given: string, options: Options): Promise<void> {
+  const found = await findLocalTask(context, given);
   const { task, project } = found;
-  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(desk, task), signal: interruption() };
-  const { path, cwd, branch } = await atSite(desk, tenancy, ({ repository }) => prepareByHand(desk, repository, found));
+  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(context, task), signal: interruption() };
+  const { path, cwd, branch } = await withLockedTask(context, tenancy, ({ repository }) =>
+    prepareByHand(context, repository, found),
+  );
   if (options.json) printJson({ task_id: task.id, path, cwd, branch });
   else print(cwd);
 }
 
-export async function cleanup(desk: Desk, given: string, options: Options): Promise<number> {
-  const { task, project } = await findLocalTask(desk, given);
+export async function cleanup(context: CommandContext, given: string, options: Options): Promise<number> {
+  const { task, project } = await findLocalTask(context, given);
   const id = shortId(task.id);
-  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(desk, task), signal: interruption() };
-  const result = await atSite(desk, tenancy, ({ repository }) => repository.cleanup(task.id));
+  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(context, task), signal: interruption() };
+  const result = await withLockedTask(context, tenancy, ({ repository }) => repository.cleanup(task.id));
   if (options.json) printJson(result);
   else if (result.kind === "kept") throw new CrewError(`The worktree of ${id} was kept: ${result.reason}`);
   else if (result.kind === "absent") print(`Task ${id} has no worktree.`);
@@ -38,12 +40,12 @@ export async function cleanup(desk: Desk, given: string, options: Options): Prom
   return result.kind === "kept" ? EXIT.failure : EXIT.success;
 }
 
-export async function integrate(desk: Desk, given: string, options: Options): Promise<number> {
-  const { task, project } = await findLocalTask(desk, given);
+export async function integrate(context: CommandContext, given: string, options: Options): Promise<number> {
+  const { task, project } = await findLocalTask(context, given);
   const [{ integrateByHand }, { repositoryOf }, crew] = await Promise.all([
     import("../../../dispatch/by-hand.js"),
     import("../../../dispatch/repositories.js"),
-    desk.crew(),
+    context.crew(),
   ]);
   // An empty branch integrates as a success, which would close a task that nobody has worked on.
   if (task.status !== "running" && !(await repositoryOf(crew, project).status(task.id))) {
@@ -62,7 +64,7 @@ export async function integrate(desk: Desk, given: string, options: Options): Pr
   return landed ? EXIT.success : session.request ? EXIT.needsPerson : EXIT.failure;
 }
 
-function lockUnlessBusy({ home }: Desk, task: Task): Lock {
+function lockUnlessBusy({ home }: CommandContext, task: Task): Lock {
   const lock = task.status === "running" ? null : tryLock(home.taskLock(task.id));
   if (lock) return lock;
   const id = shortId(task.id);

@@ -5,22 +5,22 @@ import { sweepProject } from "../../../dispatch/sweep.js";
 import { CrewError } from "../../../system/errors.js";
 import { listSome, plural, shortId } from "../../../system/text.js";
 import type { Crew } from "../../../worker/crew.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { findProject } from "../../lookup.js";
 import { EXIT, paint, print, printJson, warn } from "../../output/output.js";
 import { headline, idOf } from "../../output/standing.js";
 import { fields, indent, table } from "../../output/table.js";
 import { moment } from "../../output/time.js";
-import { findLocalTask } from "./site.js";
+import { findLocalTask } from "./locked-task.js";
 
 interface Options {
   project?: string;
   json?: boolean;
 }
 
-export async function status(desk: Desk, given: string, options: Options): Promise<void> {
-  const { task, project } = await findLocalTask(desk, given);
-  const worktree = await repositoryOf(await desk.crew(), project).status(task.id);
+export async function status(context: CommandContext, given: string, options: Options): Promise<void> {
+  const { task, project } = await findLocalTask(context, given);
+  const worktree = await repositoryOf(await context.crew(), project).status(task.id);
   if (options.json) return printJson({ worktree });
   if (!worktree)
     return print(`Task ${shortId(task.id)} has no worktree. Make one: crew worktree prepare ${shortId(task.id)}`);
@@ -40,8 +40,8 @@ export async function status(desk: Desk, given: string, options: Options): Promi
   );
 }
 
-export async function list(desk: Desk, options: Options): Promise<number> {
-  const { found: worktrees, code } = await acrossProjects(desk, options, (crew, project) =>
+export async function list(context: CommandContext, options: Options): Promise<number> {
+  const { found: worktrees, code } = await acrossProjects(context, options, (crew, project) =>
     repositoryOf(crew, project).list(),
   );
   if (options.json) printJson({ worktrees });
@@ -58,8 +58,8 @@ export async function list(desk: Desk, options: Options): Promise<number> {
   return code;
 }
 
-export async function sweep(desk: Desk, options: Options): Promise<number> {
-  const { found: reports, code } = await acrossProjects(desk, options, async (crew, project) => [
+export async function sweep(context: CommandContext, options: Options): Promise<number> {
+  const { found: reports, code } = await acrossProjects(context, options, async (crew, project) => [
     await sweepProject(crew, project),
   ]);
   const lines = reports.flatMap(({ removed, kept, foreign }) => [
@@ -73,8 +73,10 @@ export async function sweep(desk: Desk, options: Options): Promise<number> {
 }
 
 /** The task is matched against the refs and not the board, since a rescue outlives a task that was deleted. */
-export async function rescued(desk: Desk, given: string | undefined, options: Options): Promise<number> {
-  const { found, code } = await acrossProjects(desk, options, (crew, project) => repositoryOf(crew, project).rescued());
+export async function rescued(context: CommandContext, given: string | undefined, options: Options): Promise<number> {
+  const { found, code } = await acrossProjects(context, options, (crew, project) =>
+    repositoryOf(crew, project).rescued(),
+  );
   // Projects in one repository see the same refs.
   const rescues = [...new Map(found.map((one) => [one.ref, one])).values()].filter(({ taskId }) =>
     taskId.startsWith(given?.toLowerCase() ?? ""),
@@ -95,8 +97,12 @@ export async function rescued(desk: Desk, given: string | undefined, options: Op
 }
 
 /** One broken repository fails the command, and hides nothing of the others. */
-async function acrossProjects<T>(desk: Desk, options: Options, look: (crew: Crew, project: Project) => Promise<T[]>) {
-  const crew = await desk.crew();
+async function acrossProjects<T>(
+  context: CommandContext,
+  options: Options,
+  look: (crew: Crew, project: Project) => Promise<T[]>,
+) {
+  const crew = await context.crew();
   const { api } = crew;
   const projects = options.project
     ? [await findProject(api, options.project)]

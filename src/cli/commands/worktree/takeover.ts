@@ -5,14 +5,14 @@ import { sinceLanding } from "../../../task/history.js";
 import { takeTaskLock } from "../../../task/lock.js";
 import { workflowOf } from "../../../workflow/catalog.js";
 import { isCurrent } from "../../../workflow/next-move.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { interruption } from "../../input.js";
 import { note, paint, print, printJson } from "../../output/output.js";
-import { atSite, findLocalTask, prepareByHand } from "./site.js";
+import { findLocalTask, prepareByHand, withLockedTask } from "./locked-task.js";
 
-export async function takeover(desk: Desk, given: string, options: { json?: boolean }): Promise<void> {
-  const api = await desk.api();
-  const found = await findLocalTask(desk, given);
+export async function takeover(context: CommandContext, given: string, options: { json?: boolean }): Promise<void> {
+  const api = await context.api();
+  const found = await findLocalTask(context, given);
   const { task, project } = found;
   const task_id = task.id;
   const id = shortId(task_id);
@@ -21,7 +21,7 @@ export async function takeover(desk: Desk, given: string, options: { json?: bool
   if (task.cancelled_at) throw new CrewError(`Task ${id} is cancelled. Bring it back first: crew retry ${id}`);
 
   const sessions = (await api.call("gettask", { task_id })).sessions.filter((session) => isCurrent(task, session));
-  const workflow = workflowOf(await desk.catalog(), task);
+  const workflow = workflowOf(await context.catalog(), task);
   const rework = workflow?.reworkTarget;
   const since = sinceLanding(sessions);
   const reworking =
@@ -39,9 +39,11 @@ export async function takeover(desk: Desk, given: string, options: { json?: bool
   if (settled_sessions > 0) note(paint("dim", "Waiting for the agent to stop."));
 
   const signal = interruption();
-  const lock = await takeTaskLock(desk.home, task_id, signal);
-  const { path, cwd, branch } = await atSite(desk, { project, taskId: task_id, lock, signal }, ({ repository }) =>
-    prepareByHand(desk, repository, found),
+  const lock = await takeTaskLock(context.home, task_id, signal);
+  const { path, cwd, branch } = await withLockedTask(
+    context,
+    { project, taskId: task_id, lock, signal },
+    ({ repository }) => prepareByHand(context, repository, found),
   ).catch((error: unknown) => {
     if (error instanceof CrewError) error.message += `\nThe task stays parked until: crew retry ${id}`;
     throw error;

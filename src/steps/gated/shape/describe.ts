@@ -1,12 +1,12 @@
 import { bullets, section } from "../../../step-kit/prompt.js";
-import type { Evidence, Intake, Target } from "../records.js";
-import type { Dossier } from "../state.js";
+import type { DiscoveredFact, Intake, OpenQuestion } from "../records.js";
+import type { GatedState } from "../state.js";
 
-export function allDecisions(intake: Intake, { decisions }: Pick<Dossier, "decisions">): string[] {
+export function allDecisions(intake: Intake, { decisions }: Pick<GatedState, "decisions">): string[] {
   return [...intake.decisions, ...decisions.map(({ text }) => text)];
 }
 
-export function describeIntake(intake: Intake, dossier: Pick<Dossier, "decisions">): string {
+export function describeIntake(intake: Intake, state: Pick<GatedState, "decisions">): string {
   const list = (title: string, items: string[]) => (items.length > 0 ? `${title}:\n${bullets(items)}` : []);
   return [
     `Objective: ${intake.objective}`,
@@ -15,14 +15,14 @@ export function describeIntake(intake: Intake, dossier: Pick<Dossier, "decisions
       intake.success.map(({ id, text }) => `${id}: ${text}`),
     ),
     list("Constraints", intake.constraints),
-    list("Decisions, which are final", allDecisions(intake, dossier)),
+    list("Decisions, which are final", allDecisions(intake, state)),
     `Risk: ${intake.risk}. ${intake.risk_reason}`,
   ]
     .flat()
     .join("\n\n");
 }
 
-export function describeTargets(targets: readonly Target[]): string {
+export function describeTargets(targets: readonly OpenQuestion[]): string {
   return bullets(
     targets.map(({ id, status, question, after, note }) => {
       const order = after.length > 0 ? `, after ${after.join(", ")}` : "";
@@ -31,7 +31,7 @@ export function describeTargets(targets: readonly Target[]): string {
   );
 }
 
-export function describeEvidence(evidence: readonly Evidence[]): string {
+export function describeEvidence(evidence: readonly DiscoveredFact[]): string {
   return bullets(
     evidence.map(({ id, target, stale, fact, sources }) => {
       const paths = sources.map(({ path }) => path).join(", ");

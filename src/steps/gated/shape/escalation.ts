@@ -5,7 +5,7 @@ import { digest } from "../../../system/digest.js";
 import type { Escalation, Findings } from "../records.js";
 import { ask } from "../requests.js";
 import { enter, stepOf } from "../route.js";
-import { type Dossier, OPTION_LETTERS } from "../state.js";
+import { type GatedState, OPTION_LETTERS } from "../state.js";
 import { withDependants, withStatus } from "./graph.js";
 import { masked, type RaisedEscalation } from "./replies.js";
 
@@ -46,7 +46,7 @@ export async function putToPerson(context: StepContext, escalation: Escalation):
 }
 
 /** Records that the decision is made, and opens again the targets that waited for it. */
-export function closeEscalation({ record }: StepContext, { findings }: Dossier, decided: string): void {
+export function closeEscalation({ record }: StepContext, { findings }: GatedState, decided: string): void {
   record.keep({ escalation: null });
   record.event("design.answer_recorded", decided);
   const waiting = findings?.targets.filter(({ status }) => status === "escalated").map(({ id }) => id) ?? [];

@@ -1,6 +1,6 @@
 import { isAbsolute, relative, resolve } from "node:path";
 import { digest } from "../../../system/digest.js";
-import type { Evidence, Findings, Intake, Target } from "../records.js";
+import type { DiscoveredFact, Findings, Intake, OpenQuestion } from "../records.js";
 import { graphProblems, structureProblems, unknown } from "./graph.js";
 import type { DiscoveryReply, NewTarget } from "./replies.js";
 import { fingerprint } from "./sources.js";
@@ -20,12 +20,12 @@ export function rebind(findings: Findings, intake: Intake): Findings {
   if (findings.intake === digest(intake)) return findings;
   const opened = intake.targets
     .filter(({ id, question }) => !findings.targets.some((old) => old.id === id && old.question === question))
-    .map(({ id, question }): Target => ({ id, question, after: [], status: "open", note: "" }));
+    .map(({ id, question }): OpenQuestion => ({ id, question, after: [], status: "open", note: "" }));
   return { ...findings, intake: digest(intake), targets: replacing(findings.targets, opened) };
 }
 
 export function widen(findings: Findings, added: readonly NewTarget[]): Findings {
-  const targets = added.map(({ impact, ...target }): Target => ({ ...target, status: "open", note: impact }));
+  const targets = added.map(({ impact, ...target }): OpenQuestion => ({ ...target, status: "open", note: impact }));
   return { ...findings, targets: [...findings.targets, ...targets] };
 }
 
@@ -41,7 +41,7 @@ export function applyReply(before: Findings, reply: DiscoveryReply, session: str
     .filter(({ id }) => reply.still_true.includes(id))
     .map((item) => ({ ...item, sources: item.sources.map(({ path }) => path) }));
   const found = replacing<(typeof reply.evidence)[number]>(confirmed, reply.evidence).map(
-    (item): Evidence => ({ ...item, sources: sourcesOf(item.sources), session, stale: false }),
+    (item): DiscoveredFact => ({ ...item, sources: sourcesOf(item.sources), session, stale: false }),
   );
   const targets = widen(before, reply.new_targets).targets.map((target) => ({
     ...target,

@@ -1,4 +1,4 @@
-import type { Findings, Target } from "../records.js";
+import type { Findings, OpenQuestion } from "../records.js";
 
 interface Node {
   id: string;
@@ -43,7 +43,7 @@ export function evidenceGraph({ evidence }: Pick<Findings, "evidence">): Node[] 
   return evidence.map(({ id, rests_on }) => ({ id, after: rests_on }));
 }
 
-export function isSettled({ status }: Target): boolean {
+export function isSettled({ status }: OpenQuestion): boolean {
   return status === "resolved" || status === "dropped";
 }
 
@@ -74,6 +74,6 @@ export function findingsProblems(findings: Findings): string[] {
   ];
 }
 
-export function withStatus(findings: Findings, ids: ReadonlySet<string>, status: Target["status"]): Findings {
+export function withStatus(findings: Findings, ids: ReadonlySet<string>, status: OpenQuestion["status"]): Findings {
   return { ...findings, targets: findings.targets.map((one) => (ids.has(one.id) ? { ...one, status } : one)) };
 }

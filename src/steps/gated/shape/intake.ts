@@ -3,7 +3,7 @@ import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets, composePrompt, section } from "../../../step-kit/prompt.js";
 import type { Intake } from "../records.js";
 import { enter, stepOf, workflowProblem } from "../route.js";
-import { type Dossier, readDossier } from "../state.js";
+import { type GatedState, readGatedState } from "../state.js";
 import { describeIntake } from "./describe.js";
 import { closeEscalation, putToPerson, raise } from "./escalation.js";
 import { graphProblems } from "./graph.js";
@@ -17,28 +17,28 @@ export const intake: StepKind = {
   async perform(context) {
     const problem = workflowProblem(context.workflow);
     if (problem) return { kind: "parked", reason: problem };
-    const dossier = readDossier(context);
-    const { escalation } = dossier;
-    const decided = escalation && dossier.decisions.find((decision) => decision.escalation.id === escalation.id);
+    const state = readGatedState(context);
+    const { escalation } = state;
+    const decided = escalation && state.decisions.find((decision) => decision.escalation.id === escalation.id);
     if (escalation && !decided) return putToPerson(context, escalation);
-    if (decided) closeEscalation(context, dossier, decided.text);
+    if (decided) closeEscalation(context, state, decided.text);
 
-    if (dossier.intake?.basis !== dossier.basis) return settle(context, dossier);
+    if (state.intake?.basis !== state.basis) return settle(context, state);
     if (!decided) return { kind: "skipped", reason: "The objective is settled, and the task has not changed." };
     const { from } = decided.escalation;
     return { kind: "completed", notes: decided.text, next: from === "intake" ? undefined : stepOf(context, from).name };
   },
 };
 
-async function settle(context: StepContext, dossier: Dossier): Promise<Outcome> {
+async function settle(context: StepContext, state: GatedState): Promise<Outcome> {
   await enter(context, "intaking");
-  const mayAsk = dossier.decisions.filter(({ escalation }) => escalation.from === "intake").length < MOST_QUESTIONS;
+  const mayAsk = state.decisions.filter(({ escalation }) => escalation.from === "intake").length < MOST_QUESTIONS;
   const prompt = composePrompt(context, {
     reportsOf: [],
     sections: [
-      section("What the owner has decided", bullets(dossier.decisions.map(({ text }) => text))),
-      section("The owner has reduced the scope", bullets(dossier.reductions)),
-      section("What you settled before the task changed", dossier.intake && describeEarlier(dossier.intake)),
+      section("What the owner has decided", bullets(state.decisions.map(({ text }) => text))),
+      section("The owner has reduced the scope", bullets(state.reductions)),
+      section("What you settled before the task changed", state.intake && describeEarlier(state.intake)),
     ],
     format: mayAsk ? [] : ["You have no questions left. Decide the rest yourself."],
     mayEscalate: mayAsk,
@@ -55,11 +55,11 @@ async function settle(context: StepContext, dossier: Dossier): Promise<Outcome> 
   if (escalation) return putToPerson(context, raise(context, "intake", escalation));
 
   // The owner's own criteria are carried over by code. Only the owner's reduction of the scope can drop one.
-  const required = dossier.reductions.length > 0 ? [] : context.task.acceptance;
+  const required = state.reductions.length > 0 ? [] : context.task.acceptance;
   const items = [...new Set([...required, ...success])].map((text, index) => ({ id: `S${index + 1}`, text }));
-  const record: Intake = { ...settled, basis: dossier.basis, success: items };
+  const record: Intake = { ...settled, basis: state.basis, success: items };
   context.record.keep({ intake: record });
-  return { kind: "completed", notes: describeIntake(record, dossier) };
+  return { kind: "completed", notes: describeIntake(record, state) };
 }
 
 function describeEarlier(earlier: Intake): string {

@@ -20,7 +20,7 @@ export const releaseSchema = z.object({
 });
 
 /** One task's way to one version. */
-export type Release = z.output<typeof releaseSchema>;
+export type NpmRelease = z.output<typeof releaseSchema>;
 
 const entrySchema = releaseSchema.extend({ name: z.string() });
 
@@ -29,18 +29,18 @@ const entrySchema = releaseSchema.extend({ name: z.string() });
  * version holds, and that a version is taken although no replica shows it yet. Losing it costs a needless release
  * at worst, since a task recovers from its own sessions.
  */
-export function readLedger(context: StepContext, name: string): Release[] {
+export function readLedger(context: StepContext, name: string): NpmRelease[] {
   return entries(context).filter((entry) => entry.name === name);
 }
 
 /** Makes the state of a release durable, for this task on its session and for the others in the ledger. */
-export async function saveRelease(context: StepContext, name: string, release: Release): Promise<void> {
+export async function saveRelease(context: StepContext, name: string, release: NpmRelease): Promise<void> {
   await replaceEntry(context, name, release.version, [release]);
   await context.record.save({ npm_release: release });
 }
 
 /** Gives up a release of which nothing is in the registry. Its version is free for whoever next packs the tip. */
-export async function dropRelease(context: StepContext, name: string, { version }: Release): Promise<void> {
+export async function dropRelease(context: StepContext, name: string, { version }: NpmRelease): Promise<void> {
   await replaceEntry(context, name, version, []);
   await context.record.save({ npm_release: null });
 }
@@ -49,7 +49,7 @@ async function replaceEntry(
   context: StepContext,
   name: string,
   version: string,
-  by: readonly Release[],
+  by: readonly NpmRelease[],
 ): Promise<void> {
   const others = entries(context).filter((entry) => entry.name !== name || entry.version !== version);
   const all = [...others, ...by.map((release) => ({ ...release, name }))];

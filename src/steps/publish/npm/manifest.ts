@@ -17,11 +17,11 @@ const manifestSchema = z.object({
   publishConfig: z.looseObject({ tag: z.string().optional() }).default({}),
 });
 
-export type Manifest = z.output<typeof manifestSchema>;
+export type PackageManifest = z.output<typeof manifestSchema>;
 type Unfit = { kind: "parked"; reason: string };
 
 /** The package in `cwd`, if it is one that may be published under `slug`. */
-export function readManifest(cwd: string, slug: string | null): { kind: "read"; manifest: Manifest } | Unfit {
+export function readManifest(cwd: string, slug: string | null): { kind: "read"; manifest: PackageManifest } | Unfit {
   const file = readJson(join(cwd, "package.json"));
   if ("problem" in file) return unreadable("package.json", file.problem);
   const parsed = manifestSchema.safeParse(file.value);

@@ -6,18 +6,18 @@ import { shortId } from "../../../system/text.js";
 import { deliversBranch } from "../../../task/delivery.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
 import { landVersion } from "./bump.js";
-import { type Release, readLedger, saveRelease } from "./ledger.js";
+import { type NpmRelease, readLedger, saveRelease } from "./ledger.js";
 import { ownLevel, releaseLevel } from "./level.js";
 import { readManifest } from "./manifest.js";
 import { listVersions, lookFor, type Package, troubleOutcome } from "./registry.js";
 import { chooseVersion, greatestLevel } from "./version.js";
 
 /** A release whose version is on the target. */
-export type Planned = Release & { commit: string };
-type Plan = { kind: "planned"; release: Planned } | Outcome;
+export type PlannedRelease = NpmRelease & { commit: string };
+type ReleasePlan = { kind: "planned"; release: PlannedRelease } | Outcome;
 
 /** Chooses the next version and gets it onto the target, in a worktree that starts at the tip and does not stay. */
-export async function planRelease(context: StepContext, landed: string): Promise<Plan> {
+export async function planRelease(context: StepContext, landed: string): Promise<ReleasePlan> {
   const { repository, task, record } = context;
   const old = await repository.cleanup(task.id);
   if (old.kind === "kept") {
@@ -31,7 +31,7 @@ export async function planRelease(context: StepContext, landed: string): Promise
   return plan;
 }
 
-async function planIn(context: StepContext, worktree: TaskWorktree, landed: string): Promise<Plan> {
+async function planIn(context: StepContext, worktree: TaskWorktree, landed: string): Promise<ReleasePlan> {
   const read = readManifest(worktree.cwd, context.project.deploy_slug);
   if (read.kind !== "read") return read;
   const { manifest } = read;
@@ -68,7 +68,7 @@ async function planIn(context: StepContext, worktree: TaskWorktree, landed: stri
     level: taken.length === 0 ? "major" : level,
     tarballs: [],
     sent: false,
-  } satisfies Partial<Release>;
+  } satisfies Partial<NpmRelease>;
   let { commit } = await worktree.head();
   if (version !== manifest.version) {
     await saveRelease(context, name, { ...begun, commit: null });

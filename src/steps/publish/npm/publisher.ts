@@ -6,7 +6,7 @@ import { earlierAttempts, recall } from "../../../task/history.js";
 import { inCheckout, type Publisher } from "../publication.js";
 import { releaseSchema } from "./ledger.js";
 import { readManifest } from "./manifest.js";
-import { type Planned, planRelease, skipIfCarried } from "./plan.js";
+import { type PlannedRelease, planRelease, skipIfCarried } from "./plan.js";
 import { listVersions, lookFor, type Package, troubleOutcome } from "./registry.js";
 import { confirm, judge, ship } from "./ship.js";
 import { isSuperseded } from "./version.js";
@@ -25,7 +25,7 @@ export const publishToNpm: Publisher = async (context, landed) => {
   return withPackage(context, plan.release, (pack) => ship(pack, plan.release));
 };
 
-async function earlierRelease(context: StepContext): Promise<Planned | Outcome | undefined> {
+async function earlierRelease(context: StepContext): Promise<PlannedRelease | Outcome | undefined> {
   const attempts = earlierAttempts(context);
   const release = recall(attempts, "npm_release", releaseSchema.nullable());
   if (!release) return undefined;
@@ -37,7 +37,7 @@ async function earlierRelease(context: StepContext): Promise<Planned | Outcome |
 }
 
 /** Null if others have published past this release meanwhile, without the task's work, so that it needs a new version. */
-async function resume(pack: Package, release: Planned, landed: string): Promise<Outcome | null> {
+async function resume(pack: Package, release: PlannedRelease, landed: string): Promise<Outcome | null> {
   if (release.tarballs.length > 0) {
     const seen = await lookFor(pack, release);
     if (seen.kind === "transient" || seen.kind === "refused") return troubleOutcome(pack, seen);
@@ -52,7 +52,7 @@ async function resume(pack: Package, release: Planned, landed: string): Promise<
 
 function withPackage<T>(
   context: StepContext,
-  release: Planned,
+  release: PlannedRelease,
   work: (pack: Package) => Promise<T>,
 ): Promise<T | Outcome> {
   return inCheckout(context, release.commit, async (cwd) => {

@@ -4,8 +4,8 @@ import type { Outcome } from "../../../step-kit/outcome.js";
 import { waitForRemote } from "../../../step-kit/worktree.js";
 import { describeEnd, runProcess, succeeded } from "../../../system/run-process.js";
 import { clip } from "../../../system/text.js";
-import type { Release } from "./ledger.js";
-import type { Manifest } from "./manifest.js";
+import type { NpmRelease } from "./ledger.js";
+import type { PackageManifest } from "./manifest.js";
 import { prereleaseTag } from "./version.js";
 
 const READ_DEADLINE_MS = 60_000;
@@ -21,11 +21,12 @@ const LOG_IN = "Put a token that may publish it in ~/.npmrc, or in a variable th
 export interface Package {
   context: StepContext;
   cwd: string;
-  manifest: Manifest;
+  manifest: PackageManifest;
 }
 
-type Trouble = { kind: "transient" | "refused"; problem: string };
-export type Sighting = { kind: "ours"; integrity: string } | { kind: "foreign" } | { kind: "absent" } | Trouble;
+type RegistryTrouble = { kind: "transient" | "refused"; problem: string };
+export type VersionLookup =
+  { kind: "ours"; integrity: string } | { kind: "foreign" } | { kind: "absent" } | RegistryTrouble;
 
 const versionsSchema = z.union([z.array(z.string()), z.string().transform((one) => [one])]);
 const distSchema = z.object({ integrity: z.string().optional(), shasum: z.string().optional() });
@@ -39,13 +40,13 @@ export async function listVersions(pack: Package): Promise<{ kind: "listed"; ver
   return troubleOutcome(pack, seen);
 }
 
-export function troubleOutcome({ context, manifest }: Package, { kind, problem }: Trouble): Outcome {
+export function troubleOutcome({ context, manifest }: Package, { kind, problem }: RegistryTrouble): Outcome {
   const reason = `Cannot read ${manifest.name} from its registry: ${problem}`;
   return kind === "transient" ? waitForRemote(context, reason) : { kind: "parked", reason };
 }
 
 /** Whether the registry serves the release's version, and as one of its tarballs. */
-export async function lookFor(pack: Package, { version, tarballs }: Release): Promise<Sighting> {
+export async function lookFor(pack: Package, { version, tarballs }: NpmRelease): Promise<VersionLookup> {
   const seen = await view(pack, version, "dist", distSchema);
   if (seen.kind !== "seen") return seen;
   const sha512 = seen.value.integrity?.split(/\s+/).find((hash) => hash.startsWith("sha512-"));
@@ -57,7 +58,7 @@ export async function lookFor(pack: Package, { version, tarballs }: Release): Pr
 export async function upload(
   { context, cwd, manifest }: Package,
   file: string,
-): Promise<{ kind: "accepted" | "taken" } | Trouble> {
+): Promise<{ kind: "accepted" | "taken" } | RegistryTrouble> {
   const tag = prereleaseTag(manifest);
   const args = ["publish", file, ...(tag ? [`--tag=${tag}`] : []), ...PLAIN];
   const { ok, end, output, summary } = await context.run({ command: "npm", args }, cwd);
@@ -71,7 +72,7 @@ async function view<T>(
   version: string,
   field: string,
   schema: z.ZodType<T>,
-): Promise<{ kind: "seen"; value: T } | { kind: "absent" } | Trouble> {
+): Promise<{ kind: "seen"; value: T } | { kind: "absent" } | RegistryTrouble> {
   const { env, scope, signal } = context;
   // `npm publish` obeys publishConfig and `npm view` does not, and both must speak to the same registry.
   const registries = Object.entries(manifest.publishConfig)
@@ -102,7 +103,7 @@ function errorCode(output: string): string {
   return /^npm (?:error|ERR!) code (\S+)/m.exec(output)?.[1] ?? "";
 }
 
-function troubleIn(output: string): Trouble {
+function troubleIn(output: string): RegistryTrouble {
   const code = errorCode(output);
   const lines = [...output.matchAll(/^npm (?:error|ERR!) (?!code |errno |syscall |A complete log)(.+)/gm)];
   const said = clip(

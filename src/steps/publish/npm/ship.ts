@@ -5,12 +5,12 @@ import { shortId } from "../../../system/text.js";
 import { conclude } from "../publication.js";
 import { watch } from "../watch.js";
 import { dropRelease, saveRelease } from "./ledger.js";
-import type { Planned } from "./plan.js";
-import { lookFor, type Package, type Sighting, upload } from "./registry.js";
+import type { PlannedRelease } from "./plan.js";
+import { lookFor, type Package, upload, type VersionLookup } from "./registry.js";
 import { packTarball } from "./tarball.js";
 
 /** Packs the release's commit, which is checked out, and uploads it. A registry takes a version only once. */
-export async function ship(pack: Package, planned: Planned): Promise<Outcome> {
+export async function ship(pack: Package, planned: PlannedRelease): Promise<Outcome> {
   const { context, manifest } = pack;
   // What mends the fault may be a commit, so unless an earlier upload may have arrived, a retry starts from the tip.
   const giveUp = async (outcome: Outcome) => {
@@ -41,9 +41,9 @@ export async function ship(pack: Package, planned: Planned): Promise<Outcome> {
 }
 
 /** Waits for the registry to serve the very tarball that was sent. Anything less is no publication. */
-export async function confirm(pack: Package, release: Planned): Promise<Outcome> {
+export async function confirm(pack: Package, release: PlannedRelease): Promise<Outcome> {
   const { settings, signal } = pack.context;
-  const settled = ({ kind }: Sighting) => kind === "ours" || kind === "foreign";
+  const settled = ({ kind }: VersionLookup) => kind === "ours" || kind === "foreign";
   return judge(
     pack,
     release,
@@ -51,7 +51,7 @@ export async function confirm(pack: Package, release: Planned): Promise<Outcome>
   );
 }
 
-export async function judge(pack: Package, planned: Planned, seen: Sighting): Promise<Outcome> {
+export async function judge(pack: Package, planned: PlannedRelease, seen: VersionLookup): Promise<Outcome> {
   const { version, commit } = planned;
   const { context, manifest, cwd } = pack;
   const release = `${manifest.name}@${version}`;

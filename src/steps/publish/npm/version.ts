@@ -1,11 +1,11 @@
 import SemVer from "semver/classes/semver.js";
-import type { Manifest } from "./manifest.js";
+import type { PackageManifest } from "./manifest.js";
 
 /** From the least to the greatest. */
 export const LEVELS = ["patch", "minor", "major"] as const;
 export type Level = (typeof LEVELS)[number];
 
-type Line = Pick<Manifest, "version" | "publishConfig">;
+type Line = Pick<PackageManifest, "version" | "publishConfig">;
 
 export function greatestLevel(asked: readonly unknown[]): Level {
   return LEVELS.findLast((level) => asked.includes(level)) ?? "patch";

@@ -6,7 +6,7 @@ import type { Entry } from "./registry.js";
 import type { Repo } from "./repo.js";
 
 /** One registered folder in the worktree root: a task's worktree, or a throwaway checkout. */
-export class Site {
+export class OwnedWorktree {
   #lastSeen: Entry;
   readonly path: string;
   /** The project's folder inside it. */
@@ -38,8 +38,8 @@ export class Site {
     this.#lastSeen = this.repo.registry.write(this.name, { ...this.entry, ...patch });
   }
 
-  uncancellable(): Site {
-    return this.repo.host.signal?.aborted ? new Site(this.repo.uncancellable(), this.name, this.entry) : this;
+  uncancellable(): OwnedWorktree {
+    return this.repo.host.signal?.aborted ? new OwnedWorktree(this.repo.uncancellable(), this.name, this.entry) : this;
   }
 
   get isThrowaway(): boolean {
@@ -85,7 +85,7 @@ export function branchOf(taskId: string): string {
 }
 
 /** The site of this name. One that was made before the project's root was changed stays where it is. */
-export function findSite(repo: Repo, name: string): Site | null {
+export function findOwned(repo: Repo, name: string): OwnedWorktree | null {
   const here = siteInRoot(repo, name);
   if (here) return here;
   const elsewhere = otherRoots(repo).flatMap((other) => siteInRoot(other, name) ?? []);
@@ -93,7 +93,7 @@ export function findSite(repo: Repo, name: string): Site | null {
 }
 
 /** The names in the registries of all the repository's roots. */
-export function siteNames(repo: Repo): string[] {
+export function ownedNames(repo: Repo): string[] {
   return [...new Set([repo, ...otherRoots(repo)].flatMap(({ registry }) => registry.names()))];
 }
 
@@ -111,16 +111,16 @@ function otherRoots(repo: Repo): Repo[] {
 }
 
 /** Only if it belongs to this repository, or did before the repository was moved. */
-function siteInRoot(repo: Repo, name: string): Site | null {
+function siteInRoot(repo: Repo, name: string): OwnedWorktree | null {
   const entry = repo.registry.read(name);
   if (!entry) return null;
   const moved = entry.project === repo.project.id && !lstat(entry.repository);
-  return entry.repository === repo.commonDir || moved ? new Site(repo, name, entry) : null;
+  return entry.repository === repo.commonDir || moved ? new OwnedWorktree(repo, name, entry) : null;
 }
 
 /** This repository's sites in the root, whichever project made them, and the project's own in its earlier roots. */
-export function allSites(repo: Repo): Site[] {
-  return siteNames(repo).flatMap((name) => findSite(repo, name) ?? []);
+export function allOwned(repo: Repo): OwnedWorktree[] {
+  return ownedNames(repo).flatMap((name) => findOwned(repo, name) ?? []);
 }
 
 export function lstat(path: string) {

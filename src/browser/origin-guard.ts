@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 
 /** The origins that make up the product. */
-export class Fence {
+export class OriginGuard {
   readonly #origins: URL[];
 
   constructor(

@@ -1,35 +1,37 @@
 import type { Project } from "../api/project.js";
 import { gitBarrier, openRepository } from "../landing/repository.js";
 import type { Settings } from "../settings/schema.js";
-import type { Site } from "../step-kit/context.js";
+import type { TaskEnvironment } from "../step-kit/context.js";
 import { describeCommand, runCommand } from "../system/command.js";
 import { childEnvironment, namedVariables } from "../system/environment.js";
 import { lineReader } from "../system/lines.js";
-import type { Premises } from "../task/resources.js";
+import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import type { GitHost } from "../worktree/contract.js";
 import type { Clone } from "../worktree/remote/clone.js";
 
-export interface SiteOptions {
+export interface EnvironmentOptions {
   project: Project;
   /** Made on first use. */
   clone?: Clone;
   settings: Settings;
-  premises: Pick<Premises, "scope" | "variables" | "masker">;
+  resources: Pick<TaskResources, "scope" | "variables" | "masker">;
   transcript?: Pick<Transcript, "write"> & { full?: boolean };
   warn(message: string): void;
   signal?: AbortSignal;
 }
 
 /** A project's repository and commands, with their deadlines, environment, masking and transcript. */
-export function openSite(options: SiteOptions): Pick<Site, "env" | "repository" | "run" | "addSecrets" | "mask"> {
+export function openEnvironment(
+  options: EnvironmentOptions,
+): Pick<TaskEnvironment, "env" | "repository" | "run" | "addSecrets" | "mask"> {
   const { project, settings, transcript, signal, warn } = options;
-  const { scope, variables, masker } = options.premises;
+  const { scope, variables, masker } = options.resources;
   const passed = project.env.filter((name) => name !== settings.board?.tokenEnv);
   const env = { ...childEnvironment(passed), ...variables };
   const addSecrets = (values: string[]) => masker.add(...values);
 
-  const run: Site["run"] = async (command, cwd, extra, cancel) => {
+  const run: TaskEnvironment["run"] = async (command, cwd, extra, cancel) => {
     const stop = cancel && signal ? AbortSignal.any([signal, cancel]) : (cancel ?? signal);
     transcript?.write({ type: "command", text: describeCommand(command) });
     // Whole lines, so that no secret is split across two entries and escapes the mask.

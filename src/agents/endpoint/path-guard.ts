@@ -10,7 +10,7 @@ const PROTECTED_NAMES = new Set([".git", ".worktrees", ".registry", ".crew", ".s
 export class PathRefused extends Error {}
 
 /** Decides which files a model can reach. Every tool works on the real path that this returns, and on no other. */
-export class Fence {
+export class PathGuard {
   readonly cwd: string;
   readonly roots: readonly string[];
   readonly #hidden: readonly string[];

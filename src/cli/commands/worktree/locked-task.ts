@@ -2,23 +2,23 @@ import { existsSync } from "node:fs";
 import type { Output } from "../../../api/actions.js";
 import type { Project } from "../../../api/project.js";
 import { joinedHostOf } from "../../../api/session.js";
-import type { Site } from "../../../step-kit/context.js";
+import type { TaskEnvironment } from "../../../step-kit/context.js";
 import { firstWriter, reviveBranch } from "../../../step-kit/lost-work.js";
 import { describeDirt } from "../../../step-kit/worktree.js";
 import { CrewError } from "../../../system/errors.js";
 import type { Lock } from "../../../system/lock.js";
 import { Masker } from "../../../system/masking.js";
 import { shortId } from "../../../system/text.js";
-import { occupyPremises, secretsOf } from "../../../task/resources.js";
-import { openSite } from "../../../worker/site.js";
+import { acquireResources, secretsOf } from "../../../task/resources.js";
+import { openEnvironment } from "../../../worker/environment.js";
 import { workflowOf } from "../../../workflow/catalog.js";
 import { isCurrent } from "../../../workflow/next-move.js";
 import type { Prepared, Repository } from "../../../worktree/contract.js";
-import type { Desk } from "../../context.js";
+import type { CommandContext } from "../../context.js";
 import { findProject, findTask } from "../../lookup.js";
 import { note, paint, warn } from "../../output/output.js";
 
-export interface Tenancy {
+export interface LockedTask {
   project: Project;
   taskId: string;
   /** The task's lock, which is released when the work has ended. */
@@ -27,10 +27,10 @@ export interface Tenancy {
 }
 
 /** Works on a task's things as its worker would, with the project's commands shown on stderr. */
-export async function atSite<T>(
-  { home, settings }: Desk,
-  { project, taskId, lock, signal }: Tenancy,
-  work: (site: Pick<Site, "repository" | "run">) => Promise<T>,
+export async function withLockedTask<T>(
+  { home, settings }: CommandContext,
+  { project, taskId, lock, signal }: LockedTask,
+  work: (site: Pick<TaskEnvironment, "repository" | "run">) => Promise<T>,
 ): Promise<T> {
   const masker = new Masker();
   masker.add(...secretsOf(home, settings, project));
@@ -40,12 +40,14 @@ export async function atSite<T>(
     if (type === "output") note(paint("dim", `  ${safe}`));
   };
   try {
-    const premises = await occupyPremises(home, taskId, masker);
+    const resources = await acquireResources(home, taskId, masker);
     try {
       const caution = (message: string) => warn(masker.mask(message));
-      return await work(openSite({ project, settings, premises, transcript: { write }, warn: caution, signal }));
+      return await work(
+        openEnvironment({ project, settings, resources, transcript: { write }, warn: caution, signal }),
+      );
     } finally {
-      await premises.vacate();
+      await resources.release();
     }
   } finally {
     lock.release();
@@ -53,20 +55,23 @@ export async function atSite<T>(
 }
 
 /** A task whose worktree and lock are this home's. No lock here would keep another machine's worker out. */
-export async function findLocalTask(desk: Desk, given: string): Promise<Output<"gettask"> & { project: Project }> {
-  const api = await desk.api();
+export async function findLocalTask(
+  context: CommandContext,
+  given: string,
+): Promise<Output<"gettask"> & { project: Project }> {
+  const api = await context.api();
   const record = await findTask(api, given);
   const { task, sessions } = record;
   const project = await findProject(api, task.project);
   const joined = joinedHostOf(sessions.at(-1));
-  if (joined || desk.settings.launcher.kind !== "local") {
+  if (joined || context.settings.launcher.kind !== "local") {
     const instead = `See its work with \`crew diff ${shortId(task.id)}\`, and steer it with \`crew retry -m\`.`;
     throw new CrewError(
       `Task ${shortId(task.id)} runs on joined hosts, and has no worktree to work by hand. ${instead}`,
     );
   }
-  const ranElsewhere = sessions.length > 0 && !existsSync(desk.home.evidence(task.id));
-  if (desk.remoteUrl !== undefined && (ranElsewhere || !existsSync(project.repo_path))) {
+  const ranElsewhere = sessions.length > 0 && !existsSync(context.home.evidence(task.id));
+  if (context.remoteUrl !== undefined && (ranElsewhere || !existsSync(project.repo_path))) {
     const host = sessions.at(-1)?.worker?.host ?? "the machine that runs it";
     throw new CrewError(
       `The worktree of ${shortId(task.id)} is not here. Run this command on ${host}, in the daemon's home.`,
@@ -77,12 +82,12 @@ export async function findLocalTask(desk: Desk, given: string): Promise<Output<"
 
 /** Prepares the worktree as a step would, so from the task's rescue if its work was cleaned up. */
 export async function prepareByHand(
-  desk: Desk,
+  context: CommandContext,
   repository: Repository,
   { task, sessions, project }: Awaited<ReturnType<typeof findLocalTask>>,
 ) {
   const history = sessions.filter((session) => isCurrent(task, session));
-  const revived = await reviveBranch(repository, firstWriter(history, workflowOf(await desk.catalog(), task)));
+  const revived = await reviveBranch(repository, firstWriter(history, workflowOf(await context.catalog(), task)));
   if (revived) note(paint("dim", revived));
   return readyWorktree(await repository.prepare(task.id), project);
 }

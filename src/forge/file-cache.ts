@@ -8,7 +8,7 @@ import { writeFileAtomic } from "../system/files.js";
 const KEPT_MS = 7 * 86_400_000;
 
 /** What the processes of one home remember of a forge. Losing any of it costs requests, and nothing else. */
-export class Memory<T> {
+export class FileCache<T> {
   constructor(
     private readonly home: Home,
     private readonly topic: string,

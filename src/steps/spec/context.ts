@@ -5,23 +5,23 @@ import { shortId } from "../../system/text.js";
 import { recall } from "../../task/history.js";
 import { reopenChange } from "./archiving.js";
 import { kebabName, OpenSpec } from "./openspec.js";
-import type { Bench, Current } from "./workspace.js";
-import { inPlaceBench } from "./workspace-in-place.js";
-import { worktreeBench } from "./workspace-worktree.js";
+import type { Current, StepWorkspace } from "./workspace.js";
+import { inPlaceWorkspace } from "./workspace-in-place.js";
+import { worktreeWorkspace } from "./workspace-worktree.js";
 
 /** What every step of the workflow works with. */
-export interface Stage {
+export interface SpecContext {
   context: StepContext;
-  bench: Bench;
+  bench: StepWorkspace;
   openspec: OpenSpec;
 }
 
 /** A kind of step that runs alike in a worktree and in place, on a change that is not archived. */
-export function specStep(perform: (stage: Stage) => Promise<Outcome>): StepKind {
+export function specStep(perform: (spec: SpecContext) => Promise<Outcome>): StepKind {
   return {
     async perform(context) {
       const { inPlace, history, task, record } = context;
-      const bench = inPlace ? await inPlaceBench(context, inPlace) : await worktreeBench(context);
+      const bench = inPlace ? await inPlaceWorkspace(context, inPlace) : await worktreeWorkspace(context);
       if (bench.kind !== "bench") return bench;
       const change = inPlace?.change ?? recall(history, "change", kebabName) ?? changeNameOf(task);
       record.keep({ change });
@@ -33,7 +33,7 @@ export function specStep(perform: (stage: Stage) => Promise<Outcome>): StepKind 
 }
 
 /** Keeps files that Crew itself wrote. No agent can mend a refusal of those. */
-export async function keepDocuments({ bench }: Stage, message: string): Promise<Current | Outcome> {
+export async function keepDocuments({ bench }: SpecContext, message: string): Promise<Current | Outcome> {
   const kept = await bench.keep(message);
   return kept.kind === "fault" ? { kind: "parked", reason: kept.summary, notes: kept.message } : kept;
 }

@@ -6,7 +6,7 @@ import { landingsOf, recall } from "../../task/history.js";
 import { findStep } from "../../workflow/definition.js";
 
 /** The version of the product that a task's QA tries. */
-export interface Subject {
+export interface ProductVersion {
   kind: "subject";
   commit: string;
   /** What its receipts name. */
@@ -32,11 +32,11 @@ export function triesCandidate({ workflow, step }: StepContext): boolean {
   );
 }
 
-export function findSubject(context: StepContext): Promise<Subject | Outcome> {
+export function findProductVersion(context: StepContext): Promise<ProductVersion | Outcome> {
   return triesCandidate(context) ? candidate(context) : landed(context);
 }
 
-async function candidate(context: StepContext): Promise<Subject | Outcome> {
+async function candidate(context: StepContext): Promise<ProductVersion | Outcome> {
   const opened = await openCandidate(context);
   if (opened.kind !== "opened") return opened;
   const { commit, tree, worktree } = opened;
@@ -49,7 +49,7 @@ async function candidate(context: StepContext): Promise<Subject | Outcome> {
   return { kind: "subject", commit, hash: tree, base: (await worktree.head()).base, alone: true, changedAt };
 }
 
-async function landed(context: StepContext): Promise<Subject> {
+async function landed(context: StepContext): Promise<ProductVersion> {
   const { history, repository, task } = context;
   const landings = landingsOf(history);
   const first = landings.find(({ changed }) => changed);

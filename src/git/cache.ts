@@ -12,7 +12,7 @@ export const isHash = (name: string) => /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(nam
  * What can be known of one repository without starting git, which costs more than most commands' own work.
  * An answer is kept under a key that holds all that it depends on. Where a ref stands is never kept.
  */
-export class Memory {
+export class GitCache {
   readonly #answers = new Map<string, string>();
 
   /** `refsDir` is the shared git dir, or null where refs are not kept in plain files. */

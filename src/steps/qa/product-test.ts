@@ -5,12 +5,12 @@ import { composePrompt, section, VERDICT_FORMAT } from "../../step-kit/prompt.js
 import { packagePath } from "../../system/package.js";
 import { readText } from "../../system/text.js";
 import { fileFindings, filingGuide } from "./filings.js";
-import { type Finding, readFindings } from "./findings.js";
-import type { Route } from "./product.js";
-import { withBench } from "./test-target.js";
+import { type Filing, readFindings } from "./findings.js";
+import type { ProductAccess } from "./product.js";
+import { withTestTarget } from "./test-target.js";
 
-export interface Trial {
-  route: Route;
+export interface ProductTest {
+  route: ProductAccess;
   commit: string;
   instructions?: string;
   sections: string[];
@@ -21,25 +21,28 @@ export function shippedPrompt(name: string): string {
 }
 
 /** The tester uses the product, and what she finds is filed. She sees no report that could tell her of the code. */
-export function tryProduct(context: StepContext, trial: Trial): Promise<(Judgement & { verified: boolean }) | Outcome> {
-  return withBench(context, trial.route, trial.commit, async (bench) => {
+export function tryProduct(
+  context: StepContext,
+  trial: ProductTest,
+): Promise<(Judgement & { verified: boolean }) | Outcome> {
+  return withTestTarget(context, trial.route, trial.commit, async (testTarget) => {
     const prompt = composePrompt(context, {
       instructions: trial.instructions,
-      sections: [...trial.sections, bench.guide, await filingGuide(context)],
+      sections: [...trial.sections, testTarget.guide, await filingGuide(context)],
       format: [VERDICT_FORMAT],
       reportsOf: ["reproduce"],
     });
-    const call = { ...bench.call, prompt };
+    const call = { ...testTarget.call, prompt };
     const reply = await askForVerdict(context, call);
     if (reply.kind !== "replied") return reply;
-    await fileFindings(context, await findingsOf(context, call, reply), bench.screenshots());
-    if (bench.untouched()) context.record.remark("Unverified: the tester opened no page of the product.");
-    return { ...reply, verified: !bench.untouched() };
+    await fileFindings(context, await findingsOf(context, call, reply), testTarget.screenshots());
+    if (testTarget.untouched()) context.record.remark("Unverified: the tester opened no page of the product.");
+    return { ...reply, verified: !testTarget.untouched() };
   });
 }
 
 /** A block that cannot be read gets one turn of repair. It never costs the verdict: the report still has the findings. */
-async function findingsOf(context: StepContext, call: AgentCall, reply: Judgement): Promise<Finding[]> {
+async function findingsOf(context: StepContext, call: AgentCall, reply: Judgement): Promise<Filing[]> {
   const reading = readFindings(reply.report);
   if ("findings" in reading) return reading.findings;
   const request = `Crew could not read your filings: ${reading.problem}. Do no more work, and send that one block again.`;
