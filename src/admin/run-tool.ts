@@ -2,14 +2,13 @@ import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { gitEnvironment } from "../git/environment.js";
-import { Git } from "../git/git.js";
+import { Git, type GitHost } from "../git/git.js";
 import { type Environment, namedVariables } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import { ProcessScope } from "../system/process-scope.js";
 import { describeEnd, type ProcessResult, runProcess, succeeded } from "../system/run-process.js";
 import { userTempFolder } from "../system/temp.js";
 import { clipMiddle } from "../system/text.js";
-import type { GitHost } from "../worktree/contract.js";
 
 export interface ToolOptions {
   cwd?: string;

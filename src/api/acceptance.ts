@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Receipt, Session } from "./session.js";
+import { latestReceipt, type Receipt, receiptsOf, type Session } from "./session.js";
 
 export const CRITERION_STATUSES = ["met", "exception", "blocked", "pending"] as const;
 export const CHECK_STATUSES = ["passed", "failed", "unavailable"] as const;
@@ -39,7 +39,7 @@ export interface CertifiedCandidate extends Acceptance, Pick<Receipt, "outcome">
 
 /** The latest acceptance report among a task's sessions. */
 export function latestAcceptance(sessions: readonly Pick<Session, "receipts">[]): CertifiedCandidate | undefined {
-  const receipt = sessions.flatMap(({ receipts }) => receipts).findLast(({ kind }) => kind === "acceptance");
+  const receipt = latestReceipt(receiptsOf(sessions), { kind: "acceptance" });
   const report = acceptanceSchema.safeParse(receipt?.detail).data;
   return receipt && report && { ...report, outcome: receipt.outcome, candidate: receipt.subject };
 }

@@ -3,8 +3,8 @@ import { z } from "zod";
 export const GATED_WORKFLOW = "gated";
 export const MACRO_PHASES = ["INTAKE", "SHAPE", "GATE", "BUILD", "ASSURE"] as const;
 
-/** The receipt and the event that together prove an assurance. The board takes neither without the other. */
-export const ASSURANCE = { receipt: "assurance", event: "assure.completed" } as const;
+/** With the event `assured`, this receipt proves an assurance. The board takes neither without the other. */
+export const ASSURANCE_RECEIPT = "assurance";
 
 /** The statuses that a gated task can stand at, and so resume to. */
 const standing = z.enum([
@@ -20,7 +20,6 @@ const standing = z.enum([
   "assuring",
 ]);
 
-/** What a gated step reports under `stage` in its session's data. It is for show: no guard reads it. */
 export const stageSchema = z.object({ status: standing, assured: z.boolean().default(false) });
 
 export const lifecycleSchema = z.object({

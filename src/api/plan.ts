@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Session } from "./session.js";
 
 const texts = z.array(z.string());
 
@@ -50,8 +49,3 @@ export const planSchema = z.object({ digest: z.string(), contract: contractSchem
 export type Contract = z.output<typeof contractSchema>;
 export type Operation = z.output<typeof operationSchema>;
 export type Plan = z.output<typeof planSchema>;
-
-/** The latest plan that these sessions made. It is kept under `plan` in a session's data. */
-export function latestPlan(sessions: readonly Pick<Session, "data">[]): Plan | undefined {
-  return sessions.flatMap(({ data }) => planSchema.safeParse(data.plan).data ?? []).at(-1);
-}

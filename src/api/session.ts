@@ -87,6 +87,7 @@ export type Session = z.output<typeof sessionSchema>;
 export type SessionWorker = z.output<typeof workerSchema>;
 export type Usage = z.output<typeof usageSchema>;
 export type Receipt = z.output<typeof receiptSchema>;
+export type ReceiptKey = Pick<Receipt, "kind" | "subject" | "policy">;
 export type Answer = z.output<typeof answerSchema>;
 
 /** The joined host that runs a session. Undefined for one that a dispatcher started on its own machine. */
@@ -94,17 +95,15 @@ export function joinedHostOf(session: Pick<Session, "worker"> | null | undefined
   return session?.worker?.run === undefined ? undefined : session.worker.host;
 }
 
-/**
- * A key of a running session's `data`. While it is true the session only waits for others to land, and holds no slot.
- * Once it has been set at all, the slot may be another task's, so the step that follows must find one.
- */
-export const WAITS_TURN = "waits_turn";
-
-/** A key of a session's `data` on a joined host: where the task's work stands. The next session starts with it. */
-export const CARRIED = "carried";
-
 /** Each session that waits its turn is still a process, so a host runs at most this many times its limit. */
 export const WORKERS_PER_SLOT = 2;
 
-/** A key of a session's `data`, set for the length of an agent call. A session that ends with it set cost more than is known. */
-export const CALL_IN_HAND = "call_in_hand";
+/** The last of `receipts` that has all of these fields. */
+export function latestReceipt(receipts: readonly Receipt[], wanted: Partial<ReceiptKey>): Receipt | undefined {
+  const fields = (["kind", "subject", "policy"] as const).filter((field) => wanted[field] !== undefined);
+  return receipts.findLast((receipt) => fields.every((field) => receipt[field] === wanted[field]));
+}
+
+export function receiptsOf(sessions: readonly Pick<Session, "receipts">[]): Receipt[] {
+  return sessions.flatMap(({ receipts }) => receipts);
+}

@@ -1,10 +1,9 @@
 // What pausing, retrying and answering mean. The commands and the web board share this, so nothing here may need Node or zod.
+
+import type { FactName } from "./facts.js";
 import type { Project } from "./project.js";
 import type { Session } from "./session.js";
 import type { PendingRequest, Task } from "./task.js";
-
-/** A note event with this prefix is a person's word to the agents. */
-export const ADVICE_PREFIX = "advice: ";
 
 /** The decisions that the board takes only with some text. */
 export const NEED_TEXT = ["answer", "change", "reduce", "refute"];
@@ -14,10 +13,15 @@ export function decisionsOf({ kind, options }: PendingRequest): string[] {
   return kind === "question" ? ["answer"] : ["approve", "reject"];
 }
 
+/** Whether a session belongs to the task's present run, and not to one before it was reopened. */
+export function isCurrent(task: Pick<Task, "restarted_at">, session: Pick<Session, "started_at">): boolean {
+  return task.restarted_at === null || Date.parse(session.started_at) > Date.parse(task.restarted_at);
+}
+
 /** The step at which the task would sit out a backoff or a wait. Only a recovery cuts those short. */
 export function stalledAt(task: Task, latest: Session | undefined): string | undefined {
   if (!latest || task.recover_to !== null) return undefined;
-  if (task.restarted_at !== null && Date.parse(latest.started_at) <= Date.parse(task.restarted_at)) return undefined;
+  if (!isCurrent(task, latest)) return undefined;
   if (latest.status === "paused") return latest.request ? undefined : latest.step;
   const failed = latest.status === "failed" || latest.status === "timed_out";
   return failed && task.state !== "parked" ? latest.step : undefined;
@@ -26,9 +30,10 @@ export function stalledAt(task: Task, latest: Session | undefined): string | und
 /** Whether one of a task's `sessions` completed only to send the work back, as a conflict or a red merge does. */
 export function sentBack(session: Session, sessions: readonly Session[]): boolean {
   if (session.status !== "completed" || session.next === null) return false;
-  return (
-    Boolean(session.data.conflict) || sessions.slice(0, sessions.indexOf(session)).some((s) => s.step === session.next)
-  );
+  const earlier = sessions.slice(0, sessions.indexOf(session));
+  // The page has no zod, so this looks only for the fact's key.
+  const conflict: FactName = "conflict";
+  return conflict in session.data || earlier.some(({ step }) => step === session.next);
 }
 
 /** Whether the project's kill switch is on. */

@@ -89,8 +89,8 @@ export function executorsById(given: EngineOptions["executors"] = {}): Record<st
   );
 }
 
-function traitsOf({ role = null, identity = "wren", access = ["read"], prompt, gives, reworks }: CustomStepKind) {
-  return { role, identity, access, prompt, gives, reworks };
+function traitsOf({ role = null, identity = "wren", access = ["read"], prompt, does, gives, reworks }: CustomStepKind) {
+  return { role, identity, access, prompt, does, gives, reworks };
 }
 
 /** Ticks and works in this process until the task is done or parked, or must wait: then it says what for. */

@@ -2,8 +2,11 @@
 // of its workflow. Whether a step may act is decided by the step, from the answers on the task's sessions.
 import type { ParsedInput } from "../api/actions.js";
 import { ApiError } from "../api/errors.js";
-import { ASSURANCE, GATED_WORKFLOW, stageSchema } from "../api/lifecycle.js";
+import { isEvent, stateEvent } from "../api/events.js";
+import { factOf } from "../api/facts.js";
+import { ASSURANCE_RECEIPT, GATED_WORKFLOW } from "../api/lifecycle.js";
 import type { Session } from "../api/session.js";
+import { isCurrent } from "../api/steering.js";
 import { digest } from "../system/digest.js";
 import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
@@ -15,7 +18,7 @@ import { endSession, moveTask } from "./transitions.js";
 
 /** Takes up the stage that a session reports. Returns whether the task has changed. */
 export function recordStage(context: Context, entry: TaskEntry, session: Session): boolean {
-  const reported = stageSchema.safeParse(session.data.stage).data;
+  const reported = factOf(session, "stage");
   if (!reported) return false;
   const { status } = reported;
   const assured = reported.assured && status === "assuring" && hasAssurance(context, entry);
@@ -36,10 +39,10 @@ export function announceStatus(context: Context, entry: TaskEntry): void {
 }
 
 export function requirePairedAssurance({ status, receipts = [], events = [] }: ParsedInput<"finishsession">): void {
-  const receipt = receipts.some(({ kind, outcome }) => kind === ASSURANCE.receipt && outcome === "passed");
-  const event = events.some(({ type }) => type === ASSURANCE.event);
+  const receipt = receipts.some(({ kind, outcome }) => kind === ASSURANCE_RECEIPT && outcome === "passed");
+  const event = events.some((logged) => isEvent(logged, "assured"));
   if (receipt === event && (!receipt || status === "completed")) return;
-  const pair = `An ${ASSURANCE.receipt} receipt and the event ${ASSURANCE.event}`;
+  const pair = `An ${ASSURANCE_RECEIPT} receipt and the event ${stateEvent("assured").type}`;
   throw new ApiError("invalid", `${pair} are written together, by a session that completes.`);
 }
 
@@ -51,7 +54,7 @@ export function refuseBypass(context: Context, entry: TaskEntry, { workflow, sta
   const joins = switches && workflow === GATED_WORKFLOW;
   const stage = stageOf(entry);
   if (stage && switches) throw refuse(`a gated task keeps its workflow. File a new one, after: crew cancel ${id}`);
-  if (joins && (task.state === "done" || (latest && latest.started_at > (task.restarted_at ?? "")))) {
+  if (joins && (task.state === "done" || (latest && isCurrent(task, latest)))) {
     throw refuse("it has begun without an approved plan. File a new task with --workflow gated.");
   }
   if (!(stage || joins) || state !== "done" || task.state === "done") return;
@@ -83,5 +86,5 @@ export function editTask(context: Context, entry: TaskEntry, edit: () => void): 
 
 function hasAssurance({ store }: Context, { task }: TaskEntry): boolean {
   const proofs = "SELECT count(*) AS n FROM events WHERE task_id = ? AND +type = ? AND record ->> '$.created_at' > ?";
-  return store.number(proofs, task.id, ASSURANCE.event, task.restarted_at ?? "") > 0;
+  return store.number(proofs, task.id, stateEvent("assured").type, task.restarted_at ?? "") > 0;
 }

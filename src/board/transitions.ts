@@ -1,5 +1,6 @@
 import { ApiError } from "../api/errors.js";
-import { CALL_IN_HAND, type Session, usageSchema } from "../api/session.js";
+import { factOf } from "../api/facts.js";
+import type { Session } from "../api/session.js";
 import type { Task } from "../api/task.js";
 import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
@@ -56,7 +57,7 @@ export function settleRunning(context: Context, entry: TaskEntry, note: string):
 }
 
 export function endSession(context: Context, entry: TaskEntry, session: Session, status: Session["status"]): void {
-  const cutShort = usageSchema.safeParse(session.data[CALL_IN_HAND]).data;
+  const cutShort = factOf(session, "call_in_hand");
   if (cutShort) recordUsage(context, entry, session, { ...cutShort, ...session.usage, partial: true });
   session.status = status;
   session.ended_at = stamp(context, entry);

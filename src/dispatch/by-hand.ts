@@ -14,7 +14,7 @@ export async function integrateByHand(crew: Crew, taskId: string, signal?: Abort
   const { api, catalog, home } = crew;
   const refuse = (why: string) => new CrewError(`Cannot integrate ${shortId(taskId)}: ${why}`);
   const { task, sessions } = await api.call("gettask", { id: taskId });
-  const step = workflowOf(catalog, task)?.steps.find(({ kind }) => kind === "integrate");
+  const step = workflowOf(catalog, task)?.steps.find(({ does }) => does === "lands");
   if (!step) throw refuse(`the workflow ${task.workflow} lands nothing.`);
   const free = task.status === "running" ? null : tryLock(home.taskLock(taskId));
   if (!free) throw refuse(`a worker has it. Stop that first: crew takeover ${shortId(taskId)}`);

@@ -1,9 +1,9 @@
 import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
+import { isCurrent } from "../api/steering.js";
 import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
 import { messageOf } from "../system/errors.js";
 import type { Crew } from "../worker/crew.js";
-import { isCurrent } from "../workflow/next-move.js";
 import type { RefVerdict, RemoteRef, SharedWork } from "../worktree/remote/contract.js";
 import { repositoryOf } from "./repositories.js";
 

@@ -2,11 +2,11 @@ import type { ReadyTask } from "../api/dispatch-state.js";
 import { DEFAULT_QUEUE, type JoinedHost } from "../api/host.js";
 import type { Project } from "../api/project.js";
 import { joinedHostOf } from "../api/session.js";
+import { isCurrent } from "../api/steering.js";
 import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import type { Workflow } from "../workflow/definition.js";
 import { isGated } from "../workflow/gated-kinds.js";
-import { isCurrent } from "../workflow/next-move.js";
 import type { Route, Waiting } from "./decision.js";
 
 export type Routed = { action: "start"; route: Route; reason: string };

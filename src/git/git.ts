@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import { finished } from "node:stream/promises";
 import type { SimpleGitOptions } from "simple-git";
 import { formatDuration, wakingDeadline } from "../system/clock.js";
+import type { Command, CommandResult } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import { findExecutable } from "../system/files.js";
+import type { ProcessScope } from "../system/process-scope.js";
 import { clipMiddle } from "../system/text.js";
-import type { GitHost } from "../worktree/contract.js";
 import { GitCache } from "./cache.js";
 
 /** How long a process that a hook left behind may hold git's output open. */
@@ -219,4 +220,20 @@ export function fieldsOf(output: string): string[] {
 /** Paths as `-z --stdin` reads them. */
 export function nulSeparated(items: readonly string[]): string {
   return items.map((item) => `${item}\0`).join("");
+}
+
+/** What the lifecycle needs from whoever calls it. */
+export interface GitHost {
+  scope: ProcessScope;
+  signal?: AbortSignal;
+  /** The deadline of one git command. */
+  timeoutMs: number;
+  /** The project's and the task's variables, which the repository's hooks get too. */
+  env: Environment;
+  /** Runs one of the project's `setup` or `teardown` commands. */
+  run(command: Command, cwd: string, purpose: "setup" | "teardown"): Promise<CommandResult>;
+  /** Something that a person should know, and that stops nothing. */
+  warn(message: string): void;
+  /** Values found in copied files, to be masked in all that is stored. */
+  addSecrets(values: string[]): void;
 }

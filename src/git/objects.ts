@@ -1,6 +1,5 @@
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
-import type { Change } from "../worktree/contract.js";
 import { isHash } from "./cache.js";
 import { fieldsOf, type Git } from "./git.js";
 
@@ -171,4 +170,13 @@ export async function mergeFrom(git: Git, base: string, ours: string, theirs: st
 /** Whether one path is the other, or a folder that holds it. */
 export function overlaps(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b}/`) || b.startsWith(`${a}/`);
+}
+
+/** What the task's branch changes, from where it last met the target. */
+export interface Change {
+  base: string;
+  head: string;
+  paths: string[];
+  stat: string;
+  patch: string;
 }

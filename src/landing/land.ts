@@ -1,17 +1,11 @@
-import { contains, differences, SigningError } from "../git/objects.js";
-import { CrewError } from "../system/errors.js";
-import { vet } from "../worktree/accept.js";
-import { branchTip } from "../worktree/branch.js";
+import { contains, SigningError } from "../git/objects.js";
 import type { Lander, Landing, LandingRequest } from "../worktree/contract.js";
-import { filesWithMarkers } from "../worktree/markers.js";
-import { baseOf, makeUsable, openConflict } from "../worktree/merge.js";
-import { findOwned } from "../worktree/owned.js";
+import { makeUsable } from "../worktree/merge.js";
+import { awaitMove } from "../worktree/mover.js";
 import type { Repo } from "../worktree/repo.js";
-import { undeclaredRepositories } from "../worktree/snapshot.js";
-import { nestedProblem, strandedCommits } from "../worktree/submodules.js";
 import { fetchTarget, targetTip } from "../worktree/target.js";
 import { landInQueue } from "./land-in-queue.js";
-import { awaitMove } from "./mover.js";
+import { prepareMerge, requireOwned } from "./prepare-merge.js";
 import { enqueue, NO_TRAIN } from "./train.js";
 import { turnAhead } from "./turns.js";
 
@@ -24,24 +18,12 @@ export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>
       reason: `Delivery "${delivery}" is not supported. Set the project's delivery to squash or merge.`,
     };
   }
-  const owned = findOwned(repo, request.taskId);
-  if (!owned) throw new CrewError(`The task has no worktree. Run \`crew worktree prepare ${request.taskId}\` first.`);
+  const owned = requireOwned(repo, request.taskId);
   try {
     await makeUsable(owned);
-    const tip = await vet(owned, await branchTip(owned));
-    const open = openConflict(owned, tip);
-    if (open) return { kind: "conflict", commit: open.commit, paths: open.conflicts };
-    const base = await baseOf(owned, tip.commit);
-    const [changes, marked] = await Promise.all([
-      differences(owned.git, base, tip.commit),
-      filesWithMarkers(owned.git, base, tip.commit),
-    ]);
-    if (marked.length > 0) return { kind: "conflict", commit: tip.commit, paths: marked };
-    const nested = (await undeclaredRepositories(owned, changes)).map((path) => nestedProblem(owned, path));
-    const problems = [...nested, ...(await strandedCommits(owned, changes))];
-    if (problems.length > 0) return { kind: "refused", reason: problems.join(" ") };
-
-    const paths = changes.map(({ path }) => path);
+    const prepared = await prepareMerge(owned);
+    if (prepared.kind !== "prepared") return prepared;
+    const { tip, paths } = prepared;
     const yielded = await turnAhead(owned, paths, request);
     if (yielded) return yielded;
     const place = (await request.needsPerson?.(paths)) ? NO_TRAIN : await enqueue(repo, owned.taskId);

@@ -1,12 +1,11 @@
 import { contains } from "../git/objects.js";
 import { sleep } from "../system/clock.js";
-import type { Merged } from "../worktree/contract.js";
+import type { Merged, MoveResult, Obstacle } from "../worktree/contract.js";
+import { runMove } from "../worktree/mover.js";
 import type { Repo } from "../worktree/repo.js";
 import { targetTip } from "../worktree/target.js";
 import { findHolder, type Holder, obstructedIn } from "../worktree/user-checkout.js";
-import type { MoveResult, Obstacle } from "./delivery.js";
 import { requireDiskSpace } from "./disk-space.js";
-import { runMove } from "./mover.js";
 
 /** An editor's `git status` holds the index for a moment, and the user may be switching branches. */
 const ATTEMPTS = 4;

@@ -1,46 +1,55 @@
-import { z } from "zod";
-import { WAITS_TURN } from "../api/session.js";
-import { isChecked, type RedCheck, runChecks, waitIfTargetIsRed } from "../step-kit/checks.js";
-import type { Conflict } from "../step-kit/conflicts.js";
+import { allFacts } from "../api/facts.js";
 import type { StepContext } from "../step-kit/context.js";
 import type { Outcome } from "../step-kit/outcome.js";
-import { unreadyOutcome, waitForRemote } from "../step-kit/worktree.js";
+import { type Committed, waitForRemote } from "../step-kit/worktree.js";
 import { listSome, shortId } from "../system/text.js";
-import { earlierAttempts, type Landed } from "../task/history.js";
+import { deliversBranch } from "../task/delivery.js";
+import { type Arrival, commitSubject, earlierAttempts, saveFacts } from "../task/history.js";
 import { keepsTurn } from "../workflow/waits.js";
-import type { Merged, TaskWorktree } from "../worktree/contract.js";
+import type { TaskWorktree } from "../worktree/contract.js";
+import type { Proposal, Refusal } from "./gates/gate.js";
+import { confirmRefusal, gatesBeforeMove, gatesOnMerged, type MergeConflict, notLanded } from "./gates/list.js";
+import { findDelivered } from "./pull-request/arrival.js";
+import { deliver } from "./pull-request/deliver.js";
 
-export type Arrival = { kind: "arrived" } & Landed;
-type RedMerge = { kind: "red"; red: RedCheck };
-export type LandingResult = Arrival | ({ kind: "conflict" } & Conflict) | RedMerge | Outcome;
+/** Takes a task's candidate to the target, by the project's delivery. */
+export async function landCandidate(context: StepContext, candidate: Committed): Promise<Arrival | Outcome> {
+  if (deliversBranch(context.project)) return deliver(context, candidate);
+  const { worktree, tree } = candidate;
+  const result = await landDirectly(context, { worktree, message: commitSubject(context), subject: tree });
+  return result.kind === "arrived" ? result : notLanded(context, worktree, result);
+}
+
+/** Whether the task's work has reached the target without its record saying so, by any delivery. */
+export async function findLanding(context: StepContext): Promise<Arrival | Outcome | undefined> {
+  return (await findEarlierLanding(context)) ?? (deliversBranch(context.project) ? findDelivered(context) : undefined);
+}
 
 /** Whether one of this step's earlier attempts moved the target before it died. */
 export async function findEarlierLanding(context: StepContext): Promise<Arrival | Outcome | undefined> {
-  const intents = earlierAttempts(context).flatMap(({ data }) => z.array(z.string()).catch([]).parse(data.intents));
+  const intents = allFacts(earlierAttempts(context), "intents").flat();
   if (intents.length === 0) return undefined;
   const found = await context.repository.lander.findLanded(intents);
   if (found.kind === "unreachable") return waitForRemote(context, found.reason);
   return found.commit === null ? undefined : { kind: "arrived", commit: found.commit, changed: true };
 }
 
-/** Takes the worktree's branch to the target, through the project's checks and then `approve`. */
-export async function land(
+/** Takes the worktree's branch through the merge train and the gates, and moves the target: locally, or by a push. */
+export async function landDirectly(
   context: StepContext,
-  worktree: TaskWorktree,
-  message: string,
-  approve: (change: { paths: readonly string[] }) => Outcome | null | Promise<Outcome | null> = () => null,
-): Promise<LandingResult> {
+  { worktree, message, subject }: { worktree: TaskWorktree; message: string; subject: Proposal["subject"] },
+): Promise<Arrival | MergeConflict | Refusal> {
   const intents: string[] = [];
   const justApproved = context.history.at(-1)?.answer?.decision === "approve";
-  const landing = await context.repository.lander.land<RedMerge | Outcome>({
+  const landing = await context.repository.lander.land<Refusal>({
     taskId: context.task.id,
     worktree,
     message,
-    verify: (merged, invalidated) => checkMerged(context, merged, invalidated),
-    permit: async (merged) => approve(merged),
-    needsPerson: async (paths) => !justApproved && (await approve({ paths })) !== null,
+    verify: (merged, invalidated) => gatesOnMerged(stoppedBy(context, invalidated), merged),
+    permit: ({ paths }) => gatesBeforeMove(context, { subject, paths }),
+    needsPerson: async (paths) => !justApproved && (await gatesBeforeMove(context, { subject, paths })) !== null,
     async waitsTurn(behind) {
-      await context.record.save({ [WAITS_TURN]: behind !== null });
+      await saveFacts(context, { waits_turn: behind !== null });
       if (behind === null) return;
       // A heartbeat wakes no daemon, and an event does.
       const message = `Waits in the merge train, behind task ${shortId(behind)}.`;
@@ -48,7 +57,7 @@ export async function land(
     },
     async recordIntent({ commit }) {
       intents.push(commit);
-      await context.record.save({ intents });
+      await saveFacts(context, { intents });
     },
     async keepsTurn(task_id) {
       const { ready_tasks } = await context.api.call("getdispatchstate", { task_id });
@@ -61,10 +70,8 @@ export async function land(
       return { kind: "arrived", commit: landing.commit, changed: landing.kind === "landed" };
     case "conflict":
       return landing;
-    case "unverified": {
-      const { refusal, merged } = landing;
-      return (refusal.kind === "red" && (await waitIfTargetIsRed(context, refusal.red, merged.base))) || refusal;
-    }
+    case "unverified":
+      return confirmRefusal(context, landing.refusal);
     case "yielded": {
       const reason = `Task ${shortId(landing.to)} is resolving a conflict in ${listSome(landing.paths)}, and lands first.`;
       return { kind: "waiting", reason, for: { kind: "turn", task_id: landing.to } };
@@ -80,16 +87,7 @@ export async function land(
   }
 }
 
-async function checkMerged(
-  given: StepContext,
-  merged: Merged,
-  invalidated?: AbortSignal,
-): Promise<RedMerge | Outcome | null> {
-  const context: StepContext = { ...given, run: (command, cwd, env) => given.run(command, cwd, env, invalidated) };
-  if (isChecked(context, merged)) return null;
-  const run = await context.repository.withCheckout(context.task.id, merged.commit, (cwd) =>
-    runChecks(context, merged, cwd),
-  );
-  if (run.kind !== "done") return unreadyOutcome(context, run);
-  return run.value && { kind: "red", red: run.value };
+/** The same context, whose commands also stop when `signal` fires. */
+function stoppedBy(context: StepContext, signal?: AbortSignal): StepContext {
+  return { ...context, run: (command, cwd, env) => context.run(command, cwd, env, signal) };
 }

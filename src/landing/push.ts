@@ -2,10 +2,9 @@ import type { Upstream } from "../git/branches.js";
 import { contains } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { clipMiddle } from "../system/text.js";
-import type { Merged } from "../worktree/contract.js";
+import type { Merged, MoveResult } from "../worktree/contract.js";
 import type { OwnedWorktree } from "../worktree/owned.js";
 import { anchorRemote, fetchTarget, targetTip } from "../worktree/target.js";
-import type { MoveResult } from "./delivery.js";
 
 /**
  * Pushes without force. It runs in the task's worktree, where set-up has installed the pre-push hook.

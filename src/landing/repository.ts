@@ -1,7 +1,8 @@
 import type { Project } from "../api/project.js";
+import type { GitHost } from "../git/git.js";
 import { contains, resolveCommit } from "../git/objects.js";
 import { cleanup, revive } from "../worktree/cleanup.js";
-import type { GitHost, Repository } from "../worktree/contract.js";
+import type { Repository } from "../worktree/contract.js";
 import { emptyBin } from "../worktree/pool/bin.js";
 import { trimPool } from "../worktree/pool/spares.js";
 import { prepare } from "../worktree/prepare.js";

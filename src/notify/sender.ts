@@ -1,6 +1,7 @@
 import type { Notice } from "../api/actions/notices.js";
 import type { Home } from "../settings/home.js";
 import type { Receiver } from "../settings/ops.js";
+import { backoff } from "../system/clock.js";
 import { clip } from "../system/text.js";
 import type { Crew } from "../worker/crew.js";
 import { commandTimeoutMs, runReceiver } from "./command.js";
@@ -75,7 +76,9 @@ export async function deliverOwed(sender: Sender, receiver: Receiver, signal?: A
       continue;
     }
     const asked = (result.kind === "down" && result.retryAfterMs) || 0;
-    const retry_ms = Math.ceil(Math.min(Math.max(FIRST_RETRY_MS * 2 ** failures, asked), LONGEST_RETRY_MS));
+    const retry_ms = Math.ceil(
+      Math.min(Math.max(backoff(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS), asked), LONGEST_RETRY_MS),
+    );
     await api.call("settlenotices", { receiver: id, problem: clip(result.problem, 1000), retry_ms });
     if (failures === 0) log.warn(`Cannot notify ${id}: ${result.problem}. Its notices are kept and tried again.`);
     return retry_ms;

@@ -1,4 +1,5 @@
 import type { AgentUsage } from "../agents/executor.js";
+import { factOf } from "../api/facts.js";
 import type { Session } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
 import { digest } from "../system/digest.js";
@@ -47,8 +48,8 @@ export function traceIdOf({ task }: TaskState): string {
 }
 
 /** A write whose end was never recorded. */
-export function isInterrupted({ status, data }: Session): boolean {
-  return status !== "running" && data.writing === true;
+export function isInterrupted(session: Session): boolean {
+  return session.status !== "running" && factOf(session, "writing") === true;
 }
 
 export function spansOf(board: TaskState, workflow: Workflow): RunSpan[] {

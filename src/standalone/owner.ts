@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { isEvent } from "../api/events.js";
 import { type SessionWorker, workerSchema } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
 import type { Home } from "../settings/home.js";
@@ -20,7 +21,7 @@ export function lockRun(home: Home, runId: string): Lock {
 /** The process that took the run up and has not recorded its end. */
 export function recordedOwner({ events }: TaskState): SessionWorker | undefined {
   const last = events.findLast(({ type }) => LIFE_EVENTS.includes(type));
-  if (last?.type !== "workflow_started" && last?.type !== "workflow_resumed") return undefined;
+  if (!last || !(isEvent(last, "runStarted") || isEvent(last, "runResumed"))) return undefined;
   return workerSchema.parse(JSON.parse(last.message));
 }
 

@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
+import { kebabName } from "../api/facts.js";
 import { Home } from "../settings/home.js";
-import { kebabName } from "../steps/spec/openspec.js";
 import { digest } from "../system/digest.js";
 import { namedVariables } from "../system/environment.js";
 import { CrewError, describeIssues, messageOf } from "../system/errors.js";

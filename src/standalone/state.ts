@@ -2,7 +2,8 @@ import type { AgentUsage } from "../agents/executor.js";
 import { addUsage, unknownUsage } from "../agents/usage.js";
 import { type CertifiedCandidate, latestAcceptance } from "../api/acceptance.js";
 import { readPolicy } from "../api/config.js";
-import type { Receipt } from "../api/session.js";
+import { factOf } from "../api/facts.js";
+import { latestReceipt, type Receipt, receiptsOf } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
 import { type Verification, verificationSchema } from "../steps/spec/gates.js";
 import type { Workflow } from "../workflow/definition.js";
@@ -74,7 +75,8 @@ export function stateOf(board: TaskState, workflow: Workflow, context: ValidCont
   const owner = recordedOwner(board);
   const orphaned = owner !== undefined && isGone(owner);
   const latest = sessions.at(-1);
-  const cutShort = latest?.data.writing === true && (latest.status !== "running" || orphaned);
+  const cutShort =
+    latest !== undefined && factOf(latest, "writing") === true && (latest.status !== "running" || orphaned);
   const archived = steps.archive?.status === "succeeded";
   return {
     runId: context.runId,
@@ -138,7 +140,7 @@ function nextStepOf({ task, sessions }: TaskState, workflow: Workflow): StepId |
 }
 
 function verificationOf({ sessions }: TaskState): CompactRunState["verification"] {
-  const receipt = sessions.flatMap(({ receipts }) => receipts).findLast(({ kind }) => kind === "verification");
+  const receipt = latestReceipt(receiptsOf(sessions), { kind: "verification" });
   const detail = verificationSchema.omit({ session: true }).safeParse(receipt?.detail).data;
   return receipt && detail ? { outcome: receipt.outcome, candidate: receipt.subject, ...detail } : null;
 }

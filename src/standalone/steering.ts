@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { stateEvent } from "../api/events.js";
+import { latestReceipt, receiptsOf } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
-import { INVALIDATED_EVENT } from "../steps/spec/architect.js";
 import { subjectOf } from "../steps/spec/workspace.js";
 import { workspaceOf } from "../steps/spec/workspace-in-place.js";
 import { CrewError, describeIssues } from "../system/errors.js";
@@ -57,7 +58,7 @@ export function refuseUnasked({ answer, approve }: Steering, { sessions }: TaskS
 export async function refuseStaleArchive(crew: Crew, run: InPlaceRun, state: RunState, steering: Steering) {
   const scope = new ProcessScope(crew.home.path("run", "dispatcher"));
   const workspace = workspaceOf(run, crew.home, { scope, timeoutMs: crew.settings.limits.gitTimeoutMs });
-  const archived = state.history.flatMap(({ receipts }) => receipts).findLast(({ kind }) => kind === "archive");
+  const archived = latestReceipt(receiptsOf(state.history), { kind: "archive" });
   const holds = archived?.subject === subjectOf(await workspace.snapshot());
   if (holds && steering.invalidate.length === 0) return;
   const why = holds ? "none of its steps can be done again" : "the files have changed since";
@@ -86,7 +87,7 @@ export async function requeue(
   // A step that the run has yet to reach will be done anyway, and nothing may be jumped on the way to it.
   const redo = STEP_IDS.slice(0, unfinished + 1).find((id) => invalidate.includes(id));
   if (redo) {
-    await api.call("logevent", { task_id, type: INVALIDATED_EVENT, message: redo });
+    await api.call("logevent", { task_id, ...stateEvent("invalidated", redo) });
     await api.call("recovertask", { task_id, target_phase: stepNameOf(workflow, redo) });
   } else await api.call("updatetask", { id: task_id, state: "todo" });
 

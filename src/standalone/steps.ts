@@ -23,7 +23,7 @@ const KINDS: Record<StepId, SpecKind> = {
 export function standaloneWorkflow({ workflows }: Catalog): Workflow {
   const workflow = workflows.find(({ name }) => name === WORKFLOW);
   if (!workflow) throw new CrewError(`The ${WORKFLOW} workflow is missing from this installation. Install Crew again.`);
-  return { ...workflow, steps: workflow.steps.filter(({ kind }) => kind !== "integrate") };
+  return { ...workflow, steps: workflow.steps.filter(({ does }) => does !== "lands") };
 }
 
 export function loadStandaloneWorkflow(home: Home): Workflow {

@@ -1,8 +1,13 @@
 import type { z } from "zod";
+import type { Conversation } from "../agents/executor.js";
 import { jsonSchemaOf, readStructured } from "../agents/structured.js";
+import { factOf, hasFact } from "../api/facts.js";
+import type { Session } from "../api/session.js";
+import { keepFacts } from "../task/history.js";
 import type { AgentCall, AgentReply, StepContext } from "./context.js";
 import type { Outcome } from "./outcome.js";
 import { joinSections, quote, section, VERDICT_FORMAT } from "./prompt.js";
+import { taskDigest } from "./receipts.js";
 import { leansToFail, readVerdict, type Verdict, withoutVerdict } from "./report.js";
 
 type Asker = Pick<StepContext, "agent">;
@@ -61,4 +66,17 @@ export async function askForValue<T>(
   const repaired = readStructured(schema, second);
   if (repaired.ok) return { ...second, value: repaired.value };
   return { kind: "failed", reason: `No usable reply after a repair turn: ${repaired.problem}`, notes: second.report };
+}
+
+/**
+ * This step's latest conversation among `sessions`, if a short prompt will do to go on with it. One that ended in
+ * a failure may be the cause of it, and one that read another wording of the task must be given the whole again.
+ */
+export function resumable(context: StepContext, sessions: readonly Session[]): Conversation | undefined {
+  const { step, agent, task } = context;
+  keepFacts(context, { task_text: taskDigest(task) });
+  const last = sessions.findLast((session) => session.step === step.name && hasFact(session, "conversation"));
+  if (!last || last.provider !== agent.provider || factOf(last, "task_text") !== taskDigest(task)) return undefined;
+  if (last.status === "failed" || last.status === "timed_out") return undefined;
+  return factOf(last, "conversation");
 }

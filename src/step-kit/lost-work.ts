@@ -1,4 +1,4 @@
-import { z } from "zod";
+import { hasFact } from "../api/facts.js";
 import type { Session } from "../api/session.js";
 import { recall, sinceLanding } from "../task/history.js";
 import { findStep, type Workflow } from "../workflow/definition.js";
@@ -11,10 +11,10 @@ type Head = { commit: string; base: string };
 /** The first session since the last landing that wrote or reviewed some work, under this workflow or an earlier one. */
 export function firstWriter(history: readonly Session[], workflow: Workflow | undefined): Session | undefined {
   return sinceLanding(history).find(
-    ({ step, status, skipped, data }) =>
-      (status === "completed" || status === "rejected") &&
-      !skipped &&
-      ("built" in data || (workflow && findStep(workflow, step)?.access === "write")),
+    (session) =>
+      (session.status === "completed" || session.status === "rejected") &&
+      !session.skipped &&
+      (hasFact(session, "built") || (workflow && findStep(workflow, session.step)?.access === "write")),
   );
 }
 
@@ -25,17 +25,17 @@ export async function reviveBranch(repository: Repository, writer: Session | und
 }
 
 /** Whether the branch is empty although work was committed on it, as after the repository was cloned anew. */
-export async function isWorkLost({ history, repository }: StepContext, head: Head): Promise<boolean> {
-  const built = recall(sinceLanding(history), "built", z.string());
+export async function isWorkLost(context: StepContext, head: Head): Promise<boolean> {
+  const built = recall(context, "built");
   if (!built || built === head.commit || head.commit !== head.base) return false;
-  return !(await repository.contains(head.commit, built));
+  return !(await context.repository.contains(head.commit, built));
 }
 
 /** An empty branch integrates as a success, so one that has lost its work goes back to the step that wrote it. */
 export async function backIfWorkIsLost(context: StepContext, head: Head): Promise<Outcome | undefined> {
   const { step, workflow, history } = context;
-  if ((step.kind !== "review" && step.kind !== "integrate") || !(await isWorkLost(context, head))) return undefined;
-  const writers = workflow.steps.filter(({ kind }) => kind === "build" || kind === "revert");
+  if ((step.does !== "judges" && step.does !== "lands") || !(await isWorkLost(context, head))) return undefined;
+  const writers = workflow.steps.filter(({ does }) => does === "writes");
   const first = firstWriter(history, workflow)?.step;
   const writer = writers.find(({ name }) => name === first) ?? writers[0];
   const reason = "The task's commits are no longer on its branch, so the work is done again.";

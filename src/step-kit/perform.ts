@@ -1,25 +1,32 @@
+import { factOf } from "../api/facts.js";
+import { backoff } from "../system/clock.js";
 import { earlierAttempts } from "../task/history.js";
 import type { StepContext, StepKind } from "./context.js";
 import { firstWriter, reviveBranch } from "./lost-work.js";
 import type { Outcome } from "./outcome.js";
 import { judgementKey, passingReceipt } from "./receipts.js";
-import { inheritCandidate, undoInterruptedReader } from "./worktree.js";
+import { restoreAfterCrash } from "./restore.js";
+import { inheritCandidate } from "./worktree.js";
 
+/** Performs a step, after putting right whatever a crash, a cleanup or a person has left since the last one. */
 export async function performStep(context: StepContext, kind: StepKind): Promise<Outcome> {
   const outcome =
     (await kind.recover?.(context)) ??
     (await reviveWork(context)) ??
-    (await undoInterruptedReader(context)) ??
+    (await restoreAfterCrash(context)) ??
     (await missingReceipt(context)) ??
     (await kind.perform(context));
   return outcome.kind === "waiting" ? withWaitBackoff(context, outcome) : outcome;
 }
 
-/** No cap counts a wait. If a tick keeps finding one over while the step does not, the two must not spin. */
+/**
+ * Waits count toward no cap. If a tick keeps judging a wait to be over while the step keeps finding that it is not,
+ * the two would loop without pause. So from the third repeat on, the same wait also gets a growing delay.
+ */
 function withWaitBackoff(context: StepContext, wait: Extract<Outcome, { kind: "waiting" }>): Outcome {
-  const repeats = earlierAttempts(context).filter(({ data }) => data.wait_reason === wait.reason).length;
+  const repeats = earlierAttempts(context).filter((session) => factOf(session, "wait_reason") === wait.reason).length;
   if (wait.until || !wait.for || repeats < 3) return wait;
-  return { ...wait, until: new Date(Date.now() + Math.min(1000 * 2 ** (repeats - 3), 900_000)) };
+  return { ...wait, until: new Date(Date.now() + backoff(repeats - 3, 1000, 900_000)) };
 }
 
 /** A task that was cancelled, swept and brought back goes on from its work, and not from an empty branch. */

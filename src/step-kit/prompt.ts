@@ -1,6 +1,5 @@
+import { textsOf } from "../api/events.js";
 import type { Session } from "../api/session.js";
-import { ADVICE_PREFIX } from "../api/steering.js";
-import type { TaskEvent } from "../api/task.js";
 import { clipMiddle } from "../system/text.js";
 import { earlierAttempts, sentBackBy } from "../task/history.js";
 import { readProfile } from "../task/profile.js";
@@ -9,10 +8,6 @@ import type { StepContext } from "./context.js";
 import { withoutVerdict } from "./report.js";
 
 const LONGEST_QUOTE = 24_000;
-
-export function isAdvice({ type, message }: TaskEvent): boolean {
-  return type === "note" && message.startsWith(ADVICE_PREFIX);
-}
 
 export const VERDICT_FORMAT = [
   "End the report with one verdict line: `VERDICT: PASS` or `VERDICT: FAIL`. Code reads it, so it must be the last",
@@ -85,11 +80,11 @@ export function projectConventions(context: Pick<StepContext, "home" | "project"
 export function whatWentWrong(context: StepContext): string[] {
   const sender = sentBackBy(context);
   const failed = earlierAttempts(context).findLast(({ status }) => status !== "paused");
-  const advice = context.events.filter(isAdvice);
+
   return [
     section(`${sender?.step} sent the work back`, sender && `Resolve every point.\n\n${quoteNotes(sender)}`),
     section("The last attempt at this step did not succeed", failed && quoteNotes(failed)),
-    section("Advice from the task's owner", bullets(advice.map(({ message }) => message.slice(ADVICE_PREFIX.length)))),
+    section("Advice from the task's owner", bullets(textsOf(context.events, "advice"))),
   ];
 }
 

@@ -1,14 +1,10 @@
-import { z } from "zod";
+import { backoff } from "../system/clock.js";
 import { listSome } from "../system/text.js";
-import { earlierAttempts, recall } from "../task/history.js";
+import { earlierAttempts } from "../task/history.js";
 import type { DirtyCheckout, TaskWorktree, Unready } from "../worktree/contract.js";
 import type { AgentCall, StepContext } from "./context.js";
 import { backIfWorkIsLost } from "./lost-work.js";
 import type { Outcome } from "./outcome.js";
-import { isSettled, noteSettled } from "./settled.js";
-
-/** The event that `crew takeover` logs. What changes in the worktree after it is a person's work. */
-export const TAKEOVER_EVENT = "takeover";
 
 export type Opened = { kind: "opened"; worktree: TaskWorktree; fresh: boolean };
 
@@ -19,7 +15,7 @@ export function describeDirt({ checkout, paths }: DirtyCheckout): string {
 /** Waits for a remote, a little longer each time: from half a minute to a quarter of an hour. */
 export function waitForRemote(context: StepContext, reason: string): Outcome {
   const waits = earlierAttempts(context).filter(({ status }) => status === "paused").length;
-  return { kind: "waiting", reason, until: new Date(Date.now() + Math.min(30_000 * 2 ** waits, 900_000)) };
+  return { kind: "waiting", reason, until: new Date(Date.now() + backoff(waits, 30_000, 900_000)) };
 }
 
 export function unreadyOutcome(context: StepContext, unready: Unready): Outcome {
@@ -44,9 +40,9 @@ export function openCandidate(context: StepContext): Promise<Committed | Outcome
   return candidateOf(context, () => false);
 }
 
-/** The same for a step that has done nothing yet. It need not look at files that the step before has just looked at. */
+/** `openCandidate` for a step that has done nothing yet. It skips `git status` if the step before has just run it. */
 export function inheritCandidate(context: StepContext): Promise<Committed | Outcome> {
-  return candidateOf(context, (commit) => isSettled(context, commit));
+  return candidateOf(context, (commit) => isKnownClean(context, commit));
 }
 
 async function candidateOf(context: StepContext, isKnown: (commit: string) => boolean): Promise<Committed | Outcome> {
@@ -71,45 +67,20 @@ export function inWorktree(worktree: TaskWorktree, ownTools: "read" | "all"): Om
   return { cwd: worktree.cwd, roots: [worktree.path], ownTools };
 }
 
-/** Runs a step that may only read. Whatever the provider allowed, a change is rescued and undone, and fails it. */
-export async function readOnly(
-  context: StepContext,
-  { worktree, commit }: Committed,
-  work: () => Promise<Outcome>,
-): Promise<Outcome> {
-  await context.record.save({ reading_at: commit });
-  const outcome = await work();
-  context.signal.throwIfAborted();
-  const rescue = await worktree.restore(commit, `${context.step.name} may only read`);
-  context.record.keep({ reading_at: null });
-  if (rescue === null) return outcome;
-  const reason = `${context.step.name} may only read, and changed the worktree. The change was undone, and is in ${rescue}.`;
-  return { kind: "failed", reason, notes: "notes" in outcome ? outcome.notes : undefined };
+/** No person makes an edit in so short a time, and one that was made would still be rescued. */
+const TRUSTED_MS = 1000;
+
+/** Keyed by the worker's scope, which lasts from one step to the next for as long as it holds the task's lock. */
+const lastSeenClean = new WeakMap<StepContext["scope"], { sessionId: string; commit: string; at: number }>();
+
+/** Notes that the worktree was just seen to hold exactly `commit`. The step must do nothing more to it. */
+export function noteClean({ scope, sessionId }: StepContext, commit: string): void {
+  lastSeenClean.set(scope, { sessionId, commit, at: performance.now() });
 }
 
-/** `readOnly`, as the last thing that a step does in the worktree. */
-export async function readLast(context: StepContext, candidate: Committed, work: () => Promise<Outcome>) {
-  const outcome = await readOnly(context, candidate, work);
-  noteSettled(context, candidate.commit);
-  return outcome;
-}
-
-/** A reader that was killed never reached its own check, and what it wrote must not pass for the builder's work. */
-export async function undoInterruptedReader(context: StepContext): Promise<Outcome | undefined> {
-  const { history, events, record, repository, task } = context;
-  const reader = history.findLast(({ data }) => "reading_at" in data);
-  const commit = recall(history, "reading_at", z.string().nullable());
-  if (!reader || !commit) return undefined;
-  const takenOver = events.some(({ type, created_at }) => type === TAKEOVER_EVENT && created_at > reader.started_at);
-  const isRegistered = !takenOver && (await repository.list()).some(({ taskId }) => taskId === task.id);
-  // A repository that was cloned anew has no commit to go back to.
-  if (isRegistered && (await repository.has(commit))) {
-    const opened = await openWorktree(context);
-    if (opened.kind !== "opened") return opened;
-    const rescue = await opened.worktree.restore(commit, `left when ${reader.step} was interrupted`);
-    if (rescue)
-      record.remark(`${reader.step} was interrupted after changing the worktree. The change is in ${rescue}.`);
-  }
-  await record.save({ reading_at: null });
-  return undefined;
+/** Whether the worktree was seen a moment ago to hold exactly `commit`, and no step has done any work since. */
+function isKnownClean({ scope, sessionId, history }: StepContext, commit: string): boolean {
+  const seen = lastSeenClean.get(scope);
+  if (seen?.commit !== commit || performance.now() - seen.at > TRUSTED_MS) return false;
+  return seen.sessionId === sessionId || seen.sessionId === history.findLast(({ skipped }) => !skipped)?.id;
 }

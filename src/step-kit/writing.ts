@@ -3,6 +3,7 @@ import type { Accepted, TaskWorktree } from "../worktree/contract.js";
 import { describeRed, isChecked, type RedCheck, runChecks } from "./checks.js";
 import type { StepContext } from "./context.js";
 import type { Outcome } from "./outcome.js";
+import { checkAndRestore } from "./restore.js";
 
 /** Something that the agent is asked to put right. */
 export interface Fault {
@@ -43,16 +44,22 @@ export async function commitWork(
 export async function checkWork(context: StepContext, worktree: TaskWorktree): Promise<Fault | null> {
   const head = await worktree.head();
   if (isChecked(context, head) || isChecked(context, { ...head, amongIgnoredFiles: true })) return null;
-  // Should the worker stop here, the next one undoes what the checks wrote, as it would a reader's.
-  await context.record.save({ reading_at: head.commit });
+
   // Set-up ran before the work, so it may have installed what the work has since removed.
   const amongIgnoredFiles = context.project.setup.length > 0 || (await worktree.hasStrayFiles());
-  const red = await runChecks(context, { ...head, amongIgnoredFiles }, worktree.cwd);
-  // What a check writes is not the agent's work, and must not ride along in the next commit.
-  const rescue = await worktree.restore(head.commit, "left by the project's checks");
-  await context.record.save({ reading_at: null });
-  if (rescue) context.record.remark(`The checks left changes that git does not ignore. They were moved to ${rescue}.`);
+  const red = await checkAndRestore(context, { worktree, commit: head.commit }, () =>
+    runChecks(context, { ...head, amongIgnoredFiles }, worktree.cwd),
+  );
   if (!red) return null;
   const message = `${describeRed(red)}\n\nMend the cause. Do not weaken, skip or delete the check.`;
   return { kind: "fault", summary: `${red.summary}.`, message, red: { ...red, base: head.base } };
+}
+
+/** What a writing agent must know of a task's worktree. */
+export function worktreeRules({ cwd, branch }: TaskWorktree): string[] {
+  return [
+    `You are in ${cwd}, on the branch ${branch}. Change nothing outside this worktree.`,
+    "Leave your edits in the files: Crew commits, merges and pushes. Do not switch branches, rebase or push.",
+    "Never run `git stash`. The stash is shared with the owner's own checkout.",
+  ];
 }

@@ -1,6 +1,7 @@
 import type { StepKind } from "../step-kit/context.js";
 import { composePrompt } from "../step-kit/prompt.js";
-import { inheritCandidate, inWorktree, readLast } from "../step-kit/worktree.js";
+import { readLast } from "../step-kit/restore.js";
+import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
 import { baselineGate, CAPTURE_TARGETS_FORMAT, captureMappedTargets, isExperiential } from "./qa/baseline.js";
 
 /** Reads the repository and writes the plan that later steps are held to. */

@@ -1,10 +1,13 @@
+import { latestReceipt } from "../api/session.js";
+import type { Change } from "../git/objects.js";
 import { askForVerdict } from "../step-kit/asking.js";
 import type { StepContext, StepKind } from "../step-kit/context.js";
 import { composePrompt, quote, section, VERDICT_FORMAT } from "../step-kit/prompt.js";
 import { judgementKey, passingReceipt } from "../step-kit/receipts.js";
-import { inheritCandidate, inWorktree, readLast } from "../step-kit/worktree.js";
+import { readLast } from "../step-kit/restore.js";
+import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
 import { shortId } from "../system/text.js";
-import type { Change } from "../worktree/contract.js";
+import { keepFacts } from "../task/history.js";
 
 const LONGEST_PATCH = 150_000;
 
@@ -14,7 +17,7 @@ export const review: StepKind = {
     const candidate = await inheritCandidate(context);
     if (candidate.kind !== "opened") return candidate;
     // The work may be a person's, which no writing step has recorded.
-    context.record.keep({ built: candidate.commit });
+    keepFacts(context, { built: candidate.commit });
     const key = judgementKey(context, context.step, candidate.tree);
     if (passingReceipt(context, key)) {
       return { kind: "skipped", reason: `The tree ${shortId(candidate.tree)} has already passed this review.` };
@@ -45,7 +48,7 @@ export function describeChange({ paths, stat, patch }: Change): string {
 }
 
 function describeChecks({ record }: StepContext, tree: string): string {
-  const receipt = record.receipts().findLast(({ kind, subject }) => kind === "check" && subject === tree);
+  const receipt = latestReceipt(record.receipts(), { kind: "check", subject: tree });
   return receipt?.outcome === "passed"
     ? `Crew ran the project's checks on this tree: ${receipt.summary}`
     : "No check has passed on this tree, so nothing but your reading vouches for it.";

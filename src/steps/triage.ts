@@ -2,7 +2,9 @@ import type { StepContext, StepKind } from "../step-kit/context.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { bullets, composePrompt, section } from "../step-kit/prompt.js";
 import { readWord } from "../step-kit/report.js";
-import { inheritCandidate, inWorktree, readLast } from "../step-kit/worktree.js";
+import { readLast } from "../step-kit/restore.js";
+import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
+import { keepFacts } from "../task/history.js";
 import { DEFAULT_WORKFLOW, workflowOf } from "../workflow/catalog.js";
 import type { Workflow } from "../workflow/definition.js";
 
@@ -15,7 +17,7 @@ export const triage: StepKind = {
   async perform(context) {
     const candidate = await inheritCandidate(context);
     if (candidate.kind !== "opened") return candidate;
-    const routable = context.catalog.workflows.filter(({ steps }) => steps[0]?.kind === "triage");
+    const routable = context.catalog.workflows.filter(({ steps }) => steps[0]?.does === "routes");
     const choices = context.task.workflow === null ? routable : [];
     const prompt = composePrompt(context, {
       sections: [section("Workflows", bullets(choices.map(({ name, description }) => `\`${name}\`: ${description}`)))],
@@ -29,7 +31,7 @@ export const triage: StepKind = {
       return reply.kind === "replied" ? { kind: "completed", notes: reply.report } : reply;
     });
     if (outcome.kind !== "completed") return outcome;
-    context.record.keep({ experiential: readWord(outcome.notes, "experiential") === "yes" });
+    keepFacts(context, { experiential: readWord(outcome.notes, "experiential") === "yes" });
     return context.task.workflow === null ? route(context, outcome.notes, choices) : outcome;
   },
 };
@@ -39,7 +41,7 @@ async function route(context: StepContext, notes: string, choices: Workflow[]): 
   if (task.workflow !== null) {
     context.record.remark(`The task was given the workflow ${task.workflow} meanwhile, and keeps it.`);
     const [first, second] = workflowOf(context.catalog, task)?.steps ?? [];
-    return { kind: "completed", notes, next: (first?.kind === "triage" ? second : first)?.name };
+    return { kind: "completed", notes, next: (first?.does === "routes" ? second : first)?.name };
   }
   const named = readWord(notes, "workflow") ?? DEFAULT_WORKFLOW;
   const chosen = choices.find(({ name }) => name === named) ?? context.workflow;

@@ -41,6 +41,11 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
 }
 
+/** The pause that follows `earlier` pauses in a row: `first`, doubled for each of them, up to `longest`. */
+export function backoff(earlier: number, first: number, longest: number): number {
+  return Math.min(first * 2 ** Math.min(earlier, 60), longest);
+}
+
 /** The calendar day on this host, as `YYYY-MM-DD`. Daily budgets turn over at local midnight. */
 export function localDay(time: Date): string {
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);

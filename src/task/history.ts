@@ -1,53 +1,108 @@
-import { z } from "zod";
+import {
+  allFacts,
+  type Fact,
+  type FactName,
+  hasFact,
+  type Lifetime,
+  latestFact,
+  lifetimeOf,
+  type NewFacts,
+} from "../api/facts.js";
 import type { Session } from "../api/session.js";
-import type { StepContext } from "../step-kit/context.js";
-import { findStep } from "../workflow/definition.js";
+import type { Task } from "../api/task.js";
+import { findStep, type Step, type Workflow } from "../workflow/definition.js";
 
-type Past = Pick<StepContext, "history" | "workflow" | "step">;
-
-/** `earlier` are the other commits that carry the change, where it was rebased onto the target. */
-const landedSchema = z.object({ commit: z.string(), changed: z.boolean(), earlier: z.array(z.string()).optional() });
-export type Landed = z.output<typeof landedSchema>;
-
-/** This step's unfinished attempts since the task last came to it, oldest first. */
-export function earlierAttempts({ history, step }: Past): Session[] {
-  const over = ({ step: name, status }: Session) =>
-    name !== step.name || status === "completed" || status === "rejected";
-  return history.slice(history.findLastIndex(over) + 1);
+// Reads a task's earlier sessions, and writes facts on the present one. `api/facts.ts` declares the facts.
+export interface History {
+  /** The earlier sessions of the task's present run, oldest first. */
+  history: readonly Session[];
+  workflow: Workflow;
+  step: Step;
 }
 
-/** The sessions in which a step of this kind did its work, oldest first. */
-export function completedOfKind({ history, workflow }: Past, kind: string): Session[] {
-  return history.filter(
-    ({ step, status, skipped }) => status === "completed" && !skipped && findStep(workflow, step)?.kind === kind,
+interface Recorder {
+  record: { save(facts: NewFacts): Promise<void>; keep(facts: NewFacts): void };
+}
+
+export type Landed = Fact<"landed">;
+
+/** How a landing reports that the work is on the target. */
+export type Arrival = { kind: "arrived" } & Landed;
+
+/** Returns once the board has the facts. Throws if the session is no longer this worker's. */
+export function saveFacts({ record }: Recorder, facts: NewFacts): Promise<void> {
+  return record.save(facts);
+}
+
+/** For facts that need not survive a crash. They go with the next heartbeat, or with the session's end. */
+export function keepFacts({ record }: Recorder, facts: NewFacts): void {
+  record.keep(facts);
+}
+
+/** The latest value of a fact among the earlier sessions in which it still counts. */
+export function recall<Name extends FactName>(past: History, name: Name): Fact<Name> | undefined {
+  return latestFact(SESSIONS_WITHIN[lifetimeOf(name)](past), name);
+}
+
+const SESSIONS_WITHIN: Record<Lifetime, (past: History) => readonly Session[]> = {
+  session: () => [],
+  attempts: earlierAttempts,
+  rework: (past) => [sentBackBy(past) ?? [], earlierAttempts(past)].flat(),
+  landing: ({ history }) => sinceLanding(history),
+  run: ({ history }) => history,
+};
+
+/** The sessions that follow the last one to pass `test`. All of them, if none does. */
+export function sessionsAfter(sessions: readonly Session[], test: (session: Session) => boolean): Session[] {
+  return sessions.slice(sessions.findLastIndex(test) + 1);
+}
+
+/** This step's unfinished attempts since the task last came to it, oldest first. */
+export function earlierAttempts({ history, step }: History): Session[] {
+  return sessionsAfter(
+    history,
+    ({ step: name, status }) => name !== step.name || status === "completed" || status === "rejected",
   );
 }
 
-/** The latest value that any of `sessions` stored under `key`. */
-export function recall<T>(sessions: readonly Session[], key: string, schema: z.ZodType<T>): T | undefined {
-  for (const { data } of sessions.toReversed()) {
-    const found = key in data ? schema.safeParse(data[key]) : undefined;
-    if (found?.success) return found.data;
-  }
-  return undefined;
+export function sinceLanding(history: readonly Session[]): Session[] {
+  return sessionsAfter(history, (session) => hasFact(session, "landed"));
+}
+
+/** The sessions since this step last did its work and completed. */
+export function sinceStepCompleted({ history, step }: History): Session[] {
+  return sessionsAfter(
+    history,
+    ({ step: name, status, skipped }) => name === step.name && status === "completed" && !skipped,
+  );
+}
+
+/** The report of the last step of this kind that did its work. */
+export function latestReport({ history, workflow }: History, kind: string): string | undefined {
+  const session = history.findLast(
+    ({ step, status, skipped }) => status === "completed" && !skipped && findStep(workflow, step)?.kind === kind,
+  );
+  return session?.notes ?? undefined;
 }
 
 /** The task's landings, oldest first. One that `changed` nothing names the target's tip at the time. */
 export function landingsOf(sessions: readonly Session[]): Landed[] {
-  const all = sessions.flatMap(({ data }) => landedSchema.safeParse(data.landed).data ?? []);
+  const all = allFacts(sessions, "landed");
   return all.filter(({ commit }, index) => all.findIndex((other) => other.commit === commit) === index);
 }
 
-/** The sessions since the task last landed. */
-export function sinceLanding(history: readonly Session[]): Session[] {
-  return history.slice(history.findLastIndex(({ data }) => "landed" in data) + 1);
+/** The session that sent the work back to this step, if the step has not completed since. */
+export function sentBackBy({ history, step, workflow }: History): Session | undefined {
+  if (step.name !== workflow.reworkTarget) return undefined;
+  const since = sessionsAfter(history, ({ step: name, status }) => name === step.name && status === "completed");
+  return since.findLast((session) => sendsBackTo(step, session));
 }
 
-/** The session that sent the work back to this step, if the step has not completed since. */
-export function sentBackBy({ history, step, workflow }: Past): Session | undefined {
-  if (step.name !== workflow.reworkTarget) return undefined;
-  const done = history.findLastIndex(({ step: name, status }) => name === step.name && status === "completed");
-  return history
-    .slice(done + 1)
-    .findLast(({ status, next, skipped }) => status === "rejected" || (next === step.name && !skipped));
+export function sendsBackTo(step: Step, { status, next, skipped }: Session): boolean {
+  return status === "rejected" || (next === step.name && !skipped);
+}
+
+/** The subject for the commit that lands the task. */
+export function commitSubject(past: History & { task: Task }): string {
+  return recall(past, "commit_message") ?? past.task.title;
 }

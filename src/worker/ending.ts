@@ -1,4 +1,5 @@
 import type { Input } from "../api/actions.js";
+import type { NewFacts } from "../api/facts.js";
 import { MAX_NOTES_CHARS } from "../api/session.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { clip, clipMiddle } from "../system/text.js";
@@ -30,7 +31,7 @@ export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
         status: "paused",
         notes: notes(outcome.reason, outcome.notes),
         wait_until: outcome.until?.toISOString(),
-        data: { wait_reason: clip(outcome.reason, 1000), wait_for: outcome.for },
+        data: { wait_reason: clip(outcome.reason, 1000), wait_for: outcome.for } satisfies NewFacts,
       };
     case "asking":
       return { status: "paused", notes: notes(outcome.notes ?? outcome.request.message), pending: outcome.request };

@@ -1,4 +1,5 @@
 import type { Project } from "../api/project.js";
+import type { GitHost } from "../git/git.js";
 import { gitBarrier, openRepository } from "../landing/repository.js";
 import type { Settings } from "../settings/schema.js";
 import type { TaskEnvironment } from "../step-kit/context.js";
@@ -7,7 +8,6 @@ import { childEnvironment, namedVariables } from "../system/environment.js";
 import { lineReader } from "../system/lines.js";
 import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
-import type { GitHost } from "../worktree/contract.js";
 import type { Clone } from "../worktree/remote/clone.js";
 
 export interface EnvironmentOptions {

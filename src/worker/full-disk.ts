@@ -1,6 +1,8 @@
+import { factOf } from "../api/facts.js";
+import { isCurrent } from "../api/steering.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { freeMb } from "../system/disk.js";
-import { isCurrent } from "../workflow/next-move.js";
+import { keepFacts } from "../task/history.js";
 import { locateProject } from "./clones.js";
 import type { SessionRun } from "./session.js";
 
@@ -24,9 +26,9 @@ export async function waitIfDiskFull({ crew, lease, resources }: SessionRun, out
     if (full === undefined) return outcome;
 
     const { task, sessions } = await crew.api.call("gettask", { id: task_id });
-    const excused = sessions.filter((session) => session.data.full_disk && isCurrent(task, session));
+    const excused = sessions.filter((session) => factOf(session, "full_disk") && isCurrent(task, session));
     if (excused.length >= MOST_EXCUSES) return outcome;
-    lease.keep({ full_disk: true });
+    keepFacts({ record: lease }, { full_disk: true });
     const notes = [outcome.reason, outcome.notes].filter(Boolean).join("\n\n");
     return { kind: "waiting", reason: `The disk that holds ${full} is full.`, notes };
   } catch {

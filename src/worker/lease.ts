@@ -1,5 +1,6 @@
 import type { CrewApi, Input } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
+import { isProse } from "../api/facts.js";
 import { leaseMs } from "../api/host.js";
 import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
 import type { Limits } from "../settings/schema.js";
@@ -119,14 +120,9 @@ export class Lease implements SessionRecord {
     clearInterval(this.#timer);
   }
 
-  /** These paths and hashes come from git and are read back by code, so a mask would only make them wrong. */
   #storedData(): Record<string, unknown> {
-    const { conflict, carried, ...rest } = this.#data;
-    return {
-      ...this.masker.maskAll(rest),
-      ...(conflict !== undefined && { conflict }),
-      ...(carried !== undefined && { carried }),
-    };
+    const prose = Object.entries(this.#data).filter(([key]) => isProse(key));
+    return { ...this.#data, ...this.masker.maskAll(Object.fromEntries(prose)) };
   }
 
   async #beat(api: Pick<CrewApi, "call">, routine = false): Promise<void> {

@@ -3,7 +3,6 @@ import type { AgentEnd, AgentEvent, AgentExecutor, AgentResult } from "../agents
 import type { CrewApi } from "../api/actions.js";
 import { readPolicy } from "../api/config.js";
 import type { DispatchState } from "../api/dispatch-state.js";
-import { CALL_IN_HAND } from "../api/session.js";
 import type { Task } from "../api/task.js";
 import { gitBarrier } from "../landing/repository.js";
 import { type ProviderChoice, providerChoices } from "../settings/roles.js";
@@ -11,6 +10,7 @@ import type { Agent, AgentCall, AgentReply } from "../step-kit/context.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { clip, listSome } from "../system/text.js";
+import { keepFacts, saveFacts } from "../task/history.js";
 import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import { describePause } from "../workflow/admission.js";
@@ -64,7 +64,7 @@ export class SessionAgent implements Agent {
     mkdirSync(stateDir, { recursive: true });
     const roots = call.roots ?? [call.cwd];
     transcript.write({ type: "prompt", text: call.resume?.prompt ?? call.prompt });
-    await lease.save({ [CALL_IN_HAND]: { role, notional: this.#entry?.billing === "subscription" } });
+    await saveFacts({ record: lease }, { call_in_hand: { role, notional: this.#entry?.billing === "subscription" } });
 
     const result = await executor.execute({
       ...call,
@@ -118,7 +118,7 @@ export class SessionAgent implements Agent {
     const { lease, transcript, crew } = this.stage;
     switch (event.type) {
       case "conversation":
-        lease.keep({ conversation: event.conversation });
+        keepFacts({ record: lease }, { conversation: event.conversation });
         break;
       case "tool":
         // A model that calls a tool is answering, so the other tasks need not wait for the end of a long build.
@@ -141,7 +141,7 @@ export class SessionAgent implements Agent {
     if (!turnedAway) {
       lease.usage = addCall(lease.usage, { usage, provider, entry, model: this.#choice?.model ?? model, role });
     }
-    await lease.save({ [CALL_IN_HAND]: null, ...(conversation && { conversation }) });
+    await saveFacts({ record: lease }, { call_in_hand: null, ...(conversation && { conversation }) });
   }
 
   async #endProbe(): Promise<void> {

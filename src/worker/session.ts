@@ -1,17 +1,17 @@
 import { addUsage, unknownUsage } from "../agents/usage.js";
-import type { Session } from "../api/session.js";
+import { outlastsRun } from "../api/events.js";
+import { receiptsOf, type Session } from "../api/session.js";
+import { isCurrent } from "../api/steering.js";
 import type { WorkTransfer } from "../hosts/transfer/work-transfer.js";
 import type { StepContext, StepKind } from "../step-kit/context.js";
 import type { Outcome } from "../step-kit/outcome.js";
 import { performStep } from "../step-kit/perform.js";
-import { isAdvice } from "../step-kit/prompt.js";
 import { builtInSteps } from "../steps/kinds.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { secretsOf, type TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import { workflowOf } from "../workflow/catalog.js";
 import { findStep } from "../workflow/definition.js";
-import { isCurrent } from "../workflow/next-move.js";
 import { locateProject } from "./clones.js";
 import type { Crew } from "./crew.js";
 import { openEnvironment } from "./environment.js";
@@ -70,7 +70,7 @@ async function buildContext(sessionRun: SessionRun): Promise<StepContext> {
   const { project, clone } = locateProject(crew, listed);
 
   const history = sessions.filter((earlier) => earlier.id !== session.id && isCurrent(task, earlier));
-  lease.earlierReceipts = history.flatMap(({ receipts }) => receipts);
+  lease.earlierReceipts = receiptsOf(history);
   resources.masker.add(...secretsOf(home, settings, project));
   const warn = (message: string) => {
     log.warn(resources.masker.mask(message));
@@ -82,7 +82,7 @@ async function buildContext(sessionRun: SessionRun): Promise<StepContext> {
     ...{ scope, ports, tempDir, evidenceDir, task, project, workflow, step, history },
     ...{ settings, catalog, home, api, log, signal, inPlace: crew.inPlace },
     sessionId: session.id,
-    events: events.filter((event) => isAdvice(event) || isCurrent(task, { started_at: event.created_at })),
+    events: events.filter((event) => outlastsRun(event) || isCurrent(task, { started_at: event.created_at })),
     config: state.config,
     agent: new SessionAgent({
       crew: withLimitsLeft(crew, history),

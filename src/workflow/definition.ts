@@ -6,6 +6,9 @@ import { CrewError, describeIssues } from "../system/errors.js";
 
 const access = z.enum(["none", "read", "write"]);
 
+/** What a kind of step does for its task. Code that needs such a step asks for this, and never for a kind by name. */
+const job = z.enum(["routes", "captures", "writes", "judges", "lands", "publishes", "tests"]);
+
 /** What must be known of a kind of step in order to plan it, without loading the code that performs it. */
 export interface KindTraits {
   /** Null for a step that calls no agent. */
@@ -14,6 +17,7 @@ export interface KindTraits {
   /** The first is the default. */
   access: readonly z.output<typeof access>[];
   prompt?: string;
+  does?: z.output<typeof job>;
   /** The kind of receipt that it gives, which later steps may require. */
   gives?: string;
   /** It can send work back, so its workflow needs a `reworkTarget`. */
@@ -54,6 +58,7 @@ export const stepSchema = z.object({
   role: z.enum(ROLES).nullable(),
   access,
   instructions: z.string(),
+  does: job.optional(),
   gives: z.string().nullable(),
   requires: z.array(z.string()),
 });
@@ -124,6 +129,7 @@ export function resolveWorkflow(value: unknown, resolver: Resolver): Workflow {
       role,
       access: chosen,
       instructions,
+      does: traits.does,
       gives: traits.gives ?? null,
       requires,
     });
@@ -135,6 +141,13 @@ export function resolveWorkflow(value: unknown, resolver: Resolver): Workflow {
 
 export function findStep({ steps }: Pick<Workflow, "steps">, name: string | null): Step | undefined {
   return steps.find((step) => step.name === name);
+}
+
+/** The step of a kind that the other steps of the spec or the gated workflow depend on. */
+export function stepOfKind(workflow: Workflow, kind: string): Step {
+  const step = workflow.steps.find((candidate) => candidate.kind === kind);
+  if (step) return step;
+  throw new CrewError(`The workflow ${workflow.name} needs a step of the kind "${kind}". See docs/workflows.md.`);
 }
 
 export function stepAfter({ steps }: Workflow, name: string): Step | undefined {

@@ -1,4 +1,4 @@
-import { ASSURANCE } from "../api/lifecycle.js";
+import { ASSURANCE_RECEIPT } from "../api/lifecycle.js";
 import type { KindTraits, Workflow } from "./definition.js";
 
 /** In the order that a gated workflow must have them. */
@@ -8,13 +8,14 @@ export const GATED_TRAITS = {
   profile: { role: null, identity: "mara", access: ["none"] },
   planning: { role: "architect", identity: "mara", access: ["none"], prompt: "gated-planning.md" },
   gate: { role: null, identity: "cass", access: ["none"] },
-  execute: { role: "developer", identity: "wren", access: ["write"], prompt: "gated-build.md" },
+  execute: { does: "writes", role: "developer", identity: "wren", access: ["write"], prompt: "gated-build.md" },
   assure: {
+    does: "judges",
     role: "reviewer",
     identity: "cass",
     access: ["read"],
     prompt: "gated-review.md",
-    gives: ASSURANCE.receipt,
+    gives: ASSURANCE_RECEIPT,
     reworks: true,
   },
   authorize: { role: null, identity: "cass", access: ["read"], gives: "authorization", reworks: true },

@@ -1,6 +1,8 @@
 import type { Policy } from "../api/config.js";
 import type { ReadyTask } from "../api/dispatch-state.js";
 import type { Session } from "../api/session.js";
+import { isCurrent } from "../api/steering.js";
+import { backoff } from "../system/clock.js";
 import { plural } from "../system/text.js";
 import { findStep, type Step, stepAfter, type Workflow } from "./definition.js";
 
@@ -30,11 +32,6 @@ export function nextMove(task: Standing, workflow: Workflow, policy: Policy, now
   if (sessions < policy.maxSessionsPerTask) return withinBudget(move, task, policy);
   const note = `Stopped before ${move.step.name} after ${plural(sessions, "session")}`;
   return { kind: "park", step: move.step, note: `${note} (maxSessionsPerTask is ${policy.maxSessionsPerTask}).` };
-}
-
-/** Whether a session belongs to the task's present run, and not to one before it was reopened. */
-export function isCurrent(task: Pick<Standing, "restarted_at">, entry: { started_at: string }): boolean {
-  return task.restarted_at === null || Date.parse(entry.started_at) > Date.parse(task.restarted_at);
 }
 
 function afterSession(task: Standing, workflow: Workflow, policy: Policy, now: Date): Move {
@@ -79,7 +76,7 @@ function afterFailure(step: Step, latest: Session, task: Standing, policy: Polic
   }
   // A count of 0 means that a person has just queued the task again. With no count, wait as after one failure.
   const count = task.retry?.consecutive_failures ?? 1;
-  const delayMs = Math.min(policy.retryBackoffSeconds * 1000 * 2 ** Math.min(count - 1, 30), LONGEST_BACKOFF_MS);
+  const delayMs = backoff(count - 1, policy.retryBackoffSeconds * 1000, LONGEST_BACKOFF_MS);
   const until = new Date(Date.parse(latest.ended_at ?? latest.started_at) + delayMs);
   return count > 0 && delayMs > 0 && until > now ? { kind: "backoff", step, until } : { kind: "run", step };
 }
@@ -90,7 +87,7 @@ function afterFailure(step: Step, latest: Session, task: Standing, policy: Polic
  */
 function withinBudget(move: Move, { cost }: Standing, { taskBudgetUsd }: Policy): Move {
   if (move.kind !== "run" && move.kind !== "backoff") return move;
-  if (move.step.role === null || move.step.kind === "qa") return move;
+  if (move.step.role === null || move.step.does === "tests") return move;
   if (cost.usd === null || cost.usd < taskBudgetUsd) return move;
   const spent = `Stopped before ${move.step.name}: the task has cost $${cost.usd.toFixed(2)}`;
   return { kind: "park", step: move.step, note: `${spent} (taskBudgetUsd is ${taskBudgetUsd}). Raise it to go on.` };

@@ -2,9 +2,17 @@ import type { KindTraits } from "./definition.js";
 
 export const SPEC_TRAITS = {
   architect: { role: "architect", identity: "mara", access: ["read"], prompt: "spec-architect.md", gives: "design" },
-  develop: { role: "developer", identity: "wren", access: ["write"], prompt: "spec-develop.md", reworks: true },
+  develop: {
+    does: "writes",
+    role: "developer",
+    identity: "wren",
+    access: ["write"],
+    prompt: "spec-develop.md",
+    reworks: true,
+  },
   verify: { role: null, identity: "wren", access: ["read"], gives: "verification", reworks: true },
   certify: {
+    does: "judges",
     role: "reviewer",
     identity: "cass",
     access: ["read"],

@@ -1,25 +1,7 @@
-import type { Command, CommandResult } from "../system/command.js";
-import type { Environment } from "../system/environment.js";
-import type { ProcessScope } from "../system/process-scope.js";
+import type { Change } from "../git/objects.js";
 import type { BranchDelivery } from "./branch-delivery.js";
 import type { SharedWork, Turn } from "./remote/contract.js";
 import type { Workspace } from "./workspace.js";
-
-/** What the lifecycle needs from whoever calls it. */
-export interface GitHost {
-  scope: ProcessScope;
-  signal?: AbortSignal;
-  /** The deadline of one git command. */
-  timeoutMs: number;
-  /** The project's and the task's variables, which the repository's hooks get too. */
-  env: Environment;
-  /** Runs one of the project's `setup` or `teardown` commands. */
-  run(command: Command, cwd: string, purpose: "setup" | "teardown"): Promise<CommandResult>;
-  /** Something that a person should know, and that stops nothing. */
-  warn(message: string): void;
-  /** Values found in copied files, to be masked in all that is stored. */
-  addSecrets(values: string[]): void;
-}
 
 export interface Target {
   branch: string;
@@ -52,15 +34,6 @@ export type Accepted =
   | { kind: "rescued"; problem: string; rescue: string }
   /** No agent can mend this, such as signing that wants a passphrase. The edits stay where they are. */
   | { kind: "failed"; problem: string };
-
-/** What the task's branch changes, from where it last met the target. */
-export interface Change {
-  base: string;
-  head: string;
-  paths: string[];
-  stat: string;
-  patch: string;
-}
 
 export interface TaskWorktree extends Workspace {
   path: string;
@@ -259,3 +232,9 @@ export interface RepositoryFacts {
   defaultBranch: string;
   upstream: { remote: string; branch: string; url: string } | null;
 }
+
+/** What can stand in the way of moving the target. */
+export type Obstacle = Extract<Landing<never>, { kind: "obstructed" | "unreachable" | "refused" }>;
+
+/** How an attempt to move the target ended. `overtaken`: it is no longer where the commit was built. */
+export type MoveResult = { kind: "arrived" } | { kind: "overtaken" } | Obstacle;

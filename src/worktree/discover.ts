@@ -3,10 +3,10 @@ import { join, resolve } from "node:path";
 import { chooseDefaultBranch, listBranches, upstreamOf } from "../git/branches.js";
 import { GitCache, stampOf } from "../git/cache.js";
 import { fallbackIdentity, gitEnvironment } from "../git/environment.js";
-import { Git } from "../git/git.js";
+import { Git, type GitHost } from "../git/git.js";
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
-import type { GitHost, RepositoryFacts } from "./contract.js";
+import type { RepositoryFacts } from "./contract.js";
 
 /** Where a repository keeps its things, and how it is configured. */
 export interface Layout {

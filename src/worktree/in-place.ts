@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { copyFileSync, existsSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Git, nulSeparated } from "../git/git.js";
-import { describeChange, GITLINK, resolveCommit } from "../git/objects.js";
+import { Git, type GitHost, nulSeparated } from "../git/git.js";
+import { type Change, describeChange, GITLINK, resolveCommit } from "../git/objects.js";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
-import type { Change, GitHost } from "./contract.js";
 import { discover } from "./discover.js";
 import type { Candidate, Root, Workspace } from "./workspace.js";
 

@@ -1,9 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Project } from "../api/project.js";
-import { Git } from "../git/git.js";
+import { Git, type GitHost } from "../git/git.js";
 import { withLock } from "../system/lock.js";
-import type { GitHost } from "./contract.js";
 import { discover, type Layout } from "./discover.js";
 import { Registry } from "./registry.js";
 import { findTarget, type TargetBranch } from "./target.js";

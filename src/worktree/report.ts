@@ -1,7 +1,7 @@
-import { changedPaths, describeChange, requireCommit, resolveCommit } from "../git/objects.js";
+import { type Change, changedPaths, describeChange, requireCommit, resolveCommit } from "../git/objects.js";
 import { objections } from "./accept.js";
 import { disorderOf } from "./branch.js";
-import type { Change, WorktreeEntry, WorktreeStatus } from "./contract.js";
+import type { WorktreeEntry, WorktreeStatus } from "./contract.js";
 import { allOwned, findOwned, type OwnedWorktree } from "./owned.js";
 import type { Repo } from "./repo.js";
 import { meetingPoint, type Snapshot, takeSnapshot } from "./snapshot.js";

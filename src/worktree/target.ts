@@ -71,3 +71,9 @@ export async function fetchTarget(repo: Repo): Promise<string | null> {
 export function anchorRemote(repo: Repo, { url }: Upstream): string[] {
   return /^\.\.?\//.test(url) ? [`url.${resolve(repo.top, url)}.insteadOf=${url}`] : [];
 }
+
+export async function requireUpstream(repo: Repo): Promise<Upstream> {
+  const { upstream, branch } = await repo.target();
+  if (upstream) return upstream;
+  throw new CrewError(`${branch} has no upstream to deliver to. Run \`git push -u REMOTE ${branch}\` in ${repo.top}.`);
+}

@@ -2,11 +2,12 @@ import { accessSync, constants, existsSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { projectSchema } from "../../api/project.js";
+import type { GitHost } from "../../git/git.js";
 import { openRepository } from "../../landing/repository.js";
 import { CrewError, describeIssues } from "../../system/errors.js";
 import { ProcessScope } from "../../system/process-scope.js";
 import { committedFiles } from "../../worktree/committed-files.js";
-import type { GitHost, Target } from "../../worktree/contract.js";
+import type { Target } from "../../worktree/contract.js";
 import { discover } from "../../worktree/discover.js";
 import { detectStacks, type Stack } from "./commands.js";
 

@@ -1,9 +1,8 @@
 import { lstat, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
 import type { CrewApi } from "../../api/actions.js";
+import { allFacts } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
-import { id } from "../../api/task.js";
 import type { Crew } from "../../worker/crew.js";
 import { DAY_MS, isOpen, lookUp, taskIdsIn, whenFinished } from "./finished.js";
 
@@ -35,7 +34,7 @@ export async function expireEvidence(crew: Crew, ready: ReadonlySet<string>): Pr
 
 /** A task that the tester filed points at the pictures of the task that found it. */
 async function backsOpenTask(api: CrewApi, sessions: readonly Session[]): Promise<boolean> {
-  for (const filed of sessions.flatMap(({ data }) => z.array(id).catch([]).parse(data.filed))) {
+  for (const filed of allFacts(sessions, "filed").flat()) {
     const found = await lookUp(api, filed);
     if (found && isOpen(found.task)) return true;
   }

@@ -4,12 +4,12 @@ import { changeSchema } from "../../api/actions/insight.js";
 import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
 import { joinedHostOf } from "../../api/session.js";
+import { isCurrent } from "../../api/steering.js";
 import { repositoryOf } from "../../dispatch/repositories.js";
+import type { Change } from "../../git/objects.js";
 import { KEPT_CHANGE, transferredBy } from "../../hosts/transfer/transferred-work.js";
 import type { Home } from "../../settings/home.js";
 import { landingsOf } from "../../task/history.js";
-import { isCurrent } from "../../workflow/next-move.js";
-import type { Change } from "../../worktree/contract.js";
 import { readOnlyContext } from "./read-only-context.js";
 
 export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getdiff">): Promise<Output<"getdiff">> {

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
-import { CARRIED, type Session, sessionSchema, WAITS_TURN, WORKERS_PER_SLOT } from "../../api/session.js";
-import { isPaused } from "../../api/steering.js";
+import { type FactName, factOf, hasFact } from "../../api/facts.js";
+import { type Session, sessionSchema, WORKERS_PER_SLOT } from "../../api/session.js";
+import { isCurrent, isPaused } from "../../api/steering.js";
 import { plural, shortId } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
 import { announceStatus } from "../gated.js";
@@ -14,6 +15,7 @@ import { movedOn, moveTask } from "../transitions.js";
 
 type Claim = NonNullable<ParsedInput<"finishsession">["claim"]>;
 
+const WAITS_TURN: FactName = "waits_turn";
 const HOLDS_SLOT = `json_type(s.record, '$.data.${WAITS_TURN}') IS NOT 'true'`;
 
 export const claimHandlers: Handlers<"claimtask"> = {
@@ -35,7 +37,7 @@ export const claimHandlers: Handlers<"claimtask"> = {
 
 /** Claims the next step in the slot that the last one held, or returns null if the task may not go on just now. */
 export function handOver(context: Context, entry: TaskEntry, ended: Session, claim: Claim): Session | null {
-  if (WAITS_TURN in ended.data && whyNoSlot(context, entry, claim)) return null;
+  if (hasFact(ended, WAITS_TURN) && whyNoSlot(context, entry, claim)) return null;
   if (whyHeld(context, entry, claim) || (claim.id && findSession(context.store, claim.id))) return null;
   return startSession(context, entry, { ...claim, worker: workerAfter(ended, claim.worker) });
 }
@@ -85,8 +87,8 @@ function whyNoSlot(
 
 function startSession(context: Context, entry: TaskEntry, { id, step, identity, provider, worker }: Claim): Session {
   const { latest, task } = entry;
-  const goesOn = worker?.run && latest && latest.started_at > (task.restarted_at ?? "");
-  const carried = goesOn ? latest.data[CARRIED] : undefined;
+  const goesOn = worker?.run && latest && isCurrent(task, latest);
+  const carried = goesOn ? factOf(latest, "carried") : undefined;
   moveTask(context, entry, "in_progress");
   entry.task.recover_to = null;
   const session = sessionSchema.parse({
@@ -98,7 +100,7 @@ function startSession(context: Context, entry: TaskEntry, { id, step, identity, 
     started_at: stamp(context, entry),
     provider,
     worker,
-    data: carried === undefined ? {} : { [CARRIED]: carried },
+    data: carried === undefined ? {} : { carried: carried },
   });
   saveSession(context.store, entry, session);
   announceStatus(context, entry);

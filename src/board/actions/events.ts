@@ -1,5 +1,5 @@
 import { ApiError } from "../../api/errors.js";
-import { ASSURANCE } from "../../api/lifecycle.js";
+import { isEvent } from "../../api/events.js";
 import type { TaskEvent } from "../../api/task.js";
 import type { Handlers } from "../context.js";
 import { readCursor } from "../cursor.js";
@@ -12,8 +12,8 @@ export const eventHandlers: Handlers<"logevent" | "getevents"> = {
   logevent(context, input) {
     const { store } = context;
     const entry = requireTask(store, input.task_id);
-    if (input.type === ASSURANCE.event) {
-      throw new ApiError("invalid", `type: ${ASSURANCE.event} is written only with its receipt, by finishsession.`);
+    if (isEvent(input, "assured")) {
+      throw new ApiError("invalid", `type: ${input.type} is written only with its receipt, by finishsession.`);
     }
     const earlier = input.id && store.record<TaskEvent>("SELECT record FROM events WHERE id = ?", input.id);
     if (earlier) {

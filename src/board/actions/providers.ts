@@ -1,5 +1,6 @@
 import { readPolicy } from "../../api/config.js";
 import type { ProviderPause } from "../../api/dispatch-state.js";
+import { backoff } from "../../system/clock.js";
 import { describePause } from "../../workflow/admission.js";
 import type { Handlers } from "../context.js";
 import { readConfig } from "../records/config.js";
@@ -41,5 +42,5 @@ function delaySeconds(store: Store, cause: ProviderPause["cause"], strikes: numb
   const { providerPauseSeconds } = readPolicy(readConfig(store));
   const first =
     cause === "rate_limit" ? Math.min(providerPauseSeconds, FIRST_RATE_LIMIT_SECONDS) : providerPauseSeconds;
-  return Math.min(first * 2 ** (strikes - 1), LONGEST_DELAY_SECONDS);
+  return backoff(strikes - 1, first, LONGEST_DELAY_SECONDS);
 }

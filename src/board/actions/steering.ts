@@ -1,5 +1,6 @@
 import type { ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
+import { stateEvent } from "../../api/events.js";
 import { decisionsOf, NEED_TEXT } from "../../api/steering.js";
 import type { PendingRequest } from "../../api/task.js";
 import { clip, shortId } from "../../system/text.js";
@@ -44,7 +45,7 @@ export const steeringHandlers: Handlers<"parktask" | "recovertask" | "answertask
       const texts = { ...readTexts(store, task_id), description: updated_description };
       editTask(context, entry, () => saveTexts(store, task_id, texts));
     }
-    addEvent(context, entry, { type: "recovered", message });
+    addEvent(context, entry, stateEvent("recovered", message));
     announceStatus(context, entry);
     return saveAndPresent(store, entry);
   },

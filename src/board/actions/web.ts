@@ -1,6 +1,6 @@
 import { latestAcceptance } from "../../api/acceptance.js";
 import type { Card, webActions } from "../../api/actions/web.js";
-import { latestPlan } from "../../api/plan.js";
+import { latestFact } from "../../api/facts.js";
 import type { Handlers } from "../context.js";
 import { readCursor } from "../cursor.js";
 import { selectSessions } from "../records/sessions.js";
@@ -44,7 +44,7 @@ export const webHandlers: Handlers<keyof typeof webActions> = {
   getplan({ store }, { task_id }) {
     requireTask(store, task_id);
     const sessions = selectSessions(store, "WHERE task_id = ? ORDER BY seq", task_id);
-    return { plan: latestPlan(sessions) ?? null, acceptance: latestAcceptance(sessions) ?? null };
+    return { plan: latestFact(sessions, "plan") ?? null, acceptance: latestAcceptance(sessions) ?? null };
   },
 
   createsignin: createSignIn,

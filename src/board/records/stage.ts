@@ -1,3 +1,4 @@
+import { factOf } from "../../api/facts.js";
 import { GATED_WORKFLOW, type GatedStage, type Lifecycle, PHASE_OF } from "../../api/lifecycle.js";
 import type { TaskEntry } from "./tasks.js";
 
@@ -35,6 +36,6 @@ function stopOf(entry: TaskEntry, stage: GatedStage): Pick<Lifecycle, "status" |
   }
   if (latest?.status === "running") return undefined;
   if (entry.blocked) return { status: "blocked", resumeReason: "It depends on tasks that are not done." };
-  const wait = latest?.status === "paused" ? latest.data.wait_reason : undefined;
-  return typeof wait === "string" ? { status: "blocked", resumeReason: wait } : undefined;
+  const wait = latest?.status === "paused" ? factOf(latest, "wait_reason") : undefined;
+  return wait !== undefined ? { status: "blocked", resumeReason: wait } : undefined;
 }

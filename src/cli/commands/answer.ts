@@ -1,4 +1,5 @@
-import { latestPlan, type Plan } from "../../api/plan.js";
+import { latestFact } from "../../api/facts.js";
+import type { Plan } from "../../api/plan.js";
 import { planCard, planMarkdown } from "../../api/plan-views.js";
 import { decisionsOf } from "../../api/steering.js";
 import type { PendingRequest, Task } from "../../api/task.js";
@@ -75,7 +76,7 @@ function readAnswer(request: PendingRequest, words: string[], message: string | 
 
 async function findAsking(context: CommandContext, given: string): Promise<Asking> {
   const { task, sessions } = await findTask(await context.api(), given);
-  if (task.pending) return { ...task, pending: task.pending, plan: latestPlan(sessions) };
+  if (task.pending) return { ...task, pending: task.pending, plan: latestFact(sessions, "plan") };
   const id = shortId(task.id);
   throw new CrewError(`Task ${id} asks nothing: it is ${task.status}. See where it stands: crew why ${id}`);
 }

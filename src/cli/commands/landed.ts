@@ -1,9 +1,11 @@
+import { isEvent, stateEvent } from "../../api/events.js";
+import { hasFact } from "../../api/facts.js";
+import { isCurrent } from "../../api/steering.js";
 import { repositoryOf } from "../../dispatch/repositories.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
 import { clip, shortId } from "../../system/text.js";
-import { deliveryOf, SAID_LANDED_EVENT } from "../../task/delivery.js";
-import { isCurrent } from "../../workflow/next-move.js";
+import { deliveryOf } from "../../task/delivery.js";
 import type { CommandContext } from "../context.js";
 import { findProject, findTask } from "../lookup.js";
 import { printJson, say } from "../output/output.js";
@@ -18,14 +20,15 @@ export async function landed(
   options: { json?: boolean },
 ): Promise<void> {
   const commit = named.toLowerCase();
-  if (!/^[0-9a-f]{7,64}$/.test(commit)) {
+  const said = stateEvent("saidLanded", commit);
+  if (!isEvent(said, "saidLanded")) {
     throw new CrewError(`"${clip(named, 80)}" is not a commit's id. Give 7 or more of its digits, from \`git log\`.`);
   }
   const api = await context.api();
   const { task, sessions } = await findTask(api, given);
   const history = sessions.filter((session) => isCurrent(task, session));
   const delivery = deliveryOf(task, history);
-  const step = history.findLast(({ data }) => "delivery" in data)?.step;
+  const step = history.findLast((session) => hasFact(session, "delivery"))?.step;
   if (!step || delivery.base === null || task.state === "done") {
     throw new CrewError(
       `Task ${shortId(task.id)} has no pushed branch that waits to be merged. See: crew why ${shortId(task.id)}`,
@@ -38,7 +41,7 @@ export async function landed(
     if (found.kind === "absent")
       throw new CrewError(`${commit} is not on the remote's target branch. Push it there first.`);
   }
-  await api.call("logevent", { task_id: task.id, type: SAID_LANDED_EVENT, message: commit });
+  await api.call("logevent", { task_id: task.id, ...said });
   const reply = await api.call("recovertask", { task_id: task.id, target_phase: step });
   if (options.json) return printJson(reply);
   say(["Task ", idOf(task.id), ` goes on from ${shortId(commit)}.`]);

@@ -1,12 +1,12 @@
+import { stateEvent } from "../../api/events.js";
 import type { Session } from "../../api/session.js";
-import { ADVICE_PREFIX, stalledAt } from "../../api/steering.js";
+import { isCurrent, stalledAt } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { firstWriter } from "../../step-kit/lost-work.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
 import { landingsOf } from "../../task/history.js";
 import { workflowOf } from "../../workflow/catalog.js";
-import { isCurrent } from "../../workflow/next-move.js";
 import type { CommandContext } from "../context.js";
 import { findTaskId } from "../lookup.js";
 import { printJson, say } from "../output/output.js";
@@ -54,7 +54,7 @@ async function prepareRetry(
 
   return async () => {
     // First, since a daemon starts the task the moment that it is queued.
-    if (advice) await api.call("logevent", { task_id, type: "note", message: ADVICE_PREFIX + advice });
+    if (advice) await api.call("logevent", { task_id, ...stateEvent("advice", advice) });
     let task = before;
     if (step) ({ task } = await api.call("recovertask", { task_id, target_phase: step }));
     else if (before.state === "parked") ({ task } = await api.call("updatetask", { task_id, state: "todo" }));
@@ -81,7 +81,7 @@ async function refuseToSkipLanding(
   const workflow = workflowOf(await context.catalog(), task);
   if (!workflow || !firstWriter(history, workflow)) return;
   const position = workflow.steps.findIndex(({ name }) => name === step);
-  const skipped = workflow.steps.find(({ kind }, at) => kind === "integrate" && at < position);
+  const skipped = workflow.steps.find(({ does }, at) => does === "lands" && at < position);
   if (!skipped) return;
   const id = shortId(task.id);
   throw new CrewError(

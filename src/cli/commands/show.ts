@@ -1,8 +1,8 @@
 import type { Output } from "../../api/actions.js";
+import { latestFact } from "../../api/facts.js";
 import { describeLifecycle } from "../../api/lifecycle.js";
 import { formatCost } from "../../api/money.js";
-import { latestPlan } from "../../api/plan.js";
-import type { Receipt, Session } from "../../api/session.js";
+import { latestReceipt, type Receipt, type Session } from "../../api/session.js";
 import type { Task, TaskEvent } from "../../api/task.js";
 import { plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
@@ -44,7 +44,7 @@ export function describeTask({ task, sessions, events }: Output<"gettask">, deps
     })),
     { title: "Receipts", lines: receiptTable(sessions) },
     ...Object.entries(RECEIPT_SECTIONS).flatMap(([kind, section]) => {
-      const latest = receipts.findLast((receipt) => receipt.kind === kind);
+      const latest = latestReceipt(receipts, { kind });
       return latest ? section(latest) : [];
     }),
     { title: "Events", lines: timeline(events, full) },
@@ -65,7 +65,7 @@ function summary(task: Task, sessions: Session[]): Line[] {
       "lifecycle",
       task.lifecycle && [describeLifecycle(task.lifecycle), task.lifecycle.resumeReason].filter(Boolean).join("\n"),
     ],
-    ["plan", latestPlan(sessions) && paint("cyan", `crew plan ${shortId(task.id)}`)],
+    ["plan", latestFact(sessions, "plan") && paint("cyan", `crew plan ${shortId(task.id)}`)],
     ["priority", task.priority],
     ["filed", `${moment(task.created_at)}${task.filed_by ? ` by ${task.filed_by}` : ""}`],
     ["reverts", task.reverts && idOf(task.reverts)],

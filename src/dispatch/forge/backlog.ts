@@ -1,7 +1,7 @@
 import type { DispatchState, ReadyTask } from "../../api/dispatch-state.js";
 import type { Project } from "../../api/project.js";
+import { isCurrent } from "../../api/steering.js";
 import { plural } from "../../system/text.js";
-import { isCurrent } from "../../workflow/next-move.js";
 import type { Waiting } from "../decision.js";
 
 /**

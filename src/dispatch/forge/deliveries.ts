@@ -1,11 +1,13 @@
 import type { ReadyTask } from "../../api/dispatch-state.js";
+import { stateEvent } from "../../api/events.js";
+import { factOf } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
 import { type Forge, ForgeError } from "../../forge/forge.js";
 import { sharedWorkOf } from "../../hosts/transfer/transferred-work.js";
 import { describeWait, pullStatus, type Watch } from "../../landing/pull-request/status.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
-import { type Delivery, deliverySchema, SAID_LANDED_EVENT, withBegunDelivery } from "../../task/delivery.js";
+import { type Delivery, withBegunDelivery } from "../../task/delivery.js";
 import type { Crew } from "../../worker/crew.js";
 import { waitOf } from "../../workflow/waits.js";
 import { type DeliveryPoll, deliveryPolls } from "./delivery-polls.js";
@@ -29,7 +31,7 @@ export async function lookAtDeliveries(
   for (const { latest_session: session } of tasks) {
     const wait = waitOf(session);
     if (!session || wait?.kind !== "delivery" || memory.read(session.id)?.over) continue;
-    const delivery = deliverySchema.safeParse(session.data.delivery).data;
+    const delivery = factOf(session, "delivery");
     let sighting = OVER;
     try {
       // One outage is enough: asking again for every task would only hold up the tick.
@@ -63,7 +65,7 @@ async function look(
     if (found.kind === "unreachable") throw new ForgeError(found.reason);
     // This clone may be the only one that saw the branch as it was merged.
     if (work && found.kind === "arrived") {
-      await api.call("logevent", { task_id: session.task_id, type: SAID_LANDED_EVENT, message: found.commit });
+      await api.call("logevent", { task_id: session.task_id, ...stateEvent("saidLanded", found.commit) });
     }
     return {
       over: found.kind === "arrived" || seen === null,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { DispatchState, ReadyTask } from "../../api/dispatch-state.js";
+import { withFacts } from "../../api/facts.js";
 import { FileCache } from "../../forge/file-cache.js";
 import type { Home } from "../../settings/home.js";
 import { waitOf } from "../../workflow/waits.js";
@@ -20,8 +21,8 @@ export function withDeliveryPolls(home: Home, state: DispatchState): DispatchSta
     const session = task.latest_session;
     const seen = session && waitOf(session)?.kind === "delivery" && deliveryPolls(home).read(session.id);
     if (!seen) return task;
-    const data = seen.over ? { ...session.data, wait_for: null } : { ...session.data, wait_reason: seen.reason };
-    return { ...task, latest_session: { ...session, data } };
+    const latest_session = withFacts(session, seen.over ? { wait_for: undefined } : { wait_reason: seen.reason });
+    return { ...task, latest_session };
   });
   return { ...state, ready_tasks };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isApiError } from "../../api/errors.js";
+import { stateEvent } from "../../api/events.js";
 import type { Project } from "../../api/project.js";
-import { ADVICE_PREFIX } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { FileCache } from "../../forge/file-cache.js";
 import type { Forge, ListedIssue, Vouching } from "../../forge/forge.js";
@@ -101,7 +101,7 @@ async function admit(tracker: Tracker, issue: ListedIssue, vouching: Vouching): 
   }
   await api.call("logevent", { id: textId, task_id: id, type: "issue", message: `Took its text from ${issue.url}` });
   for (const { id: remark, author, text } of vouching.remarks) {
-    const message = `${ADVICE_PREFIX}${author}, on the issue: ${clip(text, 10_000)}`;
+    const message = stateEvent("advice", `${author}, on the issue: ${clip(text, 10_000)}`).message;
     await api.call("logevent", { id: derivedId([id, remark]), task_id: id, type: "note", message });
   }
   return "filed";

@@ -1,10 +1,11 @@
+import { eventsNamed } from "../../api/events.js";
+import { isCurrent } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { inert } from "../../forge/markdown.js";
 import { derivedId } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
-import { deliveryOf, issueOf, SAID_LANDED_EVENT } from "../../task/delivery.js";
+import { deliveryOf, issueOf } from "../../task/delivery.js";
 import { landingsOf } from "../../task/history.js";
-import { isCurrent } from "../../workflow/next-move.js";
 import { repositoryOf } from "../repositories.js";
 import type { Tracker } from "./filing.js";
 
@@ -75,7 +76,7 @@ async function cancelUnlessLanded({ crew, project, forge }: Tracker, { id }: Tas
   if (task.state === "done" || isLanding || landingsOf(history).length > 0) return;
   // Integrate has yet to look at that commit.
   const lookedAt = history.findLast(({ status }) => status !== "running")?.started_at ?? "";
-  if (events.some(({ type, created_at }) => type === SAID_LANDED_EVENT && created_at > lookedAt)) return;
+  if (eventsNamed(events, "saidLanded").some(({ created_at }) => created_at > lookedAt)) return;
   const delivery = deliveryOf(task, history);
   const { pull } = delivery;
   if (!pull && delivery.base !== null) {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Home } from "../../settings/home.js";
-import { sleep } from "../../system/clock.js";
+import { backoff, sleep } from "../../system/clock.js";
 import { FileCache } from "../file-cache.js";
 import { ForgeError } from "../forge.js";
 
@@ -45,7 +45,8 @@ export class RateLimiter {
     const toReset = Number(headers.get("x-ratelimit-reset")) * 1000 - (Date.parse(headers.get("date") ?? "") || now);
     const stated = Math.max(retryAfter * 1000 || 0, spent && toReset >= 0 ? toReset + 1000 : 0);
     const strikes = last?.strikes ?? 0;
-    const until = now + Math.min(stated || FIRST_PAUSE_MS * 2 ** strikes, LONGEST_PAUSE_MS + 1000);
+    const longest = LONGEST_PAUSE_MS + 1000;
+    const until = now + (stated ? Math.min(stated, longest) : backoff(strikes, FIRST_PAUSE_MS, longest));
     this.#pauses.write(this.apiUrl, { until, strikes: strikes + 1 });
     if (refused) throw limited(until);
   }

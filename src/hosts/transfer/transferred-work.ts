@@ -1,24 +1,15 @@
-import { z } from "zod";
 import type { ReadyTask } from "../../api/dispatch-state.js";
-import { CARRIED, type Session } from "../../api/session.js";
-import { deliverySchema } from "../../task/delivery.js";
-import { recall } from "../../task/history.js";
-import { type Turn, workSchema } from "../../worktree/remote/contract.js";
-
-/** Where the task's work stood when the session `by` ended. */
-const carriedSchema = z.object({
-  by: z.string(),
-  /** Null when the task has no worktree, and `kept` when its work may not leave the host. */
-  work: workSchema.or(z.literal("kept")).nullable(),
-});
+import { type Fact, factOf, latestFact, withFacts } from "../../api/facts.js";
+import type { Session } from "../../api/session.js";
+import type { Turn } from "../../worktree/remote/contract.js";
 
 /** In a gated task's evidence: what its work changes, for a person to read before they authorize it. */
 export const KEPT_CHANGE = "change.json";
 
-export type TransferredWork = z.output<typeof carriedSchema>;
+export type TransferredWork = Fact<"carried">;
 
 export function transferredBy(sessions: readonly Session[]): TransferredWork | undefined {
-  return recall(sessions, CARRIED, carriedSchema);
+  return latestFact(sessions, "carried");
 }
 
 /** The work on the remote that these sessions last recorded. */
@@ -42,15 +33,17 @@ export function knownTrees(sessions: readonly Session[]): string[] {
 export function withoutLostCommits(history: readonly Session[]): Session[] {
   let carriedDelivery: { branch: string; head: string | null } | undefined;
   return history.map((session) => {
-    const delivery = deliverySchema.safeParse(session.data.delivery).data;
+    const delivery = factOf(session, "delivery");
     if (transferredBy([session])?.by === session.id) {
       carriedDelivery = delivery ?? carriedDelivery;
       return session;
     }
-    const { conflict: _conflict, reading_at: _reading, ...data } = session.data;
     // A pushed branch's head is found again on the remote, and taken in again.
-    if (delivery)
-      data.delivery = { ...delivery, head: carriedDelivery?.branch === delivery.branch ? carriedDelivery.head : null };
-    return { ...session, data };
+    const head = carriedDelivery && carriedDelivery.branch === delivery?.branch ? carriedDelivery.head : null;
+    return withFacts(session, {
+      conflict: undefined,
+      reading_at: undefined,
+      delivery: delivery && { ...delivery, head },
+    });
   });
 }

@@ -1,13 +1,15 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { CARRIED, MAX_NOTES_CHARS, type Session } from "../../api/session.js";
+import type { Work } from "../../api/facts.js";
+import { MAX_NOTES_CHARS, type Session } from "../../api/session.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { waitForRemote } from "../../step-kit/worktree.js";
-import { sleep } from "../../system/clock.js";
+import { backoff, sleep } from "../../system/clock.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { clipMiddle } from "../../system/text.js";
+import { keepFacts } from "../../task/history.js";
 import { profileFiles } from "../../task/profile.js";
 import type { TaskResources } from "../../task/resources.js";
 import { locateProject } from "../../worker/clones.js";
@@ -18,7 +20,7 @@ import { retryingApi } from "../../worker/retrying-api.js";
 import type { SessionRun } from "../../worker/session.js";
 import { isGated } from "../../workflow/gated-kinds.js";
 import type { Repository } from "../../worktree/contract.js";
-import type { SharedWork, Trouble, Work } from "../../worktree/remote/contract.js";
+import type { SharedWork, Trouble } from "../../worktree/remote/contract.js";
 import { EvidenceSync } from "./evidence-sync.js";
 import { fenced } from "./fences.js";
 import { TranscriptFeed } from "./transcript-feed.js";
@@ -93,7 +95,7 @@ export class WorkTransfer {
       const trouble = work !== "kept" && (await this.#send(context, shared, work));
       if (trouble) throw new CrewError(trouble.reason);
       this.#carried = { by: lease.session.id, work };
-      lease.keep({ [CARRIED]: this.#carried });
+      keepFacts({ record: lease }, { carried: this.#carried });
       return outcome;
     } catch (error) {
       const where = `It stays on ${lease.session.worker?.host}, as a rescue, and the step is done again.`;
@@ -143,11 +145,11 @@ export class WorkTransfer {
 
   /** Waits out a remote that cannot be reached, as it would a board. */
   async #send({ signal, log }: StepContext, shared: SharedWork, work: Work | null): Promise<Trouble | null> {
-    for (let pauseMs = 1000; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+    for (let pauses = 0; ; pauses++) {
       const trouble = await shared.send(this.taskId, work, this.#sent);
       if (trouble?.kind !== "unreachable" || signal.aborted) return trouble;
       log.warn(`${this.#context?.mask(trouble.reason)} Trying again.`);
-      await sleep(pauseMs, signal).catch(() => {});
+      await sleep(backoff(pauses, 1000, LONGEST_PAUSE_MS), signal).catch(() => {});
     }
   }
 

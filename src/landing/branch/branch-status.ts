@@ -1,5 +1,5 @@
 import type { Git } from "../../git/git.js";
-import { changedPaths, contains, mergeCommits, resolveCommit } from "../../git/objects.js";
+import { changedPaths, contains, mergeBase, mergeCommits, resolveCommit } from "../../git/objects.js";
 import type { Arrived, BranchStatus, RemoteBranch } from "../../worktree/branch-delivery.js";
 import type { Repo } from "../../worktree/repo.js";
 import { fetchTarget, targetTip } from "../../worktree/target.js";
@@ -88,4 +88,12 @@ async function arrived(git: Git, commit: string, heads: readonly string[], base:
 
 async function lines(git: Git, args: string[]): Promise<string[]> {
   return (await git.text(args)).split("\n").filter(Boolean);
+}
+
+export async function holdsDropped(repo: Repo, { head, base }: RemoteBranch): Promise<boolean> {
+  const { git } = repo;
+  // Another host's clone may never have had `base`.
+  if (head === null || base === null || !(await resolveCommit(git, base))) return false;
+  const met = await mergeBase(git, head, base);
+  return met !== null && !(await contains(git, (await targetTip(repo)).commit, met));
 }

@@ -1,20 +1,15 @@
 import { namesakeOnRemote } from "../../git/branches.js";
 import { contains, resolveCommit } from "../../git/objects.js";
-import { CrewError } from "../../system/errors.js";
 import type { BranchDelivery } from "../../worktree/branch-delivery.js";
-import { findOwned, type OwnedWorktree } from "../../worktree/owned.js";
+import { findOwned } from "../../worktree/owned.js";
 import type { Repo } from "../../worktree/repo.js";
-import { confirm, find } from "./branch-status.js";
+import { requireOwned, trialMerge } from "../prepare-merge.js";
+import { confirm, find, holdsDropped } from "./branch-status.js";
 import { catchUp } from "./catch-up.js";
 import { pushBranch, trackingRef } from "./remote-branch.js";
-import { holdsDropped, tryMerge } from "./trial-merge.js";
 
 export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
-  async function siteOf(taskId: string): Promise<OwnedWorktree> {
-    const owned = findOwned(await load(), taskId);
-    if (owned) return owned;
-    throw new CrewError(`The task has no worktree. Run \`crew worktree prepare ${taskId}\` first.`);
-  }
+  const worktreeOf = async (taskId: string) => requireOwned(await load(), taskId);
   return {
     async upstream() {
       const repo = await load();
@@ -22,10 +17,10 @@ export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
       const found = upstream ?? namesakeOnRemote(repo.config, branch);
       return found && { ...found, followed: upstream !== null };
     },
-    catchUp: async (taskId, remote, { all = false } = {}) => catchUp(await siteOf(taskId), remote, all),
+    catchUp: async (taskId, remote, { all = false } = {}) => catchUp(await worktreeOf(taskId), remote, all),
     holdsDropped: async (remote) => holdsDropped(await load(), remote),
-    tryMerge: async (taskId) => tryMerge(await siteOf(taskId)),
-    push: async (taskId, commit, branch) => pushBranch(await siteOf(taskId), commit, branch),
+    tryMerge: async (taskId) => trialMerge(await worktreeOf(taskId)),
+    push: async (taskId, commit, branch) => pushBranch(await worktreeOf(taskId), commit, branch),
     find: async (remote) => find(await load(), remote),
     confirm: async (remote, commit) => confirm(await load(), remote, commit),
     async settle(taskId, { branch, head }, commit) {

@@ -1,17 +1,9 @@
-import type { Upstream } from "../../git/branches.js";
 import { type Commit, contains, resolveCommit } from "../../git/objects.js";
-import { CrewError } from "../../system/errors.js";
 import { clipMiddle } from "../../system/text.js";
 import type { BranchDelivery, Unreachable } from "../../worktree/branch-delivery.js";
 import type { OwnedWorktree } from "../../worktree/owned.js";
 import type { Repo } from "../../worktree/repo.js";
-import { anchorRemote } from "../../worktree/target.js";
-
-export async function requireUpstream(repo: Repo): Promise<Upstream> {
-  const { upstream, branch } = await repo.target();
-  if (upstream) return upstream;
-  throw new CrewError(`${branch} has no upstream to deliver to. Run \`git push -u REMOTE ${branch}\` in ${repo.top}.`);
-}
+import { anchorRemote, requireUpstream } from "../../worktree/target.js";
 
 /** Keeps the branch's last known tip after the remote has deleted it. */
 export async function trackingRef(repo: Repo, branch: string): Promise<string> {

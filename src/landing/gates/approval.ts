@@ -1,41 +1,35 @@
 import picomatch from "picomatch";
+import type { Task } from "../../api/task.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
+import { requireApproval } from "../../step-kit/receipts.js";
 import { digest } from "../../system/digest.js";
 import { listSome, plural, shortId } from "../../system/text.js";
+import type { LandingGate, Proposal } from "./gate.js";
 
-/**
- * Null if the candidate `tree` may land, changing `paths`. Otherwise the request to a person, or their refusal.
- * An approval names the branch's tree, so it outlasts a moving target and not a changed candidate.
- */
-export function landingApproval(context: StepContext, tree: string, paths: readonly string[]): Outcome | null {
-  const { project, task, history } = context;
+/** A person approves the landing, where the project asks for that. */
+export const approvalGate: LandingGate = {
+  // The rules are read again, since checks take long and a person may have tightened them meanwhile.
+  async beforeMove(context, proposal) {
+    const { projects } = await context.api.call("listprojects", {});
+    const project = projects.find(({ id }) => id === context.project.id) ?? context.project;
+    return landingApproval({ ...context, project }, proposal);
+  },
+};
+
+/** Null if the proposal may land. Otherwise the request to a person, or their refusal. */
+export function landingApproval(context: StepContext, { subject, paths }: Proposal): Outcome | null {
+  const { project, task } = context;
   const guarded = paths.filter(protects(project.protected_paths));
   if (!project.approve_landing && guarded.length === 0) return null;
-
-  const subject = digest(["landing", task.id, tree]);
-  const asked = history.findLast(({ request, answer }) => request?.digest === subject && answer);
-  if (asked?.answer?.decision === "approve") {
-    const summary = `Approved by ${asked.answer.by}.`;
-    context.record.receipt({ kind: "approval", subject: tree, policy: subject, outcome: "passed", summary });
-    return null;
-  }
-  if (asked?.answer && asked === history.at(-1)) {
-    const refusal = `${asked.answer.by} refused the landing`;
-    return asked.answer.text
-      ? { kind: "rejected", notes: `${refusal}: ${asked.answer.text}` }
-      : { kind: "parked", reason: `${refusal}, and asked for no change.` };
-  }
   const why = guarded.length > 0 ? ` It touches protected paths: ${listSome(guarded, 10)}.` : "";
   const message = `Land "${task.title}" (${plural(paths.length, "file")})?${why} See it with: crew diff ${shortId(task.id)}`;
-  return { kind: "asking", request: { kind: "approval", message, digest: subject } };
+  return requireApproval(context, { subject, digest: landingDigest(task, subject), action: "landing", message });
 }
 
-/** The same under the project's rules as they are now, since checks take long and a person may have tightened them. */
-export async function currentApproval(context: StepContext, tree: string, paths: readonly string[]) {
-  const { projects } = await context.api.call("listprojects", {});
-  const project = projects.find(({ id }) => id === context.project.id) ?? context.project;
-  return landingApproval({ ...context, project }, tree, paths);
+/** It names the branch's tree and not the merged one, so an approval outlasts a moving target but not a change. */
+export function landingDigest({ id }: Task, subject: string): string {
+  return digest(["landing", id, subject]);
 }
 
 /** As in `.gitignore`: a pattern with no slash inside matches at any depth, and a folder covers all that is in it. */

@@ -1,16 +1,14 @@
+import { eventsNamed } from "../../api/events.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { waitForRemote } from "../../step-kit/worktree.js";
 import { shortId } from "../../system/text.js";
-import { SAID_LANDED_EVENT } from "../../task/delivery.js";
-import { type Landed, sinceLanding } from "../../task/history.js";
+import { type Arrival, saveFacts, sinceLanding } from "../../task/history.js";
 import type { Arrived, BranchStatus } from "../../worktree/branch-delivery.js";
 import { type DeliverySession, withDeliverySession } from "./session.js";
 
-export type Delivered = { kind: "arrived" } & Landed;
-
 /** Whether what was pushed has been merged or turned down. That stands, whatever has become of the worktree since. */
-export function findDelivered(context: StepContext): Promise<Delivered | Outcome | undefined> {
+export function findDelivered(context: StepContext): Promise<Arrival | Outcome | undefined> {
   return withDeliverySession(context, async (session) => {
     const { repository, record } = context;
     const said = saidLanded(context);
@@ -35,7 +33,7 @@ export function findDelivered(context: StepContext): Promise<Delivered | Outcome
 }
 
 /** The forge's word is not enough: the commit must be on the target. */
-export async function merged(session: DeliverySession, commit: string): Promise<Delivered | Outcome> {
+export async function merged(session: DeliverySession, commit: string): Promise<Arrival | Outcome> {
   const { context, delivery, target } = session;
   const found = await context.repository.delivery.confirm(delivery, commit);
   if (found.kind !== "absent") return conclude(session, found);
@@ -55,18 +53,17 @@ export function closed({ context, delivery }: DeliverySession): Outcome {
 async function conclude(
   { context, delivery }: DeliverySession,
   found: Arrived | Extract<BranchStatus, { kind: "unreachable" }>,
-): Promise<Delivered | Outcome> {
+): Promise<Arrival | Outcome> {
   if (found.kind === "unreachable") return waitForRemote(context, found.reason);
   const { commit, earlier } = found;
   const landed = { commit, changed: true, ...(earlier.length > 0 && { earlier }) };
   // First, since settling forgets where the branch was.
-  await context.record.save({ landed });
+  await saveFacts(context, { landed });
   await context.repository.delivery.settle(context.task.id, delivery, commit);
   return { kind: "arrived", ...landed };
 }
 
 function saidLanded({ events, history }: StepContext): string | undefined {
   const since = history.at(-1 - sinceLanding(history).length)?.ended_at ?? "";
-  const said = events.findLast(({ type, created_at }) => type === SAID_LANDED_EVENT && created_at > since)?.message;
-  return said && /^[0-9a-f]{7,64}$/.test(said) ? said : undefined;
+  return eventsNamed(events, "saidLanded").findLast(({ created_at }) => created_at > since)?.message;
 }

@@ -1,18 +1,18 @@
+import { sendConflictBack } from "../../step-kit/conflicts.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { type Committed, waitForRemote } from "../../step-kit/worktree.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
-import type { Delivered } from "./arrival.js";
+import type { Arrival } from "../../task/history.js";
 import { describePull, describeRework, subjectOf } from "./description.js";
-import { conflicted, sendBack } from "./feedback.js";
-import { actOn, closeEmptyPull, lookAgain } from "./follow.js";
+import { sendBack } from "./feedback.js";
+import { actOn, lookAgain, needsRebase, passGates } from "./follow.js";
 import { type DeliverySession, withDeliverySession } from "./session.js";
 import { pullStatus } from "./status.js";
-import { needsRebase, verify } from "./verify.js";
 
 /** Gets the candidate onto the remote and into a pull request, does what that needs now, and pauses. */
-export function deliver(context: StepContext, candidate: Committed): Promise<Delivered | Outcome> {
+export function deliver(context: StepContext, candidate: Committed): Promise<Arrival | Outcome> {
   return withDeliverySession(context, async (session) => {
     const { forge, delivery } = session;
     const status = forge && delivery.pull && (await pullStatus({ ...context, forge }, delivery, delivery.pull));
@@ -32,9 +32,9 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Del
       return needsRebase(session);
     }
     if (caught.kind === "taken") {
-      const { head, commit, conflicts: paths } = caught;
+      const { head, commit, conflicts } = caught;
       const cause = `Somebody pushed to ${delivery.branch}, and Crew took their commits in.`;
-      if (paths.length > 0) return conflicted(context, cause, { commit, paths });
+      if (conflicts.length > 0) return sendConflictBack(context, cause, caught);
       context.record.remark(cause);
       const isAboutIt = forge && status?.kind === "feedback" && status.head === head && commit === head;
       return isAboutIt ? sendBack(session, forge, candidate, status) : lookAgain(context);
@@ -51,10 +51,9 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Del
   });
 }
 
-async function push(session: DeliverySession, candidate: Committed): Promise<Delivered | Outcome | undefined> {
+async function push(session: DeliverySession, candidate: Committed): Promise<Arrival | Outcome | undefined> {
   const { context, delivery } = session;
-  const verified = await verify(session, candidate);
-  if (verified.kind === "empty") return closeEmptyPull(session, verified.commit);
+  const verified = await passGates(session, candidate);
   if (verified.kind !== "merges") return verified;
   await session.save({ base: verified.base });
   const pushed = await context.repository.delivery.push(context.task.id, verified.tip, delivery.branch);

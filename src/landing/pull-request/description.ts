@@ -1,18 +1,17 @@
-import { z } from "zod";
-import { latestPlan } from "../../api/plan.js";
+import { latestFact } from "../../api/facts.js";
 import { inert } from "../../forge/markdown.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, quote } from "../../step-kit/prompt.js";
 import { withoutVerdict } from "../../step-kit/report.js";
 import { describeCommand } from "../../system/command.js";
 import { issueOf } from "../../task/delivery.js";
-import { recall, sinceLanding } from "../../task/history.js";
+import { commitSubject } from "../../task/history.js";
 import { findStep } from "../../workflow/definition.js";
 
 const LONGEST_PART = 10_000;
 
-export function subjectOf({ history, task, mask }: StepContext): string {
-  return mask(recall(sinceLanding(history), "commit_message", z.string()) ?? task.title).replace(/\s+/g, " ");
+export function subjectOf(context: StepContext): string {
+  return context.mask(commitSubject(context)).replace(/\s+/g, " ");
 }
 
 /** What a reviewer needs beside the diff. It names the issue without closing it: Publish and QA are still to come. */
@@ -23,7 +22,11 @@ export function describePull(context: StepContext): string {
   return join([
     issue ? `For #${issue.number}.` : "",
     part(context, "Task", asked),
-    part(context, "Plan", reportOf(context, "architect") ?? latestPlan(history)?.contract.approach ?? "None was made."),
+    part(
+      context,
+      "Plan",
+      reportOf(context, "architect") ?? latestFact(history, "plan")?.contract.approach ?? "None was made.",
+    ),
     ...describeWork(context),
     "A comment here from somebody with write access goes to the agent, and commits that you push are kept.",
     `Crew-Task: ${task.id}`,

@@ -1,11 +1,10 @@
-import { ADVICE_PREFIX } from "../../api/steering.js";
+import { stateEvent } from "../../api/events.js";
 import type { Check, Forge, Remark } from "../../forge/forge.js";
-import { type Conflict, describeConflict } from "../../step-kit/conflicts.js";
+import { describeConflict, recordConflict, toRework } from "../../step-kit/conflicts.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { quote } from "../../step-kit/prompt.js";
-import type { Committed } from "../../step-kit/worktree.js";
-import { waitForRemote } from "../../step-kit/worktree.js";
+import { type Committed, waitForRemote } from "../../step-kit/worktree.js";
 import { clip, clipMiddle } from "../../system/text.js";
 import type { DeliverySession } from "./session.js";
 import type { PullStatus } from "./status.js";
@@ -26,7 +25,7 @@ export async function sendBack(
   status: Extract<PullStatus, { kind: "feedback" }>,
 ): Promise<Outcome> {
   const { context, delivery } = session;
-  const { repository, record, task, workflow } = context;
+  const { repository, record, task } = context;
   const { failed } = status;
   const remarks = firstFew(status.remarks);
   const parts = remarks.map(describeRemark);
@@ -40,26 +39,18 @@ export async function sendBack(
   if (caught.kind === "taken") await session.save({ head: caught.head, moved_at: Date.now() });
   // CI ran on the work merged with the target, and the failure may need both.
   const merge = failed.length > 0 ? await worktree.mergeTarget() : caught;
-  if ("conflicts" in merge && merge.conflicts.length > 0) {
-    record.keep({ conflict: { commit: merge.commit, paths: merge.conflicts } });
-    parts.push(describeConflict("Crew also merged in what has been pushed since.", merge.conflicts));
-  }
+  const conflict = "conflicts" in merge && recordConflict(context, merge);
+  if (conflict) parts.push(describeConflict("Crew also merged in what has been pushed since.", conflict.paths));
 
   // The agent that reviews the rework must know what was asked for, and so must any later rework.
   for (const { author, place, text } of remarks) {
-    record.event("note", `${ADVICE_PREFIX}${author}, on ${place?.where ?? "the pull request"}: ${clip(text, 2000)}`);
+    const advice = stateEvent("advice", `${author}, on ${place?.where ?? "the pull request"}: ${clip(text, 2000)}`);
+    record.event(advice.type, advice.message);
   }
   const unanswered = { session: context.sessionId, head: session.delivery.head };
   session.keep({ heard: [...delivery.heard, ...remarks.map(({ id }) => id)], unanswered });
   const notes = [`Not merged: ${delivery.pull?.url} needs more work.`, ...parts].join("\n\n");
-  return failed.length > 0
-    ? { kind: "rejected", notes }
-    : { kind: "completed", notes, next: workflow.reworkTarget ?? undefined };
-}
-
-export function conflicted({ record, workflow }: StepContext, cause: string, { commit, paths }: Conflict): Outcome {
-  record.keep({ conflict: { commit, paths } });
-  return { kind: "completed", notes: describeConflict(cause, paths), next: workflow.reworkTarget ?? undefined };
+  return failed.length > 0 ? { kind: "rejected", notes } : toRework(context, notes);
 }
 
 /** The rest wait for the next round. */

@@ -1,14 +1,19 @@
 import { type Forge, ForgeError } from "../../forge/forge.js";
+import { sendConflictBack } from "../../step-kit/conflicts.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import type { Committed } from "../../step-kit/worktree.js";
 import { crashPoint } from "../../system/crash-point.js";
-import { closed, type Delivered, merged } from "./arrival.js";
+import { shortId } from "../../system/text.js";
+import type { Arrival } from "../../task/history.js";
+import type { TrialMerge } from "../../worktree/branch-delivery.js";
+import type { TaskWorktree } from "../../worktree/contract.js";
+import { confirmRefusal, gatesBeforeMove, gatesOnMerged, notLanded, TARGET_MOVED } from "../gates/list.js";
+import { closed, merged } from "./arrival.js";
 import { subjectOf } from "./description.js";
-import { conflicted, sendBack } from "./feedback.js";
+import { sendBack } from "./feedback.js";
 import type { DeliverySession } from "./session.js";
 import type { PullStatus } from "./status.js";
-import { TARGET_MOVED, verify } from "./verify.js";
 
 /** The head moved, the target moved, or a rule forbids it. The next attempt finds out which. */
 const NOT_NOW = [405, 409, 422];
@@ -19,7 +24,7 @@ export async function actOn(
   forge: Forge,
   candidate: Committed,
   status: PullStatus,
-): Promise<Delivered | Outcome> {
+): Promise<Arrival | Outcome> {
   const { context, delivery } = session;
   const number = delivery.pull?.number ?? 0;
   switch (status.kind) {
@@ -32,10 +37,10 @@ export async function actOn(
     case "feedback":
       return sendBack(session, forge, candidate, status);
     case "conflict": {
-      const { commit, conflicts: paths } = await candidate.worktree.mergeTarget();
-      if (paths.length > 0) return conflicted(context, TARGET_MOVED, { commit, paths });
+      const merge = await candidate.worktree.mergeTarget();
+      if (merge.conflicts.length > 0) return sendConflictBack(context, TARGET_MOVED, merge);
       // The repository's own merge drivers can resolve what the forge cannot.
-      return commit === candidate.commit
+      return merge.commit === candidate.commit
         ? session.wait("GitHub sees a conflict that git does not.", status)
         : lookAgain(context);
     }
@@ -47,9 +52,8 @@ export async function actOn(
       // One at a time, so that each is checked on the target as the one before has left it.
       return context.repository.exclusively("merge", async () => {
         await context.repository.target({ fetch: true });
-        const verified = await verify(session, candidate);
-        if (verified.kind === "empty") return closeEmptyPull(session, verified.commit);
-        return verified.kind === "merges" ? merge(session, forge, number, status.head) : verified;
+        const verified = await passGates(session, candidate);
+        return verified.kind === "merges" ? mergePull(session, forge, number, status.head) : verified;
       });
   }
 }
@@ -60,10 +64,7 @@ export function lookAgain({ step }: StepContext): Outcome {
 }
 
 /** The branch changes nothing on the target, whose tip is `commit`. */
-export async function closeEmptyPull(
-  { forge, delivery: { pull } }: DeliverySession,
-  commit: string,
-): Promise<Delivered> {
+async function closeEmptyPull({ forge, delivery: { pull } }: DeliverySession, commit: string): Promise<Arrival> {
   if (forge && pull) {
     const now = await forge.pull(pull.number);
     if (now.state === "merged") throw new ForgeError(`${pull.url} has just been merged.`);
@@ -73,12 +74,12 @@ export async function closeEmptyPull(
   return { kind: "arrived", commit, changed: false };
 }
 
-async function merge(
+async function mergePull(
   session: DeliverySession,
   forge: Forge,
   number: number,
   head: string,
-): Promise<Delivered | Outcome> {
+): Promise<Arrival | Outcome> {
   const { context } = session;
   const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
   // Throws if the session has been lost, which is all that can fence a merge by the forge.
@@ -99,4 +100,35 @@ async function attempt(request: Promise<void>): Promise<Outcome | undefined> {
       return { kind: "failed", reason: error.message };
     throw error;
   }
+}
+
+/** Merges the branch with the target on trial, and takes that merge through the gates. */
+export async function passGates(
+  session: DeliverySession,
+  { worktree, tree }: Committed,
+): Promise<Extract<TrialMerge, { kind: "merges" }> | Arrival | Outcome> {
+  const { context } = session;
+  const trial = await context.repository.delivery.tryMerge(context.task.id);
+  if (trial.kind === "empty") return closeEmptyPull(session, trial.commit);
+  if (trial.kind === "conflict") return notLanded(context, worktree, trial);
+  if (trial.kind === "refused") return { kind: "parked", reason: trial.reason };
+  if (trial.rewritten) return carryOver(session, worktree);
+  const refusal =
+    (await gatesOnMerged(context, trial)) ?? (await gatesBeforeMove(context, { subject: tree, paths: trial.paths }));
+  return refusal ? notLanded(context, worktree, await confirmRefusal(context, refusal)) : trial;
+}
+
+/** Takes the commits that the target lacks out of the branch. Once the branch is pushed, that would need force. */
+async function carryOver(session: DeliverySession, worktree: TaskWorktree): Promise<Outcome> {
+  const { context, delivery } = session;
+  if (delivery.head !== null) return needsRebase(session);
+  const merge = await worktree.mergeTarget();
+  if (merge.conflicts.length > 0) return sendConflictBack(context, TARGET_MOVED, merge);
+  return { kind: "skipped", reason: "The work was carried over to the target as it now is.", next: context.step.name };
+}
+
+export function needsRebase({ context, delivery }: DeliverySession): Outcome {
+  const cause = `${delivery.branch} began from commits that the target does not have, and a merge would bring them in.`;
+  const fix = `Rebase the task's own commits onto the target, push them by force, and: crew retry ${shortId(context.task.id)}`;
+  return { kind: "parked", reason: `${cause} ${fix}` };
 }

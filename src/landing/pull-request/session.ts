@@ -5,6 +5,7 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { type Delivery, deliveryOf } from "../../task/delivery.js";
+import { keepFacts, saveFacts } from "../../task/history.js";
 import { describeWait, type PullStatus } from "./status.js";
 
 /** One session's hold on a delivery. */
@@ -28,7 +29,7 @@ export async function withDeliverySession<T>(
   context: StepContext,
   work: (session: DeliverySession) => Promise<T>,
 ): Promise<T | Outcome> {
-  const { project, repository, record } = context;
+  const { project, repository } = context;
   const upstream = await repository.delivery.upstream();
   if (!upstream?.followed) {
     const fix = `Give the target branch an upstream, and: crew project set ${project.id} push true`;
@@ -46,7 +47,7 @@ export async function withDeliverySession<T>(
     delivery: deliveryOf(context.task, context.history),
     async save(patch) {
       session.delivery = { ...session.delivery, ...patch };
-      await record.save({ delivery: session.delivery });
+      await saveFacts(context, { delivery: session.delivery });
     },
     keep(patch) {
       session.delivery = { ...session.delivery, ...patch };
@@ -65,6 +66,6 @@ export async function withDeliverySession<T>(
     if (error.status !== undefined) return { kind: "parked", reason: error.message };
     return { kind: "waiting", reason: error.message, for: { kind: "delivery", seen: null } };
   } finally {
-    record.keep({ delivery: session.delivery });
+    keepFacts(context, { delivery: session.delivery });
   }
 }

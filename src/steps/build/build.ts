@@ -1,17 +1,16 @@
-import { z } from "zod";
+import { eventsNamed } from "../../api/events.js";
 import { askForVerdict, followUp } from "../../step-kit/asking.js";
 import { waitIfTargetIsRed } from "../../step-kit/checks.js";
-import { type Conflict, conflictSchema, describeConflict, unaddressed } from "../../step-kit/conflicts.js";
+import { type Conflict, describeConflict, recordConflict, unaddressed } from "../../step-kit/conflicts.js";
 import type { StepContext, StepKind } from "../../step-kit/context.js";
 import { isWorkLost } from "../../step-kit/lost-work.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { section } from "../../step-kit/prompt.js";
 import { readMarker, readWord, withoutVerdict } from "../../step-kit/report.js";
-import { noteSettled } from "../../step-kit/settled.js";
-import { openWorktree } from "../../step-kit/worktree.js";
+import { noteClean, openWorktree } from "../../step-kit/worktree.js";
 import { checkWork, commitWork, type Fault } from "../../step-kit/writing.js";
 import { clip, listSome, plural } from "../../system/text.js";
-import { earlierAttempts, recall, sentBackBy } from "../../task/history.js";
+import { earlierAttempts, keepFacts, recall, saveFacts } from "../../task/history.js";
 import { waitOf } from "../../workflow/waits.js";
 import type { TaskWorktree } from "../../worktree/contract.js";
 import { firstCall } from "./briefing.js";
@@ -33,16 +32,16 @@ export const build: StepKind = {
     if (opened.kind !== "opened") return opened;
     const { worktree } = opened;
     const attempts = earlierAttempts(context);
-    const sender = sentBackBy(context);
+
     if (!opened.fresh && isRetriedAfterRed(context)) await worktree.provisionAgain();
     const head = await worktree.head();
     const lost = await isWorkLost(context, head);
     const round: Round = {
       worktree,
-      startTree: (!lost && recall(attempts, "start_tree", z.string())) || head.tree,
-      conflict: recall(sender ? [sender, ...attempts] : attempts, "conflict", conflictSchema),
+      startTree: (!lost && recall(context, "start_tree")) || head.tree,
+      conflict: recall(context, "conflict"),
     };
-    await context.record.save({ start_tree: round.startTree });
+    await saveFacts(context, { start_tree: round.startTree });
     if (lost) return converse(context, round, section("The earlier commits are gone", START_OVER));
     return waitOf(attempts.at(-1))?.kind === "red_target" ? afterRedTarget(context, round) : converse(context, round);
   },
@@ -52,7 +51,7 @@ export const build: StepKind = {
 function isRetriedAfterRed(context: StepContext): boolean {
   const last = earlierAttempts(context).at(-1);
   if (!last?.receipts.some(({ kind, outcome }) => kind === "check" && outcome === "failed")) return false;
-  const recovered = context.events.findLast(({ type }) => type === "recovered")?.created_at;
+  const recovered = eventsNamed(context.events, "recovered").at(-1)?.created_at;
   return [recovered, context.task.retry_reset_at].some((time) => time && time > last.started_at);
 }
 
@@ -75,7 +74,7 @@ async function converse(context: StepContext, round: Round, news?: string): Prom
     if (found.kind !== "fault") return found;
     if (attempt >= context.settings.limits.maxAttempts) {
       const waiting = found.red && (await waitIfTargetIsRed(context, found.red, found.red.base));
-      if (waiting) context.record.keep({ report: clip(notes, 20_000) });
+      if (waiting) keepFacts(context, { report: clip(notes, 20_000) });
       const reason = `After ${plural(attempt, "attempt")}: ${found.summary}`;
       return waiting ?? { kind: "failed", reason, notes: `${notes}\n\n${found.message}` };
     }
@@ -88,11 +87,11 @@ async function inspect(context: StepContext, round: Round, notes: string): Promi
   const { worktree, conflict } = round;
   const message = readMarker(notes, "commit_message");
   const release = readWord(notes, "release");
-  context.record.keep({ ...(message && { commit_message: clip(message, 200) }), ...(release && { release }) });
+  keepFacts(context, { ...(message && { commit_message: clip(message, 200) }), ...(release && { release }) });
 
   const committed = await commitWork(context, worktree, clip(message ?? context.task.title, 200));
   if (committed.kind !== "committed") return committed;
-  context.record.keep({ built: committed.commit });
+  keepFacts(context, { built: committed.commit });
   const open = conflict ? await unaddressed(worktree, conflict, notes) : [];
   if (open.length > 0) {
     const summary = `The conflicts in ${listSome(open)} were neither changed nor named.`;
@@ -106,23 +105,22 @@ async function inspect(context: StepContext, round: Round, notes: string): Promi
     };
   }
   const fault = await checkWork(context, worktree);
-  if (!fault && committed.clean) noteSettled(context, committed.commit);
+  if (!fault && committed.clean) noteClean(context, committed.commit);
   return fault;
 }
 
 /** The work was done when the target proved red. The target has moved, so an agent is called only if one is needed. */
 async function afterRedTarget(context: StepContext, round: Round): Promise<Outcome> {
-  const { commit, conflicts } = await round.worktree.mergeTarget();
-  if (conflicts.length > 0) {
-    const conflict = { commit, paths: conflicts };
-    await context.record.save({ conflict });
-    const news = describeConflict("Crew merged the target branch into your work.", conflicts);
+  const conflict = recordConflict(context, await round.worktree.mergeTarget());
+  if (conflict) {
+    await saveFacts(context, { conflict });
+    const news = describeConflict("Crew merged the target branch into your work.", conflict.paths);
     return converse(context, { ...round, conflict }, section("The target branch has moved", news));
   }
   const fault = await checkWork(context, round.worktree);
   if (!fault) {
     context.record.remark("The target branch has moved, and with it merged in the checks pass.");
-    return { kind: "completed", notes: recall(earlierAttempts(context), "report", z.string()) ?? "" };
+    return { kind: "completed", notes: recall(context, "report") ?? "" };
   }
   const waiting = fault.red && (await waitIfTargetIsRed(context, fault.red, fault.red.base));
   return (

@@ -1,14 +1,14 @@
-import { landingApproval } from "../../landing/gates/approval.js";
+import { landingApproval, landingDigest } from "../../landing/gates/approval.js";
 import type { StepContext, StepKind } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { judgementKey } from "../../step-kit/receipts.js";
+import { answeredRequest, judgementKey } from "../../step-kit/receipts.js";
 import { openCandidate } from "../../step-kit/worktree.js";
-import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
 import { deliversBranch, withBegunDelivery } from "../../task/delivery.js";
+import { isGated } from "../../workflow/gated-kinds.js";
 import { type Assurance, assuranceOf } from "./assure/coverage.js";
 import { approvalCurrent, type Unmet, unmet } from "./guards.js";
-import { isGated, sendBack } from "./route.js";
+import { sendBack } from "./route.js";
 
 /** A plan's approval covers no git and no release. This asks for that, for the assured tree and no other. */
 export const authorize: StepKind = {
@@ -23,7 +23,7 @@ export const authorize: StepKind = {
 
     const { paths } = await worktree.change();
     const project = { ...context.project, approve_landing: true };
-    const outcome = landingApproval({ ...context, project, history: assurance.since }, tree, paths);
+    const outcome = landingApproval({ ...context, project, history: assurance.since }, { subject: tree, paths });
     if (outcome?.kind === "asking") {
       const message = `${outcome.request.message}\n${assurance.receipt.summary}\n${await consequence(context)}`;
       return { ...outcome, request: { ...outcome.request, message } };
@@ -40,8 +40,7 @@ export function gatedLandingGuard(context: StepContext, tree: string): Outcome |
   if (!isGated(context.workflow)) return undefined;
   const assurance = assured(context, tree);
   if ("guard" in assurance) return sendBack(context, assurance);
-  const subject = digest(["landing", context.task.id, tree]);
-  const asked = assurance.since.findLast(({ request, answer }) => request?.digest === subject && answer);
+  const asked = answeredRequest(assurance.since, landingDigest(context.task, tree));
   if (asked?.answer?.decision === "approve") return undefined;
   return sendBack(context, unmet("authorize", "landing_authorized", "Nobody has authorized landing this tree."));
 }
@@ -57,7 +56,7 @@ async function consequence(context: StepContext): Promise<string> {
   const { repository, workflow } = context;
   const project = withBegunDelivery(context.project, context.history);
   const { branch, remote } = await repository.target();
-  const publishes = project.deploy_type !== "none" && workflow.steps.some(({ kind }) => kind === "publish");
+  const publishes = project.deploy_type !== "none" && workflow.steps.some(({ does }) => does === "publishes");
   if (remote && deliversBranch(project)) {
     const opens = project.delivery === "pr" ? ` and opens a pull request into ${branch}` : "";
     const merger = opens && project.auto_merge ? "Crew merges it once it passes" : "Merging it is left to you";

@@ -1,9 +1,11 @@
+import { factOf } from "../../api/facts.js";
 import type { Plan } from "../../api/plan.js";
 import { planMarkdown } from "../../api/plan-views.js";
 import type { Agent, StepContext, StepKind } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { quote } from "../../step-kit/prompt.js";
 import { readMarker, withoutVerdict } from "../../step-kit/report.js";
+import { saveFacts } from "../../task/history.js";
 import { build } from "../build/build.js";
 import { approvalCurrent, type Planned, unmet } from "./guards.js";
 import { requireScope, reshape } from "./reshape.js";
@@ -25,7 +27,7 @@ export const execute: StepKind = {
     const unready = await beforeFirstWrite(context, approved);
     if (unready) return unready;
 
-    await context.record.save({ building: plan.digest });
+    await saveFacts(context, { building: plan.digest });
     const outcome = await build.perform(context);
     if (outcome.kind !== "completed" || outcome.next) return outcome;
     const change = await context.repository.inspect(context.task.id);
@@ -47,7 +49,7 @@ export function withPlan(context: StepContext, plan: Plan): StepContext {
 
 /** The target may have moved while the plan waited. From the first write on, a changed source is the work itself. */
 async function beforeFirstWrite(context: StepContext, { plan, findings }: Planned): Promise<Outcome | undefined> {
-  if (context.history.some(({ data }) => data.building === plan.digest)) return undefined;
+  if (context.history.some((session) => factOf(session, "building") === plan.digest)) return undefined;
   const candidate = await openAtTarget(context);
   return candidate.kind === "opened" ? requireFresh(context, findings, candidate.worktree.path) : candidate;
 }

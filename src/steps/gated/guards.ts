@@ -1,12 +1,13 @@
 // Every gated step asks these before it acts, so it does not matter how the task came to that step. They are pure.
+
+import type { Findings, Intake } from "../../api/gated-facts.js";
 import type { Contract, Plan } from "../../api/plan.js";
 import type { Project } from "../../api/project.js";
-import type { Session } from "../../api/session.js";
+import { latestReceipt, receiptsOf, type Session } from "../../api/session.js";
 import { digest } from "../../system/digest.js";
 import { listSome } from "../../system/text.js";
 import { sinceLanding } from "../../task/history.js";
 import type { GatedKind } from "../../workflow/gated-kinds.js";
-import type { Findings, Intake } from "./records.js";
 import { answered } from "./requests.js";
 import { contractProblems } from "./shape/contract.js";
 import { findingsProblems } from "./shape/graph.js";
@@ -102,7 +103,5 @@ function whyVoid({ task, history }: GatedHistory, chosen: Chosen, plan: Plan): s
 }
 
 function hasReceipt(history: readonly Session[], kind: string, subject: string): boolean {
-  return history.some(({ receipts }) =>
-    receipts.some((receipt) => receipt.kind === kind && receipt.subject === subject && receipt.outcome === "passed"),
-  );
+  return latestReceipt(receiptsOf(history), { kind, subject })?.outcome === "passed";
 }

@@ -3,12 +3,13 @@ import type { Plan } from "../../api/plan.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { clipMiddle, listSome } from "../../system/text.js";
+import { keepFacts } from "../../task/history.js";
 import { stepOf } from "./route.js";
 
 /** Voids the plan and its approval, and returns the task through SHAPE. Work that was done stays in the worktree. */
 export function reshape(context: StepContext, plan: Plan, why: string): Outcome {
   const reason = clipMiddle(why, 80_000);
-  context.record.keep({ reshape: { plan: plan.digest, reason } });
+  keepFacts(context, { reshape: { plan: plan.digest, reason } });
   context.record.event("design.invalidated", reason);
   return { kind: "completed", notes: reason, next: stepOf(context, "planning").name };
 }

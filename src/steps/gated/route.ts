@@ -1,16 +1,12 @@
 import type { GatedStage } from "../../api/lifecycle.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { CrewError } from "../../system/errors.js";
-import type { Step, Workflow } from "../../workflow/definition.js";
+import { keepFacts, saveFacts } from "../../task/history.js";
+import { type Step, stepOfKind, type Workflow } from "../../workflow/definition.js";
 import { GATED_TRAITS, type GatedKind } from "../../workflow/gated-kinds.js";
 import type { Unmet } from "./guards.js";
 
 const KINDS = Object.keys(GATED_TRAITS);
-
-export function isGated({ steps }: Workflow): boolean {
-  return steps.some(({ kind }) => KINDS.includes(kind));
-}
 
 /** Why a workflow that uses the gated kinds could not keep their promise. */
 export function workflowProblem({ name, steps }: Workflow): string | undefined {
@@ -23,9 +19,7 @@ export function workflowProblem({ name, steps }: Workflow): string | undefined {
 }
 
 export function stepOf({ workflow }: Pick<StepContext, "workflow">, kind: GatedKind): Step {
-  const step = workflow.steps.find((candidate) => candidate.kind === kind);
-  if (!step) throw new CrewError(`The workflow ${workflow.name} needs a step of the kind ${kind}. See docs/gated.md.`);
-  return step;
+  return stepOfKind(workflow, kind);
 }
 
 /** Does nothing here, and returns the task to the step that owes something. */
@@ -34,11 +28,11 @@ export function sendBack(context: StepContext, { step, guard, reason }: Unmet): 
 }
 
 /** Shows the task at this status, from now on. */
-export function enter({ record }: StepContext, status: GatedStage["status"]): Promise<void> {
-  return record.save({ stage: { status } });
+export function enter(context: StepContext, status: GatedStage["status"]): Promise<void> {
+  return saveFacts(context, { stage: { status } });
 }
 
 /** Shows the task at this status once the session has ended. */
-export function leaveAt({ record }: StepContext, status: GatedStage["status"]): void {
-  record.keep({ stage: { status } });
+export function leaveAt(context: StepContext, status: GatedStage["status"]): void {
+  keepFacts(context, { stage: { status } });
 }

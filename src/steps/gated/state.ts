@@ -1,19 +1,10 @@
+import { allFacts, factOf, latestFact } from "../../api/facts.js";
+import type { Escalation, Findings, Intake } from "../../api/gated-facts.js";
 import type { Contract, Plan } from "../../api/plan.js";
-import { latestPlan } from "../../api/plan.js";
 import type { Answer, Session } from "../../api/session.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { taskDigest } from "../../step-kit/receipts.js";
 import { digest } from "../../system/digest.js";
-import { recall } from "../../task/history.js";
-import {
-  type Escalation,
-  escalationSchema,
-  type Findings,
-  findingsSchema,
-  type Intake,
-  intakeSchema,
-  reshapeSchema,
-} from "./records.js";
 import { answered } from "./requests.js";
 
 export const OPTION_LETTERS = ["a", "b", "c"];
@@ -50,14 +41,14 @@ export function readGatedState(past: GatedHistory): GatedState {
     answer.decision === "reduce" ? (answer.text ?? []) : [],
   );
   const ownDecisions = decisions.filter(({ escalation }) => escalation.from === "intake").map(({ text }) => text);
-  const plan = latestPlan(history);
+  const plan = latestFact(history, "plan");
   return {
     basis: digest([taskDigest(task), task.project, ownDecisions, reductions]),
-    intake: recall(history, "intake", intakeSchema),
+    intake: latestFact(history, "intake"),
     decisions,
     reductions,
-    escalation: recall(history, "escalation", escalationSchema.nullable()) ?? undefined,
-    findings: recall(history, "findings", findingsSchema),
+    escalation: latestFact(history, "escalation") ?? undefined,
+    findings: latestFact(history, "findings"),
     choice: choiceOf(past),
     plan,
     objections: plan ? objectionsTo(plan, history) : [],
@@ -76,8 +67,8 @@ export function citable({ evidence }: Findings): Contract["evidence"] {
   return evidence.map(({ id, fact, sources }) => ({ id, fact, sources: sources.map(({ path }) => path) }));
 }
 
-function decisionOn({ data }: Session, history: readonly Session[]): ProductDecision[] {
-  const escalation = escalationSchema.safeParse(data.escalation).data;
+function decisionOn(session: Session, history: readonly Session[]): ProductDecision[] {
+  const escalation = factOf(session, "escalation");
   const answer = escalation && answered(history, "decision", digest(escalation)).at(-1)?.answer;
   return escalation && answer ? [{ escalation, text: describeDecision(escalation, answer) }] : [];
 }
@@ -99,6 +90,6 @@ function objectionsTo(plan: Plan, history: readonly Session[]): string[] {
   const changes = answered(history, "plan", plan.digest).flatMap(({ answer }) =>
     answer.decision === "change" ? `${answer.by} asked for this change: ${answer.text}` : [],
   );
-  const found = history.flatMap(({ data }) => reshapeSchema.safeParse(data.reshape).data ?? []);
+  const found = allFacts(history, "reshape");
   return [...changes, ...found.flatMap(({ plan: about, reason }) => (about === plan.digest ? reason : []))];
 }

@@ -1,16 +1,12 @@
-import { z } from "zod";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import type { Command } from "../../system/command.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
-import { earlierAttempts, recall } from "../../task/history.js";
+import { keepFacts, recall, saveFacts } from "../../task/history.js";
 import { type Report, readProvenance } from "./provenance.js";
 import { conclude, deployVariables, inCheckout, type Publication, type Publisher } from "./publication.js";
 import { watch } from "./watch.js";
-
-/** A run of `deploy` that may have taken effect. `awaited`: its rollout has been waited for. Null if it failed. */
-const deploymentSchema = z.object({ commit: z.string(), awaited: z.boolean() }).nullable();
 
 /** Runs `deploy` on the target's tip, and believes only the commit that the deployment itself then reports. */
 export const deployArtifact: Publisher = async (context) => {
@@ -21,7 +17,7 @@ export const deployArtifact: Publisher = async (context) => {
     return { kind: "parked", reason };
   }
   const { commit } = await repository.target({ fetch: true });
-  const earlier = recall(earlierAttempts(context), "deployment", deploymentSchema);
+  const earlier = recall(context, "deployment");
   if (earlier) {
     // A worker that was killed has left its checkout.
     await repository.cleanup(context.task.id);
@@ -37,12 +33,12 @@ export const deployArtifact: Publisher = async (context) => {
 };
 
 async function deploy(context: StepContext, command: Command, commit: string, cwd: string): Promise<Outcome> {
-  const { record, settings } = context;
-  await record.save({ deployment: { commit, awaited: false } });
+  const { settings } = context;
+  await saveFacts(context, { deployment: { commit, awaited: false } });
   crashPoint("publish:deploying");
   const { ok, end, summary, output } = await context.run(command, cwd, deployVariables(context, commit));
   if (!ok) {
-    await record.save({ deployment: null });
+    await saveFacts(context, { deployment: null });
     const kind = end.kind === "timed_out" ? "timed_out" : "failed";
     return { kind, reason: `${shortId(commit)} was not deployed: ${summary}.`, notes: output };
   }
@@ -50,7 +46,7 @@ async function deploy(context: StepContext, command: Command, commit: string, cw
   const report = await awaitRollout(context, [commit], settings.limits.rolloutMs);
   if (shownBy(report, [commit])) return conclude(context, publicationOf(context, commit), cwd);
 
-  record.keep({ deployment: { commit, awaited: true } });
+  keepFacts(context, { deployment: { commit, awaited: true } });
   const problem = report.kind === "reported" ? `it reports ${shortId(report.commit)}` : report.problem;
   const reason = `The deploy command succeeded, but the deployment does not confirm ${shortId(commit)}: ${problem}.`;
   return { kind: "parked", reason, notes: output };

@@ -1,25 +1,17 @@
-import { z } from "zod";
+import type { Fact } from "../../api/facts.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { unreadyOutcome } from "../../step-kit/worktree.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { digest } from "../../system/digest.js";
 import type { Environment } from "../../system/environment.js";
-import { earlierAttempts, recall } from "../../task/history.js";
+import { recall, saveFacts } from "../../task/history.js";
 
 /** Ships the target, which holds the task's commit `landed`. The caller holds the project's publishing lock. */
 export type Publisher = (context: StepContext, landed: string) => Promise<Outcome>;
 
-const publicationSchema = z.object({
-  commit: z.string(),
-  summary: z.string(),
-  /** Of an npm package. */
-  version: z.string().optional(),
-  integrity: z.string().optional(),
-});
-
 /** What the registry or the deployment has confirmed. */
-export type Publication = z.output<typeof publicationSchema>;
+export type Publication = Fact<"published">;
 
 /** What `deploy` and `post_deploy` are told. */
 export function deployVariables({ project, home }: StepContext, commit: string, version?: string): Environment {
@@ -44,19 +36,18 @@ export async function inCheckout<T>(
 /** Records a publication, so that nothing later can repeat it, and runs `post_deploy`: in `cwd` if there is a checkout. */
 export async function conclude(context: StepContext, published: Publication, cwd?: string): Promise<Outcome> {
   crashPoint("publish:confirmed");
-  await context.record.save({ published });
+  await saveFacts(context, { published });
   crashPoint("publish:recorded");
   return (await postDeploy(context, published, cwd)) ?? complete(context, published);
 }
 
 /** Finishes what is left after a publication that an earlier attempt recorded. */
 export async function resumeConclusion(context: StepContext): Promise<Outcome | undefined> {
-  const attempts = earlierAttempts(context);
-  const published = recall(attempts, "published", publicationSchema);
+  const published = recall(context, "published");
   if (!published) return undefined;
   // A worker that was killed has left its checkout.
   await context.repository.cleanup(context.task.id);
-  return recall(attempts, "post_deployed", z.boolean()) ? complete(context, published) : conclude(context, published);
+  return recall(context, "post_deployed") ? complete(context, published) : conclude(context, published);
 }
 
 async function postDeploy(context: StepContext, published: Publication, cwd?: string): Promise<Outcome | null> {
@@ -69,7 +60,7 @@ async function postDeploy(context: StepContext, published: Publication, cwd?: st
     return { kind: "parked", reason, notes: result.output };
   }
   crashPoint("publish:post-deploy-ran");
-  await context.record.save({ post_deployed: true });
+  await saveFacts(context, { post_deployed: true });
   crashPoint("publish:post-deploy-recorded");
   return null;
 }

@@ -1,6 +1,6 @@
 import type { StepKind } from "../../step-kit/context.js";
 import { shortId } from "../../system/text.js";
-import { landingsOf } from "../../task/history.js";
+import { landingsOf, sinceStepCompleted } from "../../task/history.js";
 import { type Publisher, resumeConclusion } from "./publication.js";
 
 const PUBLISHERS = new Map<string, Publisher>([
@@ -11,7 +11,7 @@ const PUBLISHERS = new Map<string, Publisher>([
 /** Ships what the task landed, and completes only on the word of the registry or the deployment. */
 export const publish: StepKind = {
   async perform(context) {
-    const { project, history, step, repository } = context;
+    const { project, history, repository } = context;
     if (project.deploy_type === "none") return { kind: "skipped", reason: "The project has no deploy_type." };
     const publisher = PUBLISHERS.get(project.deploy_type);
     if (!publisher) {
@@ -21,10 +21,7 @@ export const publish: StepKind = {
 
     const landed = landingsOf(history).findLast(({ changed }) => changed)?.commit;
     if (!landed) return { kind: "skipped", reason: "The task landed nothing, so there is nothing to publish." };
-    const last = history.findLastIndex(
-      ({ step: name, status, skipped }) => name === step.name && status === "completed" && !skipped,
-    );
-    if (!landingsOf(history.slice(last + 1)).some(({ changed }) => changed)) {
+    if (!landingsOf(sinceStepCompleted(context)).some(({ changed }) => changed)) {
       return { kind: "skipped", reason: `The task has landed nothing since ${shortId(landed)} was published.` };
     }
     return repository.exclusively(

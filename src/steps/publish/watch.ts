@@ -1,4 +1,4 @@
-import { sleep, wakingDeadline } from "../../system/clock.js";
+import { backoff, sleep, wakingDeadline } from "../../system/clock.js";
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 10_000;
@@ -12,11 +12,12 @@ export async function watch<Seen>(
   const over = new AbortController();
   const deadline = wakingDeadline(waitMs, () => over.abort());
   try {
-    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+    for (let pauses = 0; ; pauses++) {
       // A look that began in time does not count as the last, however long it took.
       const isLast = waitMs === 0 || over.signal.aborted;
       const seen = await look();
       if (isLast || settled(seen)) return seen;
+      const pauseMs = backoff(pauses, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
       await sleep(pauseMs, AbortSignal.any([signal, over.signal])).catch(() => signal.throwIfAborted());
     }
   } finally {

@@ -1,11 +1,12 @@
-import { z } from "zod";
+import { eventsNamed, isEvent, stateEvent } from "../../api/events.js";
+import { hasFact } from "../../api/facts.js";
+import type { TaskEvent } from "../../api/task.js";
 import { MOST_TARGETS } from "../../browser/capture-plan.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { readMarker } from "../../step-kit/report.js";
 import { messageOf } from "../../system/errors.js";
-import { completedOfKind, recall } from "../../task/history.js";
-import { BASELINE_CAPTURED, baselineNote } from "./notes.js";
+import { latestReport, recall } from "../../task/history.js";
 import { baselineIsForeign, captureRefs, photograph, type Shot, whyNotCaptured } from "./photograph.js";
 import { webRouteOf } from "./product.js";
 
@@ -18,8 +19,8 @@ export const CAPTURE_TARGETS_FORMAT = [
 ].join(" ");
 
 /** Whether the task changes what is rendered. In a project with nothing to render, none does. */
-export function isExperiential({ project, history }: StepContext): boolean {
-  return webRouteOf(project) !== undefined && recall(history, "experiential", z.boolean()) === true;
+export function isExperiential(context: StepContext): boolean {
+  return webRouteOf(context.project) !== undefined && recall(context, "experiential") === true;
 }
 
 /** Sends an experiential task back to Capture until a note says that it has a baseline, or that it will have none. */
@@ -27,13 +28,13 @@ export function baselineGate(context: StepContext): Outcome | undefined {
   const { workflow, step, events } = context;
   if (!isExperiential(context) || baselineNote(events)) return undefined;
   const position = workflow.steps.findIndex(({ name }) => name === step.name);
-  const capture = workflow.steps.slice(0, position).findLast(({ kind }) => kind === "capture");
+  const capture = workflow.steps.slice(0, position).findLast(({ does }) => does === "captures");
   return capture && { kind: "skipped", reason: "No baseline is recorded yet.", next: capture.name };
 }
 
 /** What the latest plan wants photographed. */
 export function mappedTargets(context: StepContext): string | null {
-  return readMarker(completedOfKind(context, "map").at(-1)?.notes ?? "", "capture_targets") ?? null;
+  return readMarker(latestReport(context, "map") ?? "", "capture_targets") ?? null;
 }
 
 /**
@@ -44,8 +45,9 @@ export async function captureMappedTargets(context: StepContext, plan: string): 
   const route = webRouteOf(context.project);
   const targets = readMarker(plan, "capture_targets");
   if (route?.kind !== "deployed" || !targets || !isExperiential(context)) return;
-  const shipped = context.history.some(({ data }) => "landed" in data);
-  if (shipped || !baselineNote(context.events)?.startsWith(BASELINE_CAPTURED) || baselineIsForeign(context)) return;
+  const shipped = context.history.some((session) => hasFact(session, "landed"));
+  const noted = baselineNote(context.events);
+  if (shipped || !noted || !isEvent(noted, "baselineCaptured") || baselineIsForeign(context)) return;
 
   const shot = await photograph(context, { kind: "baseline", route, commit: "", targets }).catch(
     (error): Shot => ({ kind: "uncapturable", reason: messageOf(error) }),
@@ -55,7 +57,12 @@ export async function captureMappedTargets(context: StepContext, plan: string): 
 }
 
 export function noteBaseline(context: StepContext): string {
-  const note = `${BASELINE_CAPTURED} ${captureRefs(context, "baseline").join(" ")}`;
-  context.record.event("note", note);
-  return note;
+  const { type, message } = stateEvent("baselineCaptured", captureRefs(context, "baseline").join(" "));
+  context.record.event(type, message);
+  return message;
+}
+
+/** The latest note that says that the baseline was captured, or that there is none. */
+export function baselineNote(events: readonly TaskEvent[]): TaskEvent | undefined {
+  return eventsNamed(events, "baselineCaptured", "baselineNone").at(-1);
 }

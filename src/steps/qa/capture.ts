@@ -1,9 +1,9 @@
+import { eventsNamed, stateEvent } from "../../api/events.js";
 import type { StepContext, StepKind } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { CrewError } from "../../system/errors.js";
 import type { Workflow } from "../../workflow/definition.js";
-import { isExperiential, mappedTargets, noteBaseline } from "./baseline.js";
-import { BASELINE_NONE, BASELINE_REQUESTED, baselineNote, notesWith } from "./notes.js";
+import { baselineNote, isExperiential, mappedTargets, noteBaseline } from "./baseline.js";
 import { photograph, type Shot, whyNotCaptured } from "./photograph.js";
 import { type WebRoute, webRouteOf } from "./product.js";
 
@@ -19,13 +19,13 @@ export const capture: StepKind = {
     const unjudgeable = await ensureVisualVerdict(context);
     if (unjudgeable) return unjudgeable;
     const noted = baselineNote(context.events);
-    if (noted) return { kind: "skipped", reason: `The baseline is already recorded: ${noted}` };
+    if (noted) return { kind: "skipped", reason: `The baseline is already recorded: ${noted.message}` };
 
-    const attempt = notesWith(context.events, BASELINE_REQUESTED).length + 1;
+    const attempt = eventsNamed(context.events, "baselineRequested").length + 1;
     if (attempt > MOST_ATTEMPTS) return doWithout(context);
     // Logged at once, so that an attempt that kills the worker counts too.
-    const message = `${BASELINE_REQUESTED} (attempt ${attempt})`;
-    await api.call("logevent", { task_id: task.id, type: "note", message, identity: step.identity });
+    const requested = stateEvent("baselineRequested", `(attempt ${attempt})`);
+    await api.call("logevent", { task_id: task.id, ...requested, identity: step.identity });
     const shot = await shoot(context, route);
     if (shot.kind === "captured") return { kind: "completed", notes: noteBaseline(context) };
 
@@ -47,17 +47,17 @@ async function shoot(context: StepContext, route: WebRoute): Promise<Shot> {
 }
 
 function doWithout({ record }: StepContext): Outcome {
-  const note = `${BASELINE_NONE} (capture unavailable after ${MOST_ATTEMPTS} attempts)`;
-  record.event("note", note);
-  return { kind: "completed", notes: note };
+  const { type, message } = stateEvent("baselineNone", `(capture unavailable after ${MOST_ATTEMPTS} attempts)`);
+  record.event(type, message);
+  return { kind: "completed", notes: message };
 }
 
 /** No experiential task completes unseen, so one whose workflow has no QA moves to the same workflow with QA. */
 async function ensureVisualVerdict(context: StepContext): Promise<Outcome | undefined> {
   const { workflow, catalog, task, api, record } = context;
-  const hasQa = ({ steps }: Workflow) => steps.some(({ kind }) => kind === "qa");
+  const hasQa = ({ steps }: Workflow) => steps.some(({ does }) => does === "tests");
   if (hasQa(workflow)) return undefined;
-  const outline = ({ steps }: Workflow) => JSON.stringify(steps.filter(({ kind }) => kind !== "qa"));
+  const outline = ({ steps }: Workflow) => JSON.stringify(steps.filter(({ does }) => does !== "tests"));
   const fuller = catalog.workflows.find((other) => hasQa(other) && outline(other) === outline(workflow));
   const need = `The task changes what is rendered, and ${workflow.name} has no QA step to give the visual verdict`;
   if (!fuller) return { kind: "parked", reason: `${need}. Add a step of the kind qa, or remove ${context.step.name}.` };

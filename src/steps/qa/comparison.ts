@@ -1,8 +1,8 @@
+import { isEvent } from "../../api/events.js";
 import type { CaptureRecord } from "../../browser/capture-record.js";
 import { type Composite, compose } from "../../browser/composites.js";
 import type { StepContext } from "../../step-kit/context.js";
-import { mappedTargets, noteBaseline } from "./baseline.js";
-import { BASELINE_NONE, baselineNote } from "./notes.js";
+import { baselineNote, mappedTargets, noteBaseline } from "./baseline.js";
 import { baselineIsForeign, baselineRecord, photograph, type Shot, whyNotCaptured } from "./photograph.js";
 import type { WebRoute } from "./product.js";
 import type { ProductVersion } from "./product-version.js";
@@ -23,7 +23,8 @@ export async function compareWithBaseline(
   { commit, base, alone }: ProductVersion,
 ): Promise<BaselineComparison | Exclude<Shot, { kind: "captured" }>> {
   const targets = mappedTargets(context);
-  const waived = baselineNote(context.events)?.startsWith(BASELINE_NONE) === true;
+  const noted = baselineNote(context.events);
+  const waived = noted !== undefined && isEvent(noted, "baselineNone");
   const foreign = !waived && baselineIsForeign(context);
   const recorded = waived ? undefined : baselineRecord(context);
   // Pictures pair by number, so a baseline of other targets would pair things that have nothing in common.

@@ -6,6 +6,7 @@ import { bullets, quote, section } from "../../step-kit/prompt.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { derivedId, digest } from "../../system/digest.js";
 import { clip, listSome, plural, shortId } from "../../system/text.js";
+import { keepFacts, saveFacts } from "../../task/history.js";
 import { maxFilings, PLAYTEST_WORKFLOW, playtestKey } from "../../workflow/playtest.js";
 import { type Filing, titleKey } from "./findings.js";
 
@@ -75,13 +76,13 @@ export async function fileFindings(context: StepContext, findings: Filing[], scr
   }
 
   // Throws if the task was cancelled meanwhile, and then nothing is filed.
-  await record.save({});
+  await saveFacts(context, {});
   for (const filing of findings.map((finding) => describeFiling(context, finding, screenshots))) {
     await file(filing).catch((error) =>
       isApiError(error, "conflict") ? repeated.push(filing.title) : Promise.reject(error),
     );
   }
-  record.keep({ filed: filed.map(({ id }) => id) });
+  keepFacts(context, { filed: filed.map(({ id }) => id) });
   for (const { id, title } of filed) record.remark(`Filed ${shortId(id)}: ${title}`);
   if (repeated.length > 0) record.remark(`Not filed, being open already: ${listSome(repeated, 10)}`);
   if (dropped.length > 0) {
@@ -98,7 +99,7 @@ function describeFiling(context: StepContext, finding: Filing, screenshots: stri
     cited.length > 0 ? `\n${named.length > 0 ? "Screenshots" : "Screenshots of that session"}:\n${bullets(cited)}` : "";
   const source = clip(`Found in ${step.name} of task ${shortId(task.id)}, "${task.title}".${evidence}`, 2500);
   const routable = catalog.workflows.find(
-    ({ name, steps }) => name === finding.workflow && steps[0]?.kind === "triage",
+    ({ name, steps }) => name === finding.workflow && steps[0]?.does === "routes",
   );
   return {
     title: clip(mask(finding.title).replace(/\s+/g, " "), 160),

@@ -1,8 +1,9 @@
-import { z } from "zod";
+import { eventsNamed } from "../../api/events.js";
+import { hasFact, latestFact } from "../../api/facts.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { openCandidate, TAKEOVER_EVENT } from "../../step-kit/worktree.js";
-import { landingsOf, recall } from "../../task/history.js";
+import { openCandidate } from "../../step-kit/worktree.js";
+import { keepFacts, landingsOf, sessionsAfter } from "../../task/history.js";
 import { findStep } from "../../workflow/definition.js";
 
 /** The version of the product that a task's QA tries. */
@@ -19,8 +20,6 @@ export interface ProductVersion {
   changedAt: number;
 }
 
-const triedSchema = z.object({ tree: z.string(), changed_at: z.number() });
-
 /** Whether this step comes after the work is written and before it lands. */
 export function triesCandidate({ workflow, step }: StepContext): boolean {
   const before = workflow.steps.slice(
@@ -28,7 +27,7 @@ export function triesCandidate({ workflow, step }: StepContext): boolean {
     workflow.steps.findIndex(({ name }) => name === step.name),
   );
   return (
-    before.findLastIndex(({ access }) => access === "write") > before.findLastIndex(({ kind }) => kind === "integrate")
+    before.findLastIndex(({ access }) => access === "write") > before.findLastIndex(({ does }) => does === "lands")
   );
 }
 
@@ -40,12 +39,12 @@ async function candidate(context: StepContext): Promise<ProductVersion | Outcome
   const opened = await openCandidate(context);
   if (opened.kind !== "opened") return opened;
   const { commit, tree, worktree } = opened;
-  const sinceWriting = context.history.slice(context.history.findLastIndex(({ step }) => writes(context, step)) + 1);
-  const tried = recall(sinceWriting, "tried", triedSchema);
+  const sinceWriting = sessionsAfter(context.history, ({ step }) => writes(context, step));
+  const tried = latestFact(sinceWriting, "tried");
   // A tree that differs although no step has written since was edited by hand, at a time that nobody recorded.
   const editedAt = !tried ? 0 : tried.tree === tree ? tried.changed_at : Date.now();
   const changedAt = Math.max(editedAt, lastWritten(context));
-  context.record.keep({ tried: { tree, changed_at: changedAt } });
+  keepFacts(context, { tried: { tree, changed_at: changedAt } });
   return { kind: "subject", commit, hash: tree, base: (await worktree.head()).base, alone: true, changedAt };
 }
 
@@ -54,7 +53,7 @@ async function landed(context: StepContext): Promise<ProductVersion> {
   const landings = landingsOf(history);
   const first = landings.find(({ changed }) => changed);
   const base = first ? (await repository.show(first.commit)).base : landings[0]?.commit;
-  const landing = history.findLast(({ data }) => "landed" in data);
+  const landing = history.findLast((session) => hasFact(session, "landed"));
   // Whoever queues a parked task again may have mended the product meanwhile, in a later commit.
   const retried = landing && Date.parse(task.retry_reset_at ?? "") > Date.parse(landing.started_at);
   const own = landing && !retried ? landingsOf([landing])[0]?.commit : undefined;
@@ -75,7 +74,7 @@ function writes({ workflow }: StepContext, step: string): boolean {
 
 function lastWritten(context: StepContext): number {
   const sessions = context.history.filter(({ step }) => writes(context, step));
-  const takeovers = context.events.filter(({ type }) => type === TAKEOVER_EVENT);
+  const takeovers = eventsNamed(context.events, "takeover");
   const times = [...sessions.map((s) => s.ended_at ?? s.started_at), ...takeovers.map(({ created_at }) => created_at)];
   return Math.max(0, ...times.map(Date.parse));
 }

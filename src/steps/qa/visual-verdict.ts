@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import { eventsNamed, stateEvent } from "../../api/events.js";
+import { factOf } from "../../api/facts.js";
 import { describePlan } from "../../browser/capture-plan.js";
 import { manifest } from "../../browser/composites.js";
 import { askForVerdict } from "../../step-kit/asking.js";
@@ -9,10 +11,10 @@ import { taskDigest } from "../../step-kit/receipts.js";
 import { readMarker, withoutVerdict } from "../../step-kit/report.js";
 import { digest } from "../../system/digest.js";
 import { clip } from "../../system/text.js";
+import { keepFacts } from "../../task/history.js";
 import { chooseAttachments, describeAttachments } from "./attachments.js";
 import { mappedTargets } from "./baseline.js";
 import { type BaselineComparison, compareWithBaseline } from "./comparison.js";
-import { notesWith, RENDERING_IMPOSSIBLE, VISUAL_FAIL, VISUAL_PASS } from "./notes.js";
 import { planFor } from "./photograph.js";
 import type { WebRoute } from "./product.js";
 import { shippedPrompt } from "./product-test.js";
@@ -48,14 +50,19 @@ function withNotes<Unfinished extends { notes?: string }>(outcome: Unfinished, o
   return { ...outcome, notes: [opening, outcome.notes].filter(Boolean).join("\n\n") };
 }
 
+const VISUAL_PASS = stateEvent("visualPass").message;
+const VISUAL_FAIL = stateEvent("visualFail").message;
+const RENDERING_IMPOSSIBLE = "rendering impossible:";
+
 /** The latest verdict since the work last changed. A FAIL takes effect once, so that a retry gets a fresh look. */
 async function standingRuling(context: StepContext, { changedAt }: ProductVersion): Promise<Ruling | undefined> {
   const { events } = await context.api.call("gettask", { id: context.task.id });
   const since = Math.max(changedAt, Date.parse(context.task.restarted_at ?? context.task.created_at));
-  const latest = notesWith(events, VISUAL_PASS, VISUAL_FAIL).at(-1);
+  const latest = eventsNamed(events, "visualPass", "visualFail").at(-1);
   if (!latest || Date.parse(latest.created_at) <= since) return undefined;
   const enforced = context.history.some(
-    ({ started_at, data }) => Date.parse(started_at) > since && data.visual_verdict === context.mask(latest.message),
+    (session) =>
+      Date.parse(session.started_at) > since && factOf(session, "visual_verdict") === context.mask(latest.message),
   );
   return enforced && latest.message.startsWith(VISUAL_FAIL) ? undefined : { kind: "ruled", note: latest.message };
 }
@@ -104,12 +111,8 @@ async function askTester(context: StepContext, comparison: BaselineComparison): 
   return { kind: "ruled", note: `${head} ${attachments.join(" ")}`, report };
 }
 
-function enforce(
-  { record, task }: StepContext,
-  { hash }: ProductVersion,
-  { note, report }: Ruling,
-  opening: string,
-): Outcome {
+function enforce(context: StepContext, { hash }: ProductVersion, { note, report }: Ruling, opening: string): Outcome {
+  const { record, task } = context;
   const passed = note.startsWith(VISUAL_PASS);
   const key = {
     kind: "visual_verdict",
@@ -117,7 +120,7 @@ function enforce(
     policy: digest([shippedPrompt("visual-verdict.md"), taskDigest(task)]),
   };
   record.receipt({ ...key, outcome: passed ? "passed" : "failed", summary: clip(note, 1000) });
-  record.keep({ visual_verdict: note });
+  keepFacts(context, { visual_verdict: note });
   const notes = [opening, report, note].filter(Boolean).join("\n\n");
   if (passed) return { kind: "completed", notes };
   if (!note.startsWith(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE}`)) return { kind: "rejected", notes };

@@ -1,24 +1,23 @@
 import { join } from "node:path";
-import { ADVICE_PREFIX } from "../../api/steering.js";
-import { askForValue, followUp } from "../../step-kit/asking.js";
+import { eventsNamed } from "../../api/events.js";
+import { factOf } from "../../api/facts.js";
+import { askForValue, followUp, resumable } from "../../step-kit/asking.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { bullets, joinSections, section, whatWentWrong } from "../../step-kit/prompt.js";
 import { taskDigest } from "../../step-kit/receipts.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { listSome, plural, shortId } from "../../system/text.js";
-import { earlierAttempts, recall } from "../../task/history.js";
+import { earlierAttempts, keepFacts, recall } from "../../task/history.js";
 import { briefArchitect, describeAnswers, uncovered } from "./architect-briefing.js";
 import { describePlan } from "./briefing.js";
 import { keepDocuments, type SpecContext, specStep } from "./context.js";
-import { resumable } from "./conversation.js";
 import { type DesignReply, designReplySchema, writeDesign } from "./design.js";
 import { type Design, designKey } from "./gates.js";
-import { differing, fingerprintsSchema, mainSpec } from "./openspec.js";
+import { differing, mainSpec } from "./openspec.js";
 import { inWorkspace } from "./workspace.js";
 
 /** The event that has a step's work done afresh, whatever it left. */
-export const INVALIDATED_EVENT = "invalidated";
 
 const INVESTIGATE = section(
   "Investigate once more",
@@ -72,7 +71,7 @@ async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
   const kept = await keepDocuments(spec, `Design ${openspec.change}`);
   // Taken after the commit, since a hook may format the files.
   const documents = openspec.documents();
-  context.record.keep({ documents });
+  keepFacts(context, { documents });
   if (kept.kind !== "current") return kept;
   if (bench.worktree && !(await bench.worktree.change()).paths.some((path) => path.includes(`${openspec.folder}/`))) {
     const fix = "Stop ignoring it on the target branch.";
@@ -116,10 +115,10 @@ async function catchUp({ context, bench: { worktree } }: SpecContext): Promise<v
 /** A task that is queued again with no answer and nothing new would only pay for the same question twice. */
 function unansweredQuestion(context: StepContext): Outcome | undefined {
   const last = earlierAttempts(context).at(-1);
-  if (!last?.request || last.answer || last.data.task_text !== taskDigest(context.task)) return undefined;
+  if (!last?.request || last.answer || factOf(last, "task_text") !== taskDigest(context.task)) return undefined;
   const since = context.events.filter(({ created_at }) => created_at > last.started_at);
-  if (since.some(({ type, message }) => type === INVALIDATED_EVENT || message.startsWith(ADVICE_PREFIX))) return;
-  context.record.keep({ task_text: last.data.task_text });
+  if (eventsNamed(since, "invalidated", "advice").length > 0) return;
+  keepFacts(context, { task_text: taskDigest(context.task) });
   return {
     kind: "asking",
     request: { kind: "question", message: last.request.message },
@@ -130,7 +129,7 @@ function unansweredQuestion(context: StepContext): Outcome | undefined {
 /** An edit to the documents may be a person's, and the new design is about to overwrite it. */
 function saveAlteredDocuments({ context, openspec }: SpecContext): void {
   const now = openspec.documents();
-  const written = recall(context.history, "documents", fingerprintsSchema) ?? {};
+  const written = recall(context, "documents") ?? {};
   const altered = differing(written, now).filter((path) => path in now);
   const folder = join(context.evidenceDir, "replaced", context.sessionId);
   for (const path of altered) writeFileAtomic(join(folder, path), openspec.read(path) ?? "");

@@ -1,5 +1,5 @@
 import type { Outcome } from "../../step-kit/outcome.js";
-import { judgementKey } from "../../step-kit/receipts.js";
+import { judgementKey, requireApproval } from "../../step-kit/receipts.js";
 import { listSome, shortId } from "../../system/text.js";
 import { archiveChange } from "./archiving.js";
 import { keepDocuments, type SpecContext, specStep, writing } from "./context.js";
@@ -36,21 +36,9 @@ function approval(
   review: string,
   replaced: string,
 ): Outcome | null {
-  const { history, settings, record, task } = context;
+  const { settings, task } = context;
   if (!settings.approvalBeforeArchive) return null;
-  const asked = history.findLast(({ request, answer }) => request?.digest === review && answer);
-  if (asked?.answer?.decision === "approve") {
-    const summary = `Approved by ${asked.answer.by}.`;
-    record.receipt({ kind: "approval", subject, policy: review, outcome: "passed", summary });
-    return null;
-  }
-  if (asked?.answer && asked === history.at(-1)) {
-    const refusal = `${asked.answer.by} refused the archiving`;
-    return asked.answer.text
-      ? { kind: "rejected", notes: `${refusal}: ${asked.answer.text}` }
-      : { kind: "parked", reason: `${refusal}, and asked for no change.` };
-  }
   const evidence = context.inPlace ? "" : ` See the evidence with: crew show ${shortId(task.id)}`;
   const message = `Archive ${openspec.change}, writing ${replaced}?${evidence}`;
-  return { kind: "asking", request: { kind: "approval", message, digest: review } };
+  return requireApproval(context, { subject, digest: review, action: "archiving", message });
 }

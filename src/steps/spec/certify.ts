@@ -3,7 +3,7 @@ import { askForValue } from "../../step-kit/asking.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
 import { clip, plural } from "../../system/text.js";
-import { completedOfKind } from "../../task/history.js";
+import { latestReport } from "../../task/history.js";
 import { describeChange } from "../review.js";
 import { judge, reviewReplySchema } from "./acceptance.js";
 import { briefRole, describeDesign } from "./briefing.js";
@@ -58,7 +58,7 @@ async function briefReviewer(spec: SpecContext, design: Design, verification: Ve
     const patch = withoutDocuments(change.patch, design);
     return `## ${id}\n\n${change.paths.length > 0 ? describeChange({ ...change, patch }) : "Nothing changed here."}`;
   });
-  const claim = completedOfKind(context, "develop").at(-1)?.notes;
+  const claim = latestReport(context, "develop");
   return briefRole(spec, [
     describeDesign(spec, design),
     section("The developer's summary, which is only a claim", claim && quote(claim)),

@@ -2,9 +2,9 @@ import type { Task } from "../../api/task.js";
 import type { StepContext, StepKind } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { shortId } from "../../system/text.js";
-import { recall } from "../../task/history.js";
+import { keepFacts, recall, saveFacts } from "../../task/history.js";
 import { reopenChange } from "./archiving.js";
-import { kebabName, OpenSpec } from "./openspec.js";
+import { OpenSpec } from "./openspec.js";
 import type { Current, StepWorkspace } from "./workspace.js";
 import { inPlaceWorkspace } from "./workspace-in-place.js";
 import { worktreeWorkspace } from "./workspace-worktree.js";
@@ -20,11 +20,11 @@ export interface SpecContext {
 export function specStep(perform: (spec: SpecContext) => Promise<Outcome>): StepKind {
   return {
     async perform(context) {
-      const { inPlace, history, task, record } = context;
+      const { inPlace, task, record } = context;
       const bench = inPlace ? await inPlaceWorkspace(context, inPlace) : await worktreeWorkspace(context);
       if (bench.kind !== "bench") return bench;
-      const change = inPlace?.change ?? recall(history, "change", kebabName) ?? changeNameOf(task);
-      record.keep({ change });
+      const change = inPlace?.change ?? recall(context, "change") ?? changeNameOf(task);
+      keepFacts(context, { change });
       const openspec = new OpenSpec(bench.workspace.cwd, change);
       if (reopenChange(context, openspec)) record.remark(`Took ${change} out of the archive, to be judged again.`);
       return perform({ context, bench, openspec });
@@ -39,9 +39,10 @@ export async function keepDocuments({ bench }: SpecContext, message: string): Pr
 }
 
 /** Marks the session for as long as files may be half written. A stop or a crash leaves the mark. */
-export async function writing<T>({ record, signal }: StepContext, work: () => Promise<T>): Promise<T> {
-  await record.save({ writing: true });
-  const result = await work().finally(() => record.keep({ writing: signal.aborted }));
+export async function writing<T>(context: StepContext, work: () => Promise<T>): Promise<T> {
+  const { signal } = context;
+  await saveFacts(context, { writing: true });
+  const result = await work().finally(() => keepFacts(context, { writing: signal.aborted }));
   signal.throwIfAborted();
   return result;
 }

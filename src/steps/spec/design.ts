@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { kebabName } from "../../api/facts.js";
 import { bullets } from "../../step-kit/prompt.js";
 import { isInside } from "../../system/files.js";
 import type { SpecScope } from "../../task/scope.js";
-import { kebabName, type OpenSpec } from "./openspec.js";
+import type { OpenSpec } from "./openspec.js";
 
 const text = z.string().trim().min(1);
 

@@ -1,17 +1,25 @@
 import { z } from "zod";
 import { jsonSchemaOf, readStructured } from "../../agents/structured.js";
+import { latestFact } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
-import { conflictSchema, describeConflict, unaddressed } from "../../step-kit/conflicts.js";
+import { resumable } from "../../step-kit/asking.js";
+import { describeConflict, unaddressed } from "../../step-kit/conflicts.js";
 import type { AgentCall, AgentReply, StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
 import { clip, listSome } from "../../system/text.js";
-import { recall, sentBackBy, sinceLanding } from "../../task/history.js";
+import {
+  keepFacts,
+  sendsBackTo,
+  sentBackBy,
+  sessionsAfter,
+  sinceLanding,
+  sinceStepCompleted,
+} from "../../task/history.js";
 import { briefRole, describeDesign, describePlan } from "./briefing.js";
 import { type SpecContext, specStep, writing } from "./context.js";
-import { resumable } from "./conversation.js";
 import { approvedDesign, type Design, planOf } from "./gates.js";
-import { differing, type Fingerprints, fingerprintsSchema } from "./openspec.js";
+import { differing, type Fingerprints } from "./openspec.js";
 import { inWorkspace } from "./workspace.js";
 
 const list = (about: string) => z.array(z.string()).default([]).describe(about);
@@ -30,7 +38,7 @@ export const develop = specStep(async (spec) => {
   const { context } = spec;
   const approved = approvedDesign(spec);
   if (approved.kind !== "passed") return approved;
-  const round = sinceLastDelivery(context);
+  const round = sinceStepCompleted(context);
   const mainSpecs = rightfulMainSpecs(spec, since(round, approved.design));
 
   const reply = await writing(context, () => context.agent.call(briefDeveloper(spec, approved.design, round)));
@@ -47,7 +55,7 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
   const plan = planOf(spec, design);
   const schema = jsonSchemaOf(summarySchema);
   const sender = sentBackBy(context);
-  const open = round.filter((session) => session !== sender && sendsBack(context, session)).slice(-3);
+  const open = round.filter((session) => session !== sender && sendsBackTo(context.step, session)).slice(-3);
   const earlier = section(
     "Earlier corrections, which still stand",
     open.map(({ notes }) => quote(notes ?? "")).join("\n\n"),
@@ -76,13 +84,13 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
 }
 
 /** The work is in the files, so a summary in prose is recorded as it is and costs no repair turn. */
-function readSummary({ record }: StepContext, reply: AgentReply): string {
+function readSummary(context: StepContext, reply: AgentReply): string {
   const reading = readStructured(summarySchema, reply);
-  record.keep({ summary: reading.ok ? reading.value : null });
+  keepFacts(context, { summary: reading.ok ? reading.value : null });
   if (!reading.ok) return `The developer's summary is not structured.\n\n${reply.report}`;
   const { summary, commitMessage, ...lists } = reading.value;
   const subject = commitMessage?.trim().split("\n")[0];
-  if (subject) record.keep({ commit_message: clip(subject, 200) });
+  if (subject) keepFacts(context, { commit_message: clip(subject, 200) });
   const parts = Object.entries(lists).map(([name, items]) => (items.length > 0 ? `${name}:\n${bullets(items)}` : ""));
   return joinSections(summary, ...parts).trim();
 }
@@ -97,12 +105,12 @@ async function inspect(
 ): Promise<string | Outcome> {
   const kept = await bench.keep(clip(context.task.title, 200));
   if (kept.kind !== "current" && kept.kind !== "fault") return kept;
-  const conflict = recall(round, "conflict", conflictSchema);
+  const conflict = latestFact(round, "conflict");
   const unresolved = conflict && bench.worktree ? await unaddressed(bench.worktree, conflict, notes) : [];
   const altered = differing(design.documents, openspec.documents());
   const inConflict = (path: string) => conflict?.paths.some((other) => other.endsWith(path));
   const rewritten = differing(mainSpecs, openspec.mainSpecs()).filter((path) => !inConflict(path));
-  context.record.keep({ rewritten: Object.fromEntries(rewritten.map((path) => [path, mainSpecs[path] ?? ""])) });
+  keepFacts(context, { rewritten: Object.fromEntries(rewritten.map((path) => [path, mainSpecs[path] ?? ""])) });
   return joinSections(
     kept.kind === "fault" ? kept.message : "",
     kept.kind !== "fault" && unresolved.length > 0 ? describeConflict("The merge is not resolved.", unresolved) : "",
@@ -118,21 +126,10 @@ async function inspect(
 
 /** As they are now, a person's edits included, but for those that the developer has yet to put back. */
 function rightfulMainSpecs({ openspec }: SpecContext, sessions: readonly Session[]): Fingerprints {
-  const rightful = { ...openspec.mainSpecs(), ...recall(sessions, "rewritten", fingerprintsSchema) };
+  const rightful = { ...openspec.mainSpecs(), ...latestFact(sessions, "rewritten") };
   return Object.fromEntries(Object.entries(rightful).filter(([, hash]) => hash !== ""));
 }
 
-/** The sessions since the developer last handed over work that was fit to verify. */
-function sinceLastDelivery({ history, step }: StepContext): Session[] {
-  const delivered = ({ step: name, status, skipped }: Session) =>
-    name === step.name && status === "completed" && !skipped;
-  return history.slice(history.findLastIndex(delivered) + 1);
-}
-
 function since(sessions: readonly Session[], design: Design): Session[] {
-  return sessions.slice(sessions.findIndex(({ id }) => id === design.session) + 1);
-}
-
-function sendsBack({ step }: StepContext, { status, next, skipped }: Session): boolean {
-  return status === "rejected" || (next === step.name && !skipped);
+  return sessionsAfter(sessions, ({ id }) => id === design.session);
 }

@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { CHECK_STATUSES } from "../../api/acceptance.js";
-import type { Receipt } from "../../api/session.js";
+import { latestReceipt, type ReceiptKey } from "../../api/session.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { judgementKey, type ReceiptKey } from "../../step-kit/receipts.js";
+import { judgementKey } from "../../step-kit/receipts.js";
 import { commandSchema } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
-import { CrewError } from "../../system/errors.js";
 import { listSome } from "../../system/text.js";
 import type { PlannedCheck } from "../../task/scope.js";
-import type { Step } from "../../workflow/definition.js";
+import { stepOfKind } from "../../workflow/definition.js";
 import type { SpecKind } from "../../workflow/spec-kinds.js";
 import type { SpecContext } from "./context.js";
 import { differing, fingerprintsSchema, mainSpec, specNames } from "./openspec.js";
@@ -68,7 +67,10 @@ export async function currentVerification(spec: SpecContext): Promise<Verified |
   if (current.kind !== "current") return current;
   const designed = currentDesign(spec);
   if (designed.kind !== "passed") return designed;
-  const receipt = latestFor(spec.context, verificationKey(spec, designed.design, current.subject));
+  const receipt = latestReceipt(
+    spec.context.record.receipts(),
+    verificationKey(spec, designed.design, current.subject),
+  );
   const verification = verificationSchema.safeParse(receipt?.detail).data;
   if (verification && receipt?.outcome !== "failed") return { ...designed, subject: current.subject, verification };
   return backTo(spec.context, "verify", "The work as it now stands has not been verified.");
@@ -78,13 +80,16 @@ export async function currentVerification(spec: SpecContext): Promise<Verified |
 export async function currentReview(spec: SpecContext): Promise<(Verified & { review: string }) | Outcome> {
   const verified = await currentVerification(spec);
   if (verified.kind !== "passed") return verified;
-  const receipt = latestFor(spec.context, acceptanceKey(spec.context, verified.verification, verified.subject));
+  const receipt = latestReceipt(
+    spec.context.record.receipts(),
+    acceptanceKey(spec.context, verified.verification, verified.subject),
+  );
   if (receipt?.outcome === "passed") return { ...verified, review: digest(receipt) };
   return backTo(spec.context, "certify", "The work as it now stands has not passed review.");
 }
 
 function latestDesign(context: StepContext): Design | undefined {
-  const receipt = context.record.receipts().findLast(({ kind }) => kind === "design");
+  const receipt = latestReceipt(context.record.receipts(), { kind: "design" });
   const design = designSchema.safeParse(receipt?.detail).data;
   return design && receipt?.outcome === "passed" && receipt.policy === designKey(context, design).policy
     ? design
@@ -99,7 +104,7 @@ export function planOf({ bench }: SpecContext, { proposedChecks }: Design): Plan
 }
 
 export function designKey(context: StepContext, { documents }: Design): ReceiptKey {
-  return judgementKey(context, stepOfKind(context, "architect"), digest(documents));
+  return judgementKey(context, stepOfKind(context.workflow, "architect"), digest(documents));
 }
 
 export function verificationKey(spec: SpecContext, design: Design, subject: string): ReceiptKey {
@@ -108,22 +113,10 @@ export function verificationKey(spec: SpecContext, design: Design, subject: stri
 }
 
 export function acceptanceKey(context: StepContext, verification: Verification, subject: string): ReceiptKey {
-  const key = judgementKey(context, stepOfKind(context, "certify"), subject);
+  const key = judgementKey(context, stepOfKind(context.workflow, "certify"), subject);
   return { ...key, policy: digest([key.policy, verification.session, context.settings.review]) };
 }
 
-function latestFor({ record }: StepContext, key: ReceiptKey): Receipt | undefined {
-  return record
-    .receipts()
-    .findLast(({ kind, subject, policy }) => kind === key.kind && subject === key.subject && policy === key.policy);
-}
-
 function backTo(context: StepContext, kind: SpecKind, reason: string): Outcome {
-  return { kind: "skipped", reason, next: stepOfKind(context, kind).name };
-}
-
-function stepOfKind({ workflow, step }: StepContext, kind: SpecKind): Step {
-  const found = workflow.steps.find((other) => other.kind === kind);
-  if (found) return found;
-  throw new CrewError(`${step.name} needs a step of the kind "${kind}" before it. Add one to ${workflow.name}.`);
+  return { kind: "skipped", reason, next: stepOfKind(context.workflow, kind).name };
 }

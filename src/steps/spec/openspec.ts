@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { kebabName } from "../../api/facts.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
@@ -10,12 +11,6 @@ const SPECS = "openspec/specs";
 const CHANGES = "openspec/changes";
 const DOCUMENTS = ["proposal.md", "design.md", "tasks.md", "design-confidence.json"];
 const TICK = /^(\s*[-*] )\[[xX]\]/gm;
-
-/** It becomes a folder's name, so it can hold no dot and no slash. */
-export const kebabName = z
-  .string()
-  .max(80)
-  .regex(/^[a-z0-9]+(-[a-z0-9]+)*$/, "expected a kebab-case name, such as keyboard-navigation");
 
 /** The hash of each file that exists, by its path. */
 export type Fingerprints = Record<string, string>;

@@ -1,5 +1,5 @@
-import { describeRed, type RedCheck, waitIfTargetIsRed } from "../../step-kit/checks.js";
-import { describeConflict } from "../../step-kit/conflicts.js";
+import { type CheckResult, describeRed, type RedCheck, waitIfTargetIsRed } from "../../step-kit/checks.js";
+import { sendConflictBack } from "../../step-kit/conflicts.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { bullets, joinSections } from "../../step-kit/prompt.js";
 import { describeCommand } from "../../system/command.js";
@@ -9,7 +9,7 @@ import type { PlannedCheck } from "../../task/scope.js";
 import { waitOf } from "../../workflow/waits.js";
 import { type SpecContext, specStep } from "./context.js";
 import { currentDesign, planOf, type Verification, verificationKey } from "./gates.js";
-import type { CheckResult, RunCheck } from "./workspace.js";
+import type { RunCheck } from "./workspace.js";
 
 type Ran = PlannedCheck & CheckResult;
 
@@ -44,15 +44,11 @@ export const verify = specStep(async (spec) => {
   return (await excuse(spec, red[0])) ?? { kind: "rejected", notes };
 });
 
-async function runPlan({ context, bench }: SpecContext, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
+async function runPlan({ bench }: SpecContext, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
   const ran: Ran[] = [];
   for (const check of plan) {
     const cwd = bench.scope.repositories.find(({ id }) => id === check.repositoryId)?.path ?? bench.workspace.cwd;
-    const result = await run(check.command, cwd);
-    if (result.flaky) {
-      context.record.event("note", `flaky: \`${describeCommand(check.command)}\` failed, and passed on a second run.`);
-    }
-    ran.push({ ...check, ...result });
+    ran.push({ ...check, ...(await run(check.command, cwd)) });
   }
   return ran;
 }
@@ -92,9 +88,7 @@ async function excuse({ context, bench }: SpecContext, red: RedCheck): Promise<O
 /** After a wait for a red target, brings in the commit that mended it. */
 async function catchUpWithTarget({ context, bench }: SpecContext): Promise<Outcome | undefined> {
   if (!bench.worktree || waitOf(earlierAttempts(context).at(-1))?.kind !== "red_target") return undefined;
-  const { commit, conflicts } = await bench.worktree.mergeTarget();
-  if (conflicts.length === 0) return undefined;
-  context.record.keep({ conflict: { commit, paths: conflicts } });
-  const notes = describeConflict("The target branch has moved, and Crew merged it in.", conflicts);
-  return { kind: "completed", notes, next: context.workflow.reworkTarget ?? undefined };
+  const merge = await bench.worktree.mergeTarget();
+  if (merge.conflicts.length === 0) return undefined;
+  return sendConflictBack(context, "The target branch has moved, and Crew merged it in.", merge);
 }

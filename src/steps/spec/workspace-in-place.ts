@@ -1,9 +1,9 @@
 import { rmSync } from "node:fs";
-import { z } from "zod";
 import type { Home } from "../../settings/home.js";
+import { runCheck } from "../../step-kit/checks.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { listSome } from "../../system/text.js";
-import { recall } from "../../task/history.js";
+import { recall, saveFacts } from "../../task/history.js";
 import type { InPlaceRun } from "../../task/scope.js";
 import { type InPlace, type InPlaceHost, inPlace, STATE_FOLDER } from "../../worktree/in-place.js";
 import type { Candidate } from "../../worktree/workspace.js";
@@ -23,16 +23,16 @@ export function dropSnapshots(home: Home): void {
 
 /** The user's own checkouts. Nothing is committed or undone there, so a change that should not be is only reported. */
 export async function inPlaceWorkspace(context: StepContext, run: InPlaceRun): Promise<StepWorkspace> {
-  const { scope, signal, settings, record } = context;
+  const { scope, signal, settings } = context;
   const workspace = workspaceOf(run, context.home, { scope, signal, timeoutMs: settings.limits.gitTimeoutMs });
   // What the user had not committed when the run began is theirs, and no part of the change.
-  const known = recall(context.history, "baseline", z.record(z.string(), z.string()));
+  const known = recall(context, "baseline");
   const baseline = known ?? (await workspace.snapshot());
-  if (!known) await record.save({ baseline });
+  if (!known) await saveFacts(context, { baseline });
   context.addSecrets(Object.entries(run.env).flatMap(([name, value]) => (SECRET_NAME.test(name) ? [value] : [])));
 
   const current = async (): Promise<Current> => ({ kind: "current", subject: subjectOf(await workspace.snapshot()) });
-  const runCheck: RunCheck = async (command, cwd) => ({ ...(await context.run(command, cwd, run.env)), flaky: false });
+  const check: RunCheck = (command, cwd) => runCheck(context, command, { cwd, env: run.env, once: true });
   async function watch<T>(work: () => Promise<T>) {
     const before = await workspace.snapshot();
     const value = await work();
@@ -59,8 +59,8 @@ export async function inPlaceWorkspace(context: StepContext, run: InPlaceRun): P
     },
     async checking(work) {
       // A first run may leave a file, such as a lock file. The second then judges the files with it among them.
-      const first = await watch(() => work(runCheck));
-      const { value, subject, changed } = first.changed.length === 0 ? first : await watch(() => work(runCheck));
+      const first = await watch(() => work(check));
+      const { value, subject, changed } = first.changed.length === 0 ? first : await watch(() => work(check));
       if (changed.length === 0) return { kind: "current", subject, value };
       const cause = `${listSome(changed, 10)} changed on each run of the checks, so they vouch for no one set of files.`;
       return { kind: "parked", reason: `${cause} Have git ignore what they write, then resume.` };

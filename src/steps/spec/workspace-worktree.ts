@@ -1,8 +1,9 @@
-import { runTwice } from "../../step-kit/checks.js";
+import { checkingAt, runCheck } from "../../step-kit/checks.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { openCandidate, openWorktree, readOnly } from "../../step-kit/worktree.js";
-import { commitWork } from "../../step-kit/writing.js";
+import { checkAndRestore, readOnly } from "../../step-kit/restore.js";
+import { openCandidate, openWorktree } from "../../step-kit/worktree.js";
+import { commitWork, worktreeRules } from "../../step-kit/writing.js";
 import { requirementsOfTask } from "../../task/scope.js";
 import type { StepWorkspace } from "./workspace.js";
 
@@ -11,7 +12,7 @@ export async function worktreeWorkspace(context: StepContext): Promise<StepWorks
   const opened = await openWorktree(context);
   if (opened.kind !== "opened") return opened;
   const { worktree } = opened;
-  const { project, task, record } = context;
+  const { project, task } = context;
   return {
     kind: "bench",
     worktree,
@@ -21,11 +22,7 @@ export async function worktreeWorkspace(context: StepContext): Promise<StepWorks
       requirements: requirementsOfTask(task),
       checks: project.checks.map((command) => ({ repositoryId: project.id, command })),
     },
-    rules: [
-      `You are in ${worktree.cwd}, on the branch ${worktree.branch}. Change nothing outside this worktree.`,
-      "Leave your edits in the files: Crew commits, merges and pushes. Do not switch branches, rebase or push.",
-      "Never run `git stash`. The stash is shared with the owner's own checkout.",
-    ],
+    rules: worktreeRules(worktree),
     async current() {
       const candidate = await openCandidate(context);
       return candidate.kind === "opened" ? { kind: "current", subject: candidate.tree } : candidate;
@@ -38,12 +35,9 @@ export async function worktreeWorkspace(context: StepContext): Promise<StepWorks
       const candidate = await openCandidate(context);
       if (candidate.kind !== "opened") return candidate;
       const { base } = await worktree.head();
-      // Should the worker die here, the next one undoes what the checks wrote, as it would a reader's.
-      await record.save({ reading_at: candidate.commit });
-      const value = await work((command, cwd) => runTwice(context, command, cwd, base));
-      const rescue = await worktree.restore(candidate.commit, "left by the project's checks");
-      record.keep({ reading_at: null });
-      if (rescue) record.remark(`The checks left changes that git does not ignore. They were moved to ${rescue}.`);
+      const value = await checkAndRestore(context, candidate, () =>
+        work((command, cwd) => runCheck(context, command, checkingAt(cwd, base))),
+      );
       return { kind: "current", subject: candidate.tree, value };
     },
     async keep(message) {

@@ -1,10 +1,12 @@
+import type { Change } from "../../git/objects.js";
+import type { CheckResult } from "../../step-kit/checks.js";
 import type { AgentCall } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import type { Fault } from "../../step-kit/writing.js";
-import type { Command, CommandResult } from "../../system/command.js";
+import type { Command } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
 import type { SpecScope } from "../../task/scope.js";
-import type { Change, TaskWorktree } from "../../worktree/contract.js";
+import type { TaskWorktree } from "../../worktree/contract.js";
 import type { Candidate, Workspace } from "../../worktree/workspace.js";
 
 /** The files as they stand, by the hash that receipts name. */
@@ -13,7 +15,6 @@ export interface Current {
   subject: string;
 }
 
-export type CheckResult = CommandResult & { flaky: boolean };
 export type RunCheck = (command: Command, cwd: string) => Promise<CheckResult>;
 
 /** All that differs between working in a task's worktree and in the user's own checkouts. */

@@ -1,5 +1,7 @@
 // What `crew retry`, `crew park` and `crew cancel` do.
-import { ADVICE_PREFIX, stalledAt } from "../../api/steering.js";
+
+import { stateEvent } from "../../api/events.js";
+import { stalledAt } from "../../api/steering.js";
 import { call } from "../data/api.js";
 import { taskLink } from "../data/route.js";
 import { announce } from "../ui/action.js";
@@ -14,7 +16,7 @@ export async function retry(task_id: string, { advice = "", at }: { advice?: str
   }
   const step = at ?? stalledAt(task, sessions.at(-1));
   // First, since a daemon starts the task the moment that it is queued.
-  if (advice.trim()) await call("logevent", { task_id, type: "note", message: ADVICE_PREFIX + advice.trim() });
+  if (advice.trim()) await call("logevent", { task_id, ...stateEvent("advice", advice.trim()) });
   if (step) await call("recovertask", { task_id, target_phase: step });
   else if (task.state === "parked") await call("updatetask", { task_id, state: "todo" });
   announce(`Queued ${shortId(task_id)}${step ? ` at ${step}` : ""}.`, taskLink(task_id));

@@ -1,3 +1,4 @@
+import { isCurrent } from "../../api/steering.js";
 import { useQuery } from "../data/query.js";
 import { type Detail, outcomeOf } from "./detail.js";
 
@@ -5,7 +6,7 @@ import { type Detail, outcomeOf } from "./detail.js";
 export function Steps({ task, sessions }: Detail) {
   const workflows = useQuery("listworkflows", {}, { version: task.workflow ?? "" }).data?.workflows;
   const steps = workflows?.find(({ name }) => name === task.workflow)?.steps ?? [];
-  const current = sessions.filter(({ started_at }) => started_at > (task.restarted_at ?? ""));
+  const current = sessions.filter((session) => isCurrent(task, session));
   const reached = task.recover_to ? steps.indexOf(task.recover_to) - 1 : steps.indexOf(current.at(-1)?.step ?? "");
   if (steps.length === 0) return null;
   return (

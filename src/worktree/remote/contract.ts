@@ -1,24 +1,7 @@
-import { z } from "zod";
+import type { Work } from "../../api/facts.js";
+import type { Change } from "../../git/objects.js";
 import type { Unreachable } from "../branch-delivery.js";
-import type { Change } from "../contract.js";
 
-const hash = z.string().regex(/^[0-9a-f]{40,64}$/);
-const paths = z.array(z.string());
-
-/** All that another machine needs to go on with a task's worktree. Its commits are on the remote. */
-export const workSchema = z.object({
-  base: hash,
-  tip: hash,
-  /** The files as they stood, uncommitted edits included. */
-  tree: hash,
-  /** The rescue that holds `tree`, where `tip` does not. */
-  edits: z.string().startsWith("refs/crew/rescue/").nullable(),
-  conflict: z.object({ commit: z.string(), paths }).nullable(),
-  reverted: z.object({ commit: z.string(), of: z.string() }).nullable(),
-  turn: z.object({ since: z.number(), target: z.string(), paths }).nullable(),
-});
-
-export type Work = z.output<typeof workSchema>;
 export type Turn = NonNullable<Work["turn"]> & { taskId: string };
 export type Trouble = Unreachable | { kind: "refused"; reason: string };
 

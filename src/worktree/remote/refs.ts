@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { GitResult } from "../../git/git.js";
-import { requireUpstream } from "../../landing/branch/remote-branch.js";
 import { clipMiddle } from "../../system/text.js";
 import type { Repo } from "../repo.js";
+import { requireUpstream } from "../target.js";
 import type { RemoteRef, Trouble } from "./contract.js";
 
 const TRIES = 3;

@@ -1,3 +1,4 @@
+import type { Work } from "../../api/facts.js";
 import { describeChange, requireCommit, resolveCommit } from "../../git/objects.js";
 import { CrewError } from "../../system/errors.js";
 import { moveTo } from "../branch.js";
@@ -12,7 +13,7 @@ import { listRescues, rescueWorktree } from "../rescue.js";
 import { ensureRoot } from "../root.js";
 import { takeSnapshot } from "../snapshot.js";
 import { fetchTarget, targetTip } from "../target.js";
-import type { SharedWork, Trouble, Work } from "./contract.js";
+import type { SharedWork, Trouble } from "./contract.js";
 import { fetchRefs, listRefs, pushLargeFiles, pushRefs, workRef } from "./refs.js";
 
 export function sharedWork(load: () => Promise<Repo>): SharedWork {

@@ -1,7 +1,7 @@
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { latestPlan } from "../../../src/api/plan.js";
+import { latestFact } from "../../../src/api/facts.js";
 import { fingerprint } from "../../../src/steps/gated/shape/sources.js";
 import { commit, git, makeRepo, scratch, writeFiles } from "../../support/scratch.js";
 import { builds, startGated } from "./fixture.js";
@@ -50,7 +50,7 @@ it("walks every edge of the lifecycle, and records every event of SHAPE", async 
   expect(gated.calls("Intake")).toHaveLength(1);
   expect(gated.calls("Discovery")[1].prompt).toMatch(/Discount them too.*code \[open\]/s);
   expect(gated.calls("Planning").at(-1).prompt).toMatch(/What must change in it.*Shorter\./s);
-  expect(latestPlan(sessions).contract).toMatchObject({
+  expect(latestFact(sessions, "plan").contract).toMatchObject({
     revision: 2,
     decisions: [expect.stringContaining("Discount them too."), expect.stringContaining("To the cent.")],
   });

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import semver from "semver";
 import { expect, it } from "vitest";
-import { chooseVersion, isSuperseded, LEVELS, prereleaseTag } from "../../../src/steps/publish/npm/version.js";
+import { LEVELS } from "../../../src/api/facts.js";
+import { chooseVersion, isSuperseded, prereleaseTag } from "../../../src/steps/publish/npm/version.js";
 
 const line = (version, tag) => ({ version, publishConfig: { tag } });
 

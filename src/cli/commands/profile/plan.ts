@@ -1,9 +1,9 @@
-import { latestPlan } from "../../../api/plan.js";
+import { latestFact } from "../../../api/facts.js";
 import { planCard, planMarkdown } from "../../../api/plan-views.js";
+import { isCurrent } from "../../../api/steering.js";
 import { approvalCurrent } from "../../../steps/gated/guards.js";
 import { CrewError } from "../../../system/errors.js";
 import { shortId } from "../../../system/text.js";
-import { isCurrent } from "../../../workflow/next-move.js";
 import type { CommandContext } from "../../context.js";
 import { findProject, findTask } from "../../lookup.js";
 import { note, print, printJson } from "../../output/output.js";
@@ -12,7 +12,7 @@ export async function showPlan(context: CommandContext, given: string, { json }:
   const api = await context.api();
   const { task, sessions } = await findTask(api, given);
   const history = sessions.filter((session) => isCurrent(task, session));
-  const plan = latestPlan(history);
+  const plan = latestFact(history, "plan");
   if (!plan) {
     const why = task.lifecycle
       ? `It has not come that far: crew why ${shortId(task.id)}`

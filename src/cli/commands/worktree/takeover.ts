@@ -1,10 +1,10 @@
-import { TAKEOVER_EVENT } from "../../../step-kit/worktree.js";
+import { stateEvent } from "../../../api/events.js";
+import { isCurrent } from "../../../api/steering.js";
 import { CrewError } from "../../../system/errors.js";
 import { shortId } from "../../../system/text.js";
 import { sinceLanding } from "../../../task/history.js";
 import { takeTaskLock } from "../../../task/lock.js";
 import { workflowOf } from "../../../workflow/catalog.js";
-import { isCurrent } from "../../../workflow/next-move.js";
 import type { CommandContext } from "../../context.js";
 import { interruption } from "../../input.js";
 import { note, paint, print, printJson } from "../../output/output.js";
@@ -35,7 +35,7 @@ export async function takeover(context: CommandContext, given: string, options: 
 
   const { settled_sessions } = await api.call("parktask", { task_id, message: "Taken over by a person." });
   // After the park, so that no session is younger than the event and passes for the author of the person's edits.
-  await api.call("logevent", { task_id, type: TAKEOVER_EVENT, message: "A person took over the worktree." });
+  await api.call("logevent", { task_id, ...stateEvent("takeover", "A person took over the worktree.") });
   if (settled_sessions > 0) note(paint("dim", "Waiting for the agent to stop."));
 
   const signal = interruption();

@@ -1,13 +1,13 @@
-import { ASSURANCE } from "../../../api/lifecycle.js";
+import { stateEvent } from "../../../api/events.js";
+import { factOf, type NewFacts } from "../../../api/facts.js";
 import type { Plan } from "../../../api/plan.js";
 import type { StepContext, StepKind } from "../../../step-kit/context.js";
-import { isWorkLost } from "../../../step-kit/lost-work.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets } from "../../../step-kit/prompt.js";
 import { passingReceipt } from "../../../step-kit/receipts.js";
 import { type Committed, openCandidate } from "../../../step-kit/worktree.js";
 import { plural, shortId } from "../../../system/text.js";
-import { earlierAttempts, sinceLanding } from "../../../task/history.js";
+import { earlierAttempts, keepFacts, sinceLanding } from "../../../task/history.js";
 import { review } from "../../review.js";
 import { withPlan } from "../execute.js";
 import { approvalCurrent, unmet } from "../guards.js";
@@ -25,7 +25,7 @@ import {
 } from "./coverage.js";
 import { recordEvidence, runOperations } from "./operations.js";
 
-const ASSURED = { stage: { status: "assuring", assured: true } };
+const ASSURED: NewFacts = { stage: { status: "assuring", assured: true } };
 
 /** Runs the approved assurance contract on the candidate: commands, then the review, then a person's observations. */
 export const assure: StepKind = {
@@ -37,13 +37,8 @@ export const assure: StepKind = {
     const candidate = await openCandidate(context);
     if (candidate.kind !== "opened") return candidate;
     if (assuranceOf(context, plan, candidate.tree)) {
-      context.record.keep(ASSURED);
+      keepFacts(context, ASSURED);
       return { kind: "skipped", reason: `The tree ${shortId(candidate.tree)} is assured under this plan.` };
-    }
-
-    // The work has one copy. A host that was set up anew, or that has cloned a new repo_url, begins an empty branch.
-    if (await isWorkLost(context, await candidate.worktree.head())) {
-      return sendBack(context, unmet("execute", "build_complete", "What was built is no longer in the worktree."));
     }
 
     await enter(context, "assuring");
@@ -61,7 +56,7 @@ export const assure: StepKind = {
 
 function isBuilt({ history }: StepContext, plan: Plan): boolean {
   return sinceLanding(history).some(
-    ({ data, status, next }) => data.building === plan.digest && status === "completed" && next === null,
+    (session) => factOf(session, "building") === plan.digest && session.status === "completed" && session.next === null,
   );
 }
 
@@ -123,7 +118,7 @@ function complete(context: StepContext, plan: Plan, tree: string): Outcome {
   const summary = `Every criterion of revision ${plan.contract.revision} holds for the tree ${shortId(tree)}, by ${proof}.`;
   const detail = { plan: plan.digest, coverage, reviewed };
   context.record.receipt({ ...assuranceKey(context, tree), outcome: "passed", summary, detail });
-  context.record.event(ASSURANCE.event, summary);
-  context.record.keep(ASSURED);
+  context.record.event(stateEvent("assured").type, summary);
+  keepFacts(context, ASSURED);
   return { kind: "completed", notes: summary };
 }

@@ -1,8 +1,8 @@
-import { ASSURANCE } from "../../../api/lifecycle.js";
+import { ASSURANCE_RECEIPT } from "../../../api/lifecycle.js";
 import type { Operation, Plan } from "../../../api/plan.js";
-import type { Receipt, Session } from "../../../api/session.js";
+import { latestReceipt, type Receipt, type ReceiptKey, type Session } from "../../../api/session.js";
 import type { StepContext } from "../../../step-kit/context.js";
-import { judgementKey, passingReceipt, type ReceiptKey } from "../../../step-kit/receipts.js";
+import { judgementKey, passingReceipt } from "../../../step-kit/receipts.js";
 import { digest } from "../../../system/digest.js";
 import { sinceLanding } from "../../../task/history.js";
 import { policyAsksReview } from "../guards.js";
@@ -63,7 +63,7 @@ export function assuranceOf(context: StepContext, plan: Plan, tree: string): Ass
   if (receipt?.detail?.plan !== plan.digest || uncovered(context, plan, tree).length > 0) return undefined;
   const history = sinceLanding(context.history);
   const given = history.findLastIndex(({ receipts }) =>
-    receipts.some(({ kind, subject }) => kind === ASSURANCE.receipt && subject === tree),
+    latestReceipt(receipts, { kind: ASSURANCE_RECEIPT, subject: tree }),
   );
   return given === -1 ? undefined : { receipt, since: history.slice(given + 1) };
 }

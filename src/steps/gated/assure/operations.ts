@@ -1,7 +1,9 @@
 import type { Operation, Plan } from "../../../api/plan.js";
-import { describeRed } from "../../../step-kit/checks.js";
+import { latestReceipt, type ReceiptKey } from "../../../api/session.js";
+import { checkingAt, describeRed, runCheck } from "../../../step-kit/checks.js";
 import type { StepContext } from "../../../step-kit/context.js";
-import { passingReceipt, type ReceiptKey } from "../../../step-kit/receipts.js";
+import { passingReceipt } from "../../../step-kit/receipts.js";
+import { checkAndRestore } from "../../../step-kit/restore.js";
 import type { Committed } from "../../../step-kit/worktree.js";
 import { checkWork } from "../../../step-kit/writing.js";
 import { clip, shortId } from "../../../system/text.js";
@@ -13,7 +15,7 @@ import { operationKey } from "./coverage.js";
  * dependencies. Returns what failed, and what was not run for that.
  */
 export async function runOperations(context: StepContext, plan: Plan, candidate: Committed): Promise<string[]> {
-  const red = await whileRunning(context, candidate, () => checkWork(context, candidate.worktree));
+  const red = await checkWork(context, candidate.worktree);
   if (red) return [`The project's checks fail, so nothing else was run. ${red.message}`];
 
   const failed = new Set<string>();
@@ -33,7 +35,7 @@ export async function runOperations(context: StepContext, plan: Plan, candidate:
 }
 
 export function recordEvidence({ record }: StepContext, key: ReceiptKey, passed: boolean, summary: string): void {
-  const earlier = record.receipts().findLast(({ kind, policy }) => kind === key.kind && policy === key.policy);
+  const earlier = latestReceipt(record.receipts(), { kind: key.kind, policy: key.policy });
   if (earlier?.outcome === "passed" && earlier.subject !== key.subject) {
     const cause = `It was for the tree ${shortId(earlier.subject)}, and the work has changed.`;
     record.event("assurance.evidence_invalidated", `${earlier.summary} ${cause}`);
@@ -58,22 +60,12 @@ async function prove(context: StepContext, operation: Operation, candidate: Comm
     ? { command: "/bin/sh", args: ["-c", action], timeoutMs: timeout_seconds * 1000 }
     : action;
   const { base } = await worktree.head();
-  const result = await whileRunning(context, candidate, () =>
-    context.run(command, worktree.cwd, { CREW_BASE_COMMIT: base }),
+  const result = await checkAndRestore(context, candidate, () =>
+    runCheck(context, command, { ...checkingAt(worktree.cwd, base), once: true }),
   );
   const silent = result.ok && expect !== null && !result.output.includes(expect);
   const summary = silent ? `\`${action}\` did not print ${JSON.stringify(expect)}` : result.summary;
   const passed = result.ok && !silent;
   recordEvidence(context, key, passed, `${id}: ${summary}.`);
   return passed ? null : describeRed({ command, summary, output: result.output });
-}
-
-/** What a command writes is no part of the work: it is undone now, or by the next step if this one is killed. */
-async function whileRunning<T>(context: StepContext, candidate: Committed, work: () => Promise<T>): Promise<T> {
-  await context.record.save({ reading_at: candidate.commit });
-  const result = await work();
-  const rescue = await candidate.worktree.restore(candidate.commit, "left by an assurance command");
-  if (rescue) context.record.remark(`A command left changes that git does not ignore. They were moved to ${rescue}.`);
-  context.record.keep({ reading_at: null });
-  return result;
 }

@@ -1,5 +1,5 @@
+import type { DiscoveredFact, Intake, OpenQuestion } from "../../../api/gated-facts.js";
 import { bullets, section } from "../../../step-kit/prompt.js";
-import type { DiscoveredFact, Intake, OpenQuestion } from "../records.js";
 import type { GatedState } from "../state.js";
 
 export function allDecisions(intake: Intake, { decisions }: Pick<GatedState, "decisions">): string[] {

@@ -1,12 +1,15 @@
 import { relative } from "node:path";
+import { allFacts } from "../../../api/facts.js";
+import type { Findings } from "../../../api/gated-facts.js";
 import type { StepContext, StepKind } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets, composePrompt, section } from "../../../step-kit/prompt.js";
-import { type Committed, inWorktree, readOnly } from "../../../step-kit/worktree.js";
+import { readOnly } from "../../../step-kit/restore.js";
+import { type Committed, inWorktree } from "../../../step-kit/worktree.js";
 import { digest } from "../../../system/digest.js";
 import { listSome, plural } from "../../../system/text.js";
+import { keepFacts } from "../../../task/history.js";
 import { DISCOVERY_RECEIPT, discoverySufficient, intakeComplete, type Settled } from "../guards.js";
-import type { Findings } from "../records.js";
 import { answered, ask } from "../requests.js";
 import { enter, leaveAt, sendBack } from "../route.js";
 import { describeEvidence, describeFolder, describeIntake, describeTargets } from "./describe.js";
@@ -39,7 +42,7 @@ export const discovery: StepKind = {
 function checkpoint(context: StepContext, findings: Findings): Outcome | undefined {
   const { calls, targets } = findings;
   const grants = answered(context.history, "budget").filter(({ answer }) => answer.decision !== "cancel");
-  const granted = Math.max(0, ...grants.map(({ data }) => Number(data.calls_spent) || 0));
+  const granted = Math.max(0, ...allFacts(grants, "calls_spent"));
   const left = targets.filter((target) => !isSettled(target));
   const stuck = left.length > 0 && left.every(({ status }) => status === "blocked") && granted < calls;
   if (!stuck && calls < granted + context.project.discovery_budget) return undefined;
@@ -52,7 +55,7 @@ function checkpoint(context: StepContext, findings: Findings): Outcome | undefin
     "cancel",
   ]);
   leaveAt(context, "awaiting_shape_decision");
-  context.record.keep({ calls_spent: calls });
+  keepFacts(context, { calls_spent: calls });
   context.record.event("shape.checkpoint", state);
   const message = [state, describeTargets(left), choices].filter(Boolean).join("\n\n");
   const options = ["continue", "reduce", "cancel"];
@@ -93,7 +96,7 @@ function conclude(context: StepContext, before: Findings, reply: DiscoveryReply)
   const { record } = context;
   const findings = masked(context, applyReply(before, reply, context.sessionId));
   const fresh = findings.evidence.filter(({ session }) => session === context.sessionId);
-  record.keep({ findings });
+  keepFacts(context, { findings });
   record.event("discovery.target_recorded", describeTargets(findings.targets));
   if (fresh.length > 0) record.event("discovery.evidence_recorded", describeEvidence(fresh));
   if (reply.escalation) return escalate(context, "discovery", reply.escalation, findings);

@@ -1,8 +1,9 @@
+import type { Escalation, Findings } from "../../../api/gated-facts.js";
 import type { StepContext } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets } from "../../../step-kit/prompt.js";
 import { digest } from "../../../system/digest.js";
-import type { Escalation, Findings } from "../records.js";
+import { keepFacts } from "../../../task/history.js";
 import { ask } from "../requests.js";
 import { enter, stepOf } from "../route.js";
 import { type GatedState, OPTION_LETTERS } from "../state.js";
@@ -11,7 +12,7 @@ import { masked, type RaisedEscalation } from "./replies.js";
 
 export function raise(context: StepContext, from: Escalation["from"], raised: RaisedEscalation): Escalation {
   const escalation = masked(context, { ...raised, id: context.sessionId, from });
-  context.record.keep({ escalation });
+  keepFacts(context, { escalation });
   context.record.event("design.question_recorded", raised.question);
   return escalation;
 }
@@ -25,7 +26,7 @@ export function escalate(
 ): Outcome {
   raise(context, from, raised);
   const affected = withDependants(findings.targets, raised.affected);
-  context.record.keep({ findings: withStatus(findings, affected, "escalated") });
+  keepFacts(context, { findings: withStatus(findings, affected, "escalated") });
   const notes = `A product decision is needed: ${raised.question}`;
   return { kind: "completed", notes, next: stepOf(context, "intake").name };
 }
@@ -47,8 +48,8 @@ export async function putToPerson(context: StepContext, escalation: Escalation):
 
 /** Records that the decision is made, and opens again the targets that waited for it. */
 export function closeEscalation({ record }: StepContext, { findings }: GatedState, decided: string): void {
-  record.keep({ escalation: null });
+  keepFacts({ record }, { escalation: null });
   record.event("design.answer_recorded", decided);
   const waiting = findings?.targets.filter(({ status }) => status === "escalated").map(({ id }) => id) ?? [];
-  if (findings && waiting.length > 0) record.keep({ findings: withStatus(findings, new Set(waiting), "open") });
+  if (findings && waiting.length > 0) keepFacts({ record }, { findings: withStatus(findings, new Set(waiting), "open") });
 }

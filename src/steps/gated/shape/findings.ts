@@ -1,6 +1,6 @@
 import { isAbsolute, relative, resolve } from "node:path";
+import type { DiscoveredFact, Findings, Intake, OpenQuestion } from "../../../api/gated-facts.js";
 import { digest } from "../../../system/digest.js";
-import type { DiscoveredFact, Findings, Intake, OpenQuestion } from "../records.js";
 import { graphProblems, structureProblems, unknown } from "./graph.js";
 import type { DiscoveryReply, NewTarget } from "./replies.js";
 import { fingerprint } from "./sources.js";

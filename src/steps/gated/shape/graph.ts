@@ -1,4 +1,4 @@
-import type { Findings, OpenQuestion } from "../records.js";
+import type { Findings, OpenQuestion } from "../../../api/gated-facts.js";
 
 interface Node {
   id: string;

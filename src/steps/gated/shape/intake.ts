@@ -1,7 +1,8 @@
+import type { Intake } from "../../../api/gated-facts.js";
 import type { StepContext, StepKind } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets, composePrompt, section } from "../../../step-kit/prompt.js";
-import type { Intake } from "../records.js";
+import { keepFacts } from "../../../task/history.js";
 import { enter, stepOf, workflowProblem } from "../route.js";
 import { type GatedState, readGatedState } from "../state.js";
 import { describeIntake } from "./describe.js";
@@ -58,7 +59,7 @@ async function settle(context: StepContext, state: GatedState): Promise<Outcome>
   const required = state.reductions.length > 0 ? [] : context.task.acceptance;
   const items = [...new Set([...required, ...success])].map((text, index) => ({ id: `S${index + 1}`, text }));
   const record: Intake = { ...settled, basis: state.basis, success: items };
-  context.record.keep({ intake: record });
+  keepFacts(context, { intake: record });
   return { kind: "completed", notes: describeIntake(record, state) };
 }
 

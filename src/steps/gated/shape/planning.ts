@@ -5,6 +5,7 @@ import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets, composePrompt, quote, section } from "../../../step-kit/prompt.js";
 import { describeCommand } from "../../../system/command.js";
 import { digest } from "../../../system/digest.js";
+import { keepFacts } from "../../../task/history.js";
 import { guideDigest } from "../../../task/profile.js";
 import { type Chosen, CONTRACT_RECEIPT, contractComplete, policyAsksReview, profileSelected } from "../guards.js";
 import { enter, sendBack, stepOf } from "../route.js";
@@ -46,7 +47,7 @@ export const planning: StepKind = {
 
     const findings = widen(chosen.findings, missing);
     const added = describeTargets(findings.targets.slice(-missing.length));
-    context.record.keep({ findings });
+    keepFacts(context, { findings });
     context.record.event("discovery.target_recorded", added);
     return { kind: "completed", notes: `Facts are missing:\n${added}`, next: stepOf(context, "discovery").name };
   },
@@ -114,7 +115,7 @@ function seal({ record, evidenceDir }: StepContext, { plan: earlier }: Chosen, c
   }
   const view = contract.profile === "plan" ? `The plan is in ${project(evidenceDir, plan)}` : "";
   if (view) record.event("contract.projected", view);
-  record.keep({ plan });
+  keepFacts({ record }, { plan });
   record.receipt({ kind: CONTRACT_RECEIPT, subject: plan.digest, policy: "", outcome: "passed", summary });
   return { kind: "completed", notes: `${planCard(plan)}\n\n${view}`.trim() };
 }

@@ -1,7 +1,7 @@
 import { preparation } from "../../../api/plan.js";
 import type { StepKind } from "../../../step-kit/context.js";
 import { plural } from "../../../system/text.js";
-import { recall } from "../../../task/history.js";
+import { keepFacts, recall } from "../../../task/history.js";
 import { discoverySufficient } from "../guards.js";
 import { ask } from "../requests.js";
 import { enter, sendBack } from "../route.js";
@@ -14,7 +14,7 @@ export const profileChoice: StepKind = {
     if (discovered.kind === "unmet") return sendBack(context, discovered);
     await enter(context, "awaiting_profile_choice");
     const { choice, intake, findings } = discovered;
-    if (choice && recall(history, "profile", preparation) === choice.profile) {
+    if (choice && recall(context, "profile") === choice.profile) {
       return { kind: "skipped", reason: `The profile is still ${choice.profile}.` };
     }
 
@@ -26,7 +26,7 @@ export const profileChoice: StepKind = {
     }
     if (choice) {
       const notes = `The profile is ${choice.profile}, chosen by ${choice.by}.`;
-      record.keep({ profile: choice.profile });
+      keepFacts(context, { profile: choice.profile });
       record.event("profile.choice_recorded", notes);
       return { kind: "completed", notes };
     }

@@ -1,14 +1,15 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
+import type { Findings } from "../../../api/gated-facts.js";
 import type { StepContext } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { type Committed, openCandidate } from "../../../step-kit/worktree.js";
 import { digest } from "../../../system/digest.js";
 import { isInside } from "../../../system/files.js";
 import { listSome } from "../../../system/text.js";
+import { keepFacts } from "../../../task/history.js";
 import { unmet } from "../guards.js";
-import type { Findings } from "../records.js";
 import { sendBack } from "../route.js";
 import { evidenceGraph, withDependants, withStatus } from "./graph.js";
 
@@ -46,7 +47,7 @@ export function invalidate({ record }: StepContext, findings: Findings, root: st
   const marked = withStatus({ ...findings, evidence }, targets, "stale");
   const paths = [...new Set(changed.map(({ path }) => path))];
   record.event("evidence.invalidated", `${[...stale].join(", ")}: ${listSome(paths, 10)} changed.`);
-  record.keep({ findings: marked });
+  keepFacts({ record }, { findings: marked });
   return marked;
 }
 

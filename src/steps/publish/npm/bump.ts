@@ -1,11 +1,10 @@
-import { landingApproval } from "../../../landing/gates/approval.js";
-import { type Arrival, land } from "../../../landing/pipeline.js";
-import { describeRed } from "../../../step-kit/checks.js";
+import { landDirectly } from "../../../landing/pipeline.js";
 import type { StepContext } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { crashPoint } from "../../../system/crash-point.js";
 import { digest } from "../../../system/digest.js";
 import { listSome } from "../../../system/text.js";
+import type { Arrival } from "../../../task/history.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
 import { writeVersion } from "./manifest.js";
 
@@ -31,23 +30,29 @@ export async function landVersion(
     return { kind: "parked", reason };
   }
 
-  const result = await land(context, worktree, message, (merged) => approval(context, release, merged.paths));
-  if (result.kind === "conflict") {
-    return { kind: "failed", reason: `${listSome(result.paths)} changed on the target while ${release} was landing.` };
+  // An approval names the version, since the worktree is made afresh for each attempt.
+  const result = await landDirectly(context, { worktree, message, subject: digest(release) });
+  switch (result.kind) {
+    case "conflict":
+      return {
+        kind: "failed",
+        reason: `${listSome(result.paths)} changed on the target while ${release} was landing.`,
+      };
+    case "fault": {
+      const reason = `${release} was not published: with that version written, ${result.summary}.`;
+      return { kind: "parked", reason, notes: result.details };
+    }
+    case "asking":
+      return {
+        ...result,
+        request: { ...result.request, message: `Release ${release}? It changes ${listSome(paths)}.` },
+      };
+    case "rejected":
+      // No rework can mend a version.
+      return { kind: "parked", reason: result.notes };
+    default:
+      return result;
   }
-  if (result.kind !== "red") return result;
-  const reason = `${release} was not published: with that version written, ${result.red.summary}.`;
-  return { kind: "parked", reason, notes: describeRed(result.red) };
-}
-
-/** The approval names the version, since the worktree is made afresh for each attempt. */
-function approval(context: StepContext, release: string, paths: readonly string[]): Outcome | null {
-  const held = landingApproval(context, digest(release), paths);
-  if (held?.kind === "asking") {
-    return { ...held, request: { ...held.request, message: `Release ${release}? It changes ${listSome(paths)}.` } };
-  }
-  // No rework can mend a version.
-  return held?.kind === "rejected" ? { kind: "parked", reason: held.notes } : held;
 }
 
 async function isConventional({ repository }: StepContext): Promise<boolean> {

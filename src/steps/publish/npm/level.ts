@@ -1,13 +1,14 @@
+import { allFacts, hasFact } from "../../../api/facts.js";
 import type { Session } from "../../../api/session.js";
 import type { StepContext } from "../../../step-kit/context.js";
-import { landingsOf } from "../../../task/history.js";
+import { landingsOf, sessionsAfter } from "../../../task/history.js";
 import { workflowOf } from "../../../workflow/catalog.js";
 import { findStep } from "../../../workflow/definition.js";
 import { greatestLevel, type Level } from "./version.js";
 
 /** The greatest level that the task's builds have asked for since it was last published. */
 export function ownLevel({ history, step }: StepContext): Level {
-  return greatestLevel(unpublished(history, step.name).map(({ data }) => data.release));
+  return greatestLevel(allFacts(unpublished(history, step.name), "release"));
 }
 
 /** A release carries all that is on the target, so it heeds every task that has landed and is still to be published. */
@@ -19,21 +20,22 @@ export async function releaseLevel(context: StepContext): Promise<Level> {
   ]);
   const arriving = ready_tasks.filter(({ latest_session, ...other }) => {
     const workflow = workflowOf(catalog, other);
-    const kind = workflow && latest_session && findStep(workflow, latest_session.step)?.kind;
-    return other.project === project.id && (kind === "integrate" || kind === "publish");
+    const does = workflow && latest_session && findStep(workflow, latest_session.step)?.does;
+    return other.project === project.id && (does === "lands" || does === "publishes");
   });
   const asked: unknown[] = [ownLevel(context)];
   for (const other of [...arriving, ...parked.tasks]) {
-    const step = workflowOf(catalog, other)?.steps.find(({ kind }) => kind === "publish");
+    const step = workflowOf(catalog, other)?.steps.find(({ does }) => does === "publishes");
     if (!step || other.id === task.id || other.cancelled_at !== null) continue;
     const sessions = unpublished((await api.call("gettask", { id: other.id })).sessions, step.name);
-    if (landingsOf(sessions).some(({ changed }) => changed)) asked.push(...sessions.map(({ data }) => data.release));
+    if (landingsOf(sessions).some(({ changed }) => changed)) asked.push(...allFacts(sessions, "release"));
   }
   return greatestLevel(asked);
 }
 
 function unpublished(sessions: readonly Session[], publishStep: string): Session[] {
-  const isOut = ({ step, status, data }: Session) =>
-    step === publishStep && (status === "completed" || "published" in data);
-  return sessions.slice(sessions.findLastIndex(isOut) + 1);
+  return sessionsAfter(
+    sessions,
+    (session) => session.step === publishStep && (session.status === "completed" || hasFact(session, "published")),
+  );
 }

@@ -1,10 +1,10 @@
+import { factOf } from "../../../api/facts.js";
 import type { Session } from "../../../api/session.js";
 import { findEarlierLanding } from "../../../landing/pipeline.js";
 import type { StepContext } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
-import { earlierAttempts, recall } from "../../../task/history.js";
+import { earlierAttempts, keepFacts, recall } from "../../../task/history.js";
 import { inCheckout, type Publisher } from "../publication.js";
-import { releaseSchema } from "./ledger.js";
 import { readManifest } from "./manifest.js";
 import { type PlannedRelease, planRelease, skipIfCarried } from "./plan.js";
 import { listVersions, lookFor, type Package, troubleOutcome } from "./registry.js";
@@ -27,11 +27,11 @@ export const publishToNpm: Publisher = async (context, landed) => {
 
 async function earlierRelease(context: StepContext): Promise<PlannedRelease | Outcome | undefined> {
   const attempts = earlierAttempts(context);
-  const release = recall(attempts, "npm_release", releaseSchema.nullable());
+  const release = recall(context, "npm_release");
   if (!release) return undefined;
   if (release.commit) return { ...release, commit: release.commit };
   // The landing of a version that was given up must not pass for this one's.
-  const isForIt = ({ data }: Session) => releaseSchema.safeParse(data.npm_release).data?.version === release.version;
+  const isForIt = (session: Session) => factOf(session, "npm_release")?.version === release.version;
   const found = await findEarlierLanding({ ...context, history: attempts.filter(isForIt) });
   return found?.kind === "arrived" ? { ...release, commit: found.commit } : found;
 }
@@ -59,7 +59,7 @@ function withPackage<T>(
     const read = readManifest(cwd, context.project.deploy_slug);
     if (read.kind === "read") return work({ context, cwd, manifest: read.manifest });
     // The mended package.json will be in a later commit than this one.
-    context.record.keep({ npm_release: null });
+    keepFacts(context, { npm_release: null });
     return read;
   });
 }

@@ -1,8 +1,7 @@
 import SemVer from "semver/classes/semver.js";
+import { LEVELS } from "../../../api/facts.js";
 import type { PackageManifest } from "./manifest.js";
 
-/** From the least to the greatest. */
-export const LEVELS = ["patch", "minor", "major"] as const;
 export type Level = (typeof LEVELS)[number];
 
 type Line = Pick<PackageManifest, "version" | "publishConfig">;

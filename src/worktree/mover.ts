@@ -8,9 +8,9 @@ import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
 import { identify, isAlive } from "../system/process-table.js";
-import { replaceFile } from "../worktree/folder.js";
-import { readIfThere } from "../worktree/owned.js";
-import type { Repo } from "../worktree/repo.js";
+import { replaceFile } from "./folder.js";
+import { readIfThere } from "./owned.js";
+import type { Repo } from "./repo.js";
 
 /**
  * Starts `script` as an orphan and prints its pid. It does nothing until told to on descriptor 3, which happens once
