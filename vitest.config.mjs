@@ -14,7 +14,21 @@ class SlowestFirst extends BaseSequencer {
 }
 
 // Most files here take less time to run than to load, so they share processes. One that mocks a module needs its own.
-const sharing = ["api", "board", "dispatch", "forge", "ops", "server", "settings", "steps", "system", "workflow"]
+const sharing = [
+  "api",
+  "board",
+  "dispatch",
+  "forge",
+  "admin",
+  "import",
+  "notify",
+  "step-kit",
+  "server",
+  "settings",
+  "steps",
+  "system",
+  "workflow",
+]
   .flatMap((folder) =>
     readdirSync(new URL(`test/${folder}`, import.meta.url), { recursive: true }).map(
       (name) => `test/${folder}/${name}`,

@@ -51,5 +51,6 @@ export function closeEscalation({ record }: StepContext, { findings }: GatedStat
   keepFacts({ record }, { escalation: null });
   record.event("design.answer_recorded", decided);
   const waiting = findings?.targets.filter(({ status }) => status === "escalated").map(({ id }) => id) ?? [];
-  if (findings && waiting.length > 0) keepFacts({ record }, { findings: withStatus(findings, new Set(waiting), "open") });
+  if (findings && waiting.length > 0)
+    keepFacts({ record }, { findings: withStatus(findings, new Set(waiting), "open") });
 }
