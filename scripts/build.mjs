@@ -1,7 +1,8 @@
 // Bundles the commands, the library and the web board into dist/. `--no-types` leaves out the declarations.
 // The code is in dist/chunks, as CommonJS, since only a script can be loaded with its compiled code, and compiling is
 // most of a command's start. The files at the top are modules that load it through dist/load.js.
-import { execFileSync } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -27,7 +28,15 @@ const lentImport = {
   },
 };
 
+async function runNode(script, ...args) {
+  const env = { ...process.env, NODE_OPTIONS: "" };
+  const [status] = await once(spawn(process.execPath, [script, ...args], { cwd: root, env, stdio: "inherit" }), "exit");
+  if (status !== 0) throw new Error(`${script} failed.`);
+}
+
 rmSync(dist, { recursive: true, force: true });
+// The declarations take the longest, so they are written while the rest is built.
+const types = process.argv.includes("--no-types") ? undefined : runNode("node_modules/.bin/tsc", "--noCheck");
 const { output } = await build({
   cwd: root,
   input,
@@ -58,16 +67,10 @@ for (const { name, fileName, exports } of output.filter(({ isEntry }) => isEntry
     : `#!/usr/bin/env node\nimport { load } from "./load.js";\nawait ${loaded}.run();\n`;
   writeFileSync(join(dist, `${name}.js`), text, { mode: isLibrary ? 0o644 : 0o755 });
 }
-execFileSync(process.execPath, [join(root, "scripts/precompile.mjs")], {
-  env: { ...process.env, NODE_OPTIONS: "" },
-  stdio: "inherit",
-});
+await Promise.all([runNode("scripts/precompile.mjs"), buildWeb(root), types]);
 
+// This file is written last, so scripts/setup.mjs takes its time as that of the last complete build.
 writeLicences(
   output.flatMap(({ moduleIds = [] }) => moduleIds),
   join(dist, "LICENCES.txt"),
 );
-await buildWeb(root);
-if (!process.argv.includes("--no-types")) {
-  execFileSync(join(root, "node_modules/.bin/tsc"), ["--noCheck"], { cwd: root, stdio: "inherit" });
-}

@@ -15,13 +15,14 @@ function run(notice, command, args) {
 }
 
 if (modified("package-lock.json") > modified("node_modules/.package-lock.json")) {
-  run("Installing dependencies. Where SQLite has to be compiled, this takes a few minutes.", "npm", [
-    "ci",
-    "--include=dev",
-  ]);
+  // No dependency needs its install script, and Crew's own `prepare` would only build, which comes next.
+  run("Installing dependencies.", "npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
 }
 
+// A build with no declarations, or whose compiled code is for another Node, counts as none.
+const compiled = `dist/compiled/${process.version}-${process.platform}-${process.arch}`;
+const built = modified("dist/types/index.d.ts") && modified(compiled) && modified("dist/LICENCES.txt");
 const sources = readdirSync(join(root, "src"), { recursive: true }).map((file) => join("src", file));
-if ([...sources, "scripts/build.mjs"].some((file) => modified(file) > modified("dist/types/index.d.ts"))) {
+if ([...sources, "scripts/build.mjs", "package-lock.json"].some((file) => modified(file) > built)) {
   run("Building.", process.execPath, ["scripts/build.mjs"]);
 }
