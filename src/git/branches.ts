@@ -48,7 +48,7 @@ function namesState(commonDir: string): string | null {
   }
 }
 
-/** The remote's word comes first, and what happens to be checked out last, since that changes from day to day. */
+/** Prefers the remote's default branch. The one that is checked out comes last, since that changes from day to day. */
 export function chooseDefaultBranch(
   { top, bare, config }: { top: string; bare: boolean; config: Config },
   { refs, current, remoteHeads }: Branches,

@@ -1,3 +1,5 @@
+import { copyFileSync, utimesSync } from "node:fs";
+import { lstat } from "../system/files.js";
 import type { Git } from "./git.js";
 
 export interface StatusEntry {
@@ -67,4 +69,14 @@ function parseEntry(field: string): StatusEntry[] {
       dirtyInside: /^S.(M.|.U)$/.test(submodule),
     },
   ];
+}
+
+/** Copies an index for git to work on in its place. Returns false if there is none. */
+export function copyIndex(index: string, copy: string): boolean {
+  const stats = lstat(index);
+  if (!stats) return false;
+  copyFileSync(index, copy);
+  // Git reads again any file that is as new as the index. A copy with a later time would hide an edit to such a file.
+  utimesSync(copy, stats.atime, Math.floor(stats.mtimeMs / 1000));
+  return true;
 }

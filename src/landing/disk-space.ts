@@ -2,16 +2,16 @@ import { statfsSync } from "node:fs";
 import { join } from "node:path";
 import { ABSENT, differences, GITLINK } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
+import { lstat } from "../system/files.js";
 import type { Merged } from "../worktree/contract.js";
-import { lstat } from "../worktree/owned.js";
-import type { Holder } from "../worktree/user-checkout.js";
+import type { TargetCheckout } from "../worktree/user-checkout.js";
 
 const MB = 2 ** 20;
 /** With this much free, the sizes are not worth a git call. */
 const PLENTY = 2048 * MB;
 
 /** A fast-forward deletes each file before it writes it, so a disk that fills leaves the user's checkout half written. */
-export async function requireDiskSpace({ path, gitDir, git }: Holder, { base, tree }: Merged): Promise<void> {
+export async function requireDiskSpace({ path, gitDir, git }: TargetCheckout, { base, tree }: Merged): Promise<void> {
   const { bavail, bsize } = statfsSync(path);
   const free = bavail * bsize;
   if (free >= PLENTY) return;

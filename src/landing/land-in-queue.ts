@@ -18,7 +18,7 @@ import { turnAhead } from "./turns.js";
 /** How often a landing is built and verified again because someone else moved the target. */
 const ROUNDS = 5;
 const POLL_MS = 20;
-/** A shorter wait is not worth giving up a slot for. */
+/** A task that waits longer than this lets another task use its place among the project's running tasks. */
 const BRIEF_MS = 1000;
 
 export interface LandingJob<Refusal> {
@@ -26,11 +26,11 @@ export interface LandingJob<Refusal> {
   tip: Commit;
   /** What the branch changes. */
   paths: readonly string[];
-  place: QueuePosition;
+  position: QueuePosition;
   request: LandingRequest<Refusal>;
 }
 
-/** What a task makes of one commit. It counts only once the target stands at that very commit. */
+/** The result of merging with one commit and checking that. It counts only once the target stands at that commit. */
 type Examination<Refusal> =
   | { kind: "passed"; merged: Merged }
   | { kind: "conflicting"; merge: Merge }
@@ -38,20 +38,20 @@ type Examination<Refusal> =
 
 type Unreachable = Extract<Landing<never>, { kind: "unreachable" }>;
 
-/** Builds on what the cars ahead will leave, has that verified, and acts on the result once they have gone. */
+/** Builds on the commit that the tasks ahead expect to land, verifies that, and acts on the result once they have. */
 export async function landInQueue<Refusal>(job: LandingJob<Refusal>): Promise<Landing<Refusal>> {
-  const { owned, place } = job;
+  const { owned, position } = job;
   for (let round = 0; round < ROUNDS; ) {
     const ahead = await waitFor(job, ({ kind }) => kind !== "unsettled");
-    const leads = ahead.kind !== "cars";
-    const onto = leads ? await presentTarget(owned) : await requireCommit(owned.repo.git, ahead.commit);
+    const isFirst = ahead.kind !== "expected";
+    const onto = isFirst ? await presentTarget(owned) : await requireCommit(owned.repo.git, ahead.commit);
     if ("kind" in onto) return onto;
-    const finding = await (leads ? examine(job, onto, null) : speculate(job, onto));
-    const landing = finding && (await owned.repo.lock("landing", () => act(job, onto, finding)));
+    const result = await (isFirst ? examine(job, onto, null) : speculate(job, onto));
+    const landing = result && (await owned.repo.lock("landing", () => act(job, onto, result)));
     if (landing) return landing;
-    // Each car ahead fails or is overtaken only so often, so only the rounds spent in the lead need a cap.
-    if (leads) round++;
-    await place.carry(null);
+    // The tasks ahead have caps of their own, so only the rounds that this one spends at the front are counted.
+    if (isFirst) round++;
+    await position.announce(null);
   }
   return { kind: "unreachable", reason: `The target branch moved ${ROUNDS} times while the checks ran on it.` };
 }
@@ -66,22 +66,22 @@ async function presentTarget({ repo }: OwnedWorktree): Promise<Commit | Unreacha
 
 /** Resolves once the target stands at `onto`, or to null as soon as it is clear that it will not. */
 async function speculate<Refusal>(job: LandingJob<Refusal>, onto: Commit): Promise<Examination<Refusal> | null> {
-  const expected = (ahead: Ahead) => ahead.kind === "cars" && ahead.commit === onto.commit;
-  const came = async (ahead: Ahead) => {
+  const expected = (ahead: Ahead) => ahead.kind === "expected" && ahead.commit === onto.commit;
+  const targetArrived = async (ahead: Ahead) => {
     const target = ahead.kind === "nothing" ? await presentTarget(job.owned) : null;
     return target !== null && "commit" in target && target.commit === onto.commit;
   };
   const [invalidated, examined] = [new AbortController(), new AbortController()];
   const watching = (async () => {
     for (; !examined.signal.aborted; await sleep(POLL_MS)) {
-      const ahead = await job.place.ahead();
+      const ahead = await job.position.ahead();
       if (expected(ahead)) continue;
-      if (await came(ahead)) return;
+      if (await targetArrived(ahead)) return;
       return invalidated.abort(new Error("A task ahead of this one in the merge train did not land."));
     }
   })().catch((error: unknown) => invalidated.abort(error));
 
-  const finding = await examine(job, onto, invalidated.signal)
+  const result = await examine(job, onto, invalidated.signal)
     .catch((error: unknown) => {
       if (!invalidated.signal.aborted) throw error;
       return null;
@@ -90,23 +90,23 @@ async function speculate<Refusal>(job: LandingJob<Refusal>, onto: Commit): Promi
       examined.abort();
       return watching;
     });
-  return finding && (await came(await waitFor(job, (ahead) => !expected(ahead)))) ? finding : null;
+  return result && (await targetArrived(await waitFor(job, (ahead) => !expected(ahead)))) ? result : null;
 }
 
-/** `derailed` is null where `onto` is the target itself. */
+/** `invalidated` is null where `onto` is the target itself. */
 async function examine<Refusal>(
-  { owned, tip, place, request }: LandingJob<Refusal>,
+  { owned, tip, position, request }: LandingJob<Refusal>,
   onto: Commit,
   invalidated: AbortSignal | null,
 ): Promise<Examination<Refusal>> {
   const { repo } = owned;
-  const standAside = async (finding: Examination<Refusal>) => {
-    await place.carry({ base: onto.commit, head: onto.commit });
-    return finding;
+  const withdraw = async (result: Examination<Refusal>) => {
+    await position.announce({ base: onto.commit, head: onto.commit });
+    return result;
   };
   const merge = await mergeWithTarget(owned, tip, onto);
-  if (merge.conflicts.length > 0) return standAside({ kind: "conflicting", merge });
-  if (merge.tree === onto.tree) return standAside({ kind: "empty", commit: onto.commit });
+  if (merge.conflicts.length > 0) return withdraw({ kind: "conflicting", merge });
+  if (merge.tree === onto.tree) return withdraw({ kind: "empty", commit: onto.commit });
 
   const keepsHistory = repo.project.delivery === "merge" && !merge.rewritten;
   const parents = keepsHistory ? [onto.commit, tip.commit] : [onto.commit];
@@ -116,34 +116,34 @@ async function examine<Refusal>(
     changedPaths(owned.git, onto.tree, merge.tree),
   ]);
   const merged: Merged = { commit, tree: merge.tree, base: onto.commit, paths };
-  await place.carry({ base: onto.commit, head: commit });
-  crashPoint("land:boarded");
-  // Looked for before the checks, which may take long and would be wasted. Cars ahead may be writing to the checkout.
+  await position.announce({ base: onto.commit, head: commit });
+  crashPoint("land:enqueued");
+  // An obstacle would waste the checks, so it is looked for first. Not while tasks ahead may be writing to the checkout.
   const obstacle = !invalidated && repo.project.checks.length > 0 && (await localObstacle(repo, merged));
-  if (obstacle) return standAside(obstacle);
+  if (obstacle) return withdraw(obstacle);
   const refusal = await request.verify(merged, invalidated ?? undefined);
-  return refusal === null ? { kind: "passed", merged } : standAside({ kind: "unverified", refusal, merged });
+  return refusal === null ? { kind: "passed", merged } : withdraw({ kind: "unverified", refusal, merged });
 }
 
 /** Null if the target has moved meanwhile. */
 async function act<Refusal>(
   { owned, tip, paths, request }: LandingJob<Refusal>,
   onto: Commit,
-  finding: Examination<Refusal>,
+  result: Examination<Refusal>,
 ): Promise<Landing<Refusal> | null> {
   const { repo } = owned;
-  // A car ahead may have had a conflict since this one boarded.
+  // A task ahead may have had a conflict, and so got the turn, since this one joined the queue.
   const yielded = await turnAhead(owned, paths, request);
   if (yielded) return yielded;
-  if (finding.kind === "conflicting") {
-    const { commit, conflicts } = await commitMerge(owned, tip, onto, finding.merge);
+  if (result.kind === "conflicting") {
+    const { commit, conflicts } = await commitMerge(owned, tip, onto, result.merge);
     crashPoint("land:conflict-committed");
     return { kind: "conflict", commit, paths: conflicts };
   }
-  if (finding.kind === "empty") releaseTurn(owned);
-  if (finding.kind !== "passed") return finding;
+  if (result.kind === "empty") releaseTurn(owned);
+  if (result.kind !== "passed") return result;
 
-  const { merged } = finding;
+  const { merged } = result;
   const { upstream } = await repo.target();
   await awaitMove(repo);
   const obstacle = await localObstacle(repo, merged);
@@ -152,10 +152,11 @@ async function act<Refusal>(
   if (refusal !== null) return { kind: "unverified", refusal, merged };
   crashPoint("land:verified");
   owned.update({ landings: [...owned.entry.landings, { commit: merged.commit, tip: tip.commit }] });
-  // Before the intent: if the session still runs then, whoever ends it finds the permit and withdraws it.
+  // The permit is pushed before the intent is recorded. Recording fails if the session has ended, and whoever ends the
+  // session after that finds the permit and deletes it. Either way a worker that has lost its session cannot land.
   const permit = request.permitFor && permitRef(owned.taskId, request.permitFor);
-  const trouble = permit && (await pushRefs(repo, [`+${merged.commit}:${permit}`]));
-  if (trouble) return trouble;
+  const failure = permit && (await pushRefs(repo, [`+${merged.commit}:${permit}`]));
+  if (failure) return failure;
   await request.recordIntent(merged);
   crashPoint("land:intent-recorded");
   const delivery = upstream ? await push(owned, upstream, merged, permit) : await moveLocal(repo, merged);
@@ -166,11 +167,11 @@ async function act<Refusal>(
   return { kind: "landed", ...merged };
 }
 
-async function waitFor<Refusal>({ owned, place, request }: LandingJob<Refusal>, isOver: (ahead: Ahead) => boolean) {
+async function waitFor<Refusal>({ owned, position, request }: LandingJob<Refusal>, isOver: (ahead: Ahead) => boolean) {
   const began = performance.now();
   let told = false;
   for (; ; await sleep(POLL_MS, owned.repo.host.signal)) {
-    const ahead = await place.ahead();
+    const ahead = await position.ahead();
     if (ahead.kind === "nothing" || isOver(ahead)) {
       if (told) await request.waitsTurn?.(null);
       return ahead;

@@ -9,7 +9,7 @@ import { prepareMerge, requireOwned } from "./prepare-merge.js";
 import { enqueue, NO_TRAIN } from "./train.js";
 import { turnAhead } from "./turns.js";
 
-/** Vets the task's branch, and takes it to the target in that target's merge train. */
+/** Prepares the merge, and takes it to the target through that target's merge train. */
 export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>): Promise<Landing<Refusal>> {
   const { delivery } = repo.project;
   if (delivery !== "squash" && delivery !== "merge") {
@@ -26,8 +26,8 @@ export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>
     const { tip, paths } = prepared;
     const yielded = await turnAhead(owned, paths, request);
     if (yielded) return yielded;
-    const place = (await request.needsPerson?.(paths)) ? NO_TRAIN : await enqueue(repo, owned.taskId);
-    return await landInQueue({ owned, tip, paths, place, request }).finally(place.leave);
+    const position = (await request.needsPerson?.(paths)) ? NO_TRAIN : await enqueue(repo, owned.taskId);
+    return await landInQueue({ owned, tip, paths, position, request }).finally(position.leave);
   } catch (error) {
     if (error instanceof SigningError) return { kind: "refused", reason: error.message };
     throw error;

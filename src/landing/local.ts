@@ -4,7 +4,7 @@ import type { Merged, MoveResult, Obstacle } from "../worktree/contract.js";
 import { runMove } from "../worktree/mover.js";
 import type { Repo } from "../worktree/repo.js";
 import { targetTip } from "../worktree/target.js";
-import { findHolder, type Holder, obstructedIn } from "../worktree/user-checkout.js";
+import { findTargetCheckout, obstructedIn, type TargetCheckout } from "../worktree/user-checkout.js";
 import { requireDiskSpace } from "./disk-space.js";
 
 /** An editor's `git status` holds the index for a moment, and the user may be switching branches. */
@@ -24,13 +24,13 @@ const TAKE_BACK = 'exec git read-tree -m -u "$1" HEAD';
 export async function localObstacle(repo: Repo, { paths }: Merged): Promise<Obstacle | null> {
   if ((await repo.target()).upstream) return null;
   for (let attempt = 1; ; attempt++) {
-    const holder = await findHolder(repo);
-    if (!holder) return null;
-    const blocked = await obstructedIn(holder, paths);
+    const checkout = await findTargetCheckout(repo);
+    if (!checkout) return null;
+    const blocked = await obstructedIn(checkout, paths);
     if (blocked.length === 0) return null;
-    const obstacle: Obstacle = { kind: "obstructed", checkout: holder.path, paths: blocked };
-    if (!holder.busy) return obstacle;
-    if (attempt === ATTEMPTS) return { ...obstacle, reason: holder.busy };
+    const obstacle: Obstacle = { kind: "obstructed", checkout: checkout.path, paths: blocked };
+    if (!checkout.busy) return obstacle;
+    if (attempt === ATTEMPTS) return { ...obstacle, reason: checkout.busy };
     await sleep(PAUSE_MS, repo.host.signal);
   }
 }
@@ -42,15 +42,15 @@ export async function moveLocal(given: Repo, merged: Merged): Promise<MoveResult
   const { ref, branch } = await given.target();
   let output = "";
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const holder = await findHolder(given);
-    if (!holder?.busy) {
-      if (holder) await requireDiskSpace(holder, merged);
-      const git = holder?.git.without("GIT_DIR", "GIT_WORK_TREE") ?? repo.git;
+    const checkout = await findTargetCheckout(given);
+    if (!checkout?.busy) {
+      if (checkout) await requireDiskSpace(checkout, merged);
+      const git = checkout?.git.without("GIT_DIR", "GIT_WORK_TREE") ?? repo.git;
       const arrived = await given.lock("move", async () => {
-        output = await runMove(repo, git, holder ? FAST_FORWARD : SWAP, [ref, merged.base, merged.commit, branch]);
+        output = await runMove(repo, git, checkout ? FAST_FORWARD : SWAP, [ref, merged.base, merged.commit, branch]);
         if (await contains(repo.git, ref, merged.commit)) return true;
         // Git writes the files first. If the branch then cannot move, the user's next commit would take them along.
-        if (holder && (await isStaged(repo, holder, merged))) await runMove(repo, git, TAKE_BACK, [merged.commit]);
+        if (checkout && (await isStaged(repo, checkout, merged))) await runMove(repo, git, TAKE_BACK, [merged.commit]);
         return false;
       });
       if (arrived) return { kind: "arrived" };
@@ -64,7 +64,7 @@ export async function moveLocal(given: Repo, merged: Merged): Promise<MoveResult
 }
 
 /** Whether the checkout's index holds all that this landing changes. */
-async function isStaged({ git }: Repo, { gitDir, path }: Holder, { commit, paths }: Merged): Promise<boolean> {
+async function isStaged({ git }: Repo, { gitDir, path }: TargetCheckout, { commit, paths }: Merged): Promise<boolean> {
   const args = ["diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=none", commit, "--"];
   const differing = new Set(await git.at(gitDir, path).fields(args));
   return paths.length > 0 && !paths.some((changed) => differing.has(changed));

@@ -1,6 +1,6 @@
 import { type Commit, changedPaths, commitTree, differences } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
-import { vet } from "../worktree/accept.js";
+import { withoutProvisionedFiles } from "../worktree/accept.js";
 import { branchTip } from "../worktree/branch.js";
 import type { TrialMerge } from "../worktree/branch-delivery.js";
 import type { Landing } from "../worktree/contract.js";
@@ -21,7 +21,7 @@ export async function prepareMerge(
 ): Promise<
   { kind: "prepared"; tip: Commit; paths: string[] } | Extract<Landing<never>, { kind: "conflict" | "refused" }>
 > {
-  const tip = await vet(owned, await branchTip(owned));
+  const tip = await withoutProvisionedFiles(owned, await branchTip(owned));
   const open = openConflict(owned, tip);
   if (open) return { kind: "conflict", commit: open.commit, paths: open.conflicts };
   const base = await baseOf(owned, tip.commit);

@@ -1,14 +1,16 @@
+import { resolve } from "node:path";
 import type { Upstream } from "../git/branches.js";
+import type { GitResult } from "../git/git.js";
 import { contains } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { clipMiddle } from "../system/text.js";
 import type { Merged, MoveResult } from "../worktree/contract.js";
 import type { OwnedWorktree } from "../worktree/owned.js";
-import { anchorRemote, fetchTarget, targetTip } from "../worktree/target.js";
+import { fetchTarget, targetTip } from "../worktree/target.js";
 
 /**
- * Pushes without force. It runs in the task's worktree, where set-up has installed the pre-push hook.
- * The same atomic push uses up `permit`, so the remote itself refuses it once that ref has been withdrawn.
+ * Moves the target on the remote, by a push without force.
+ * The same atomic push deletes the ref `permit`, so the remote refuses the landing if somebody has deleted that ref.
  */
 export async function push(
   owned: OwnedWorktree,
@@ -19,12 +21,11 @@ export async function push(
 ): Promise<MoveResult> {
   const { repo } = owned;
   const { remote, branch } = upstream;
-  const options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
-  if (permit) options.push("--atomic", `--force-with-lease=${permit}:${merged.commit}`);
+  const options = permit ? ["--atomic", `--force-with-lease=${permit}:${merged.commit}`] : [];
   const refspecs = [`${merged.commit}:refs/heads/${branch}`, ...(permit ? [`:${permit}`] : [])];
-  const config = [...anchorRemote(repo, upstream), `remote.${remote}.mirror=false`];
+
   crashPoint("push:before");
-  const result = await owned.gitWithHooks.run(["push", ...options, "--", remote, ...refspecs], { config });
+  const result = await pushFrom(owned, upstream, options, refspecs);
   crashPoint("push:after");
   if (result.code === 0) {
     // Git notes the push in the tracking branch only where the remote's fetch setting covers it.
@@ -44,11 +45,34 @@ export async function push(
     return { kind: "unreachable", reason: `\`git push\` to ${remote} ${repo.git.explain(result)}` };
   // Neither the remote nor a hook said no: the connection broke, or this user may read but not write.
   if (result.code !== 1 && !isRetry) return push(owned, upstream, merged, permit, true);
-  const verdict = /^!\t.*\t(.*)$/m.exec(result.stdout)?.[1];
-  const said = clipMiddle([verdict, result.stderr.trim()].filter(Boolean).join("\n"), 4000);
+  return pushRefusal(result, upstream, "Allow this user to push there, or set the project's target_branch or push.");
+}
+
+/** Runs `git push` in the task's worktree, where set-up has installed the pre-push hook. */
+export function pushFrom(
+  owned: OwnedWorktree,
+  { remote, url }: Upstream,
+  options: string[],
+  refspecs: string[],
+): Promise<GitResult> {
+  const config = [`remote.${remote}.mirror=false`];
+  // A remote given as a relative path is relative to the user's checkout, not to the worktree.
+  if (/^\.\.?\//.test(url)) config.push(`url.${resolve(owned.repo.top, url)}.insteadOf=${url}`);
+  const plain = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
+  return owned.gitWithHooks.run(["push", ...plain, ...options, "--", remote, ...refspecs], { config });
+}
+
+/** Says whether the remote or the pre-push hook refused a push. `advice` is for when it was the remote. */
+export function pushRefusal(
+  { code, stdout, stderr }: GitResult,
+  { remote, branch }: Pick<Upstream, "remote" | "branch">,
+  advice: string,
+) {
+  const verdict = /^!\t.*\t(.*)$/m.exec(stdout)?.[1];
+  const said = clipMiddle([verdict, stderr.trim()].filter(Boolean).join("\n"), 4000);
   const reason =
-    verdict || result.code !== 1
-      ? `${remote} refused the push to ${branch}. Allow this user to push there, or set the project's target_branch or push.`
+    verdict || code !== 1
+      ? `${remote} refused the push to ${branch}. ${advice}`
       : `The pre-push hook refused the push to ${branch}. Mend what it reports, and add it to the project's checks.`;
-  return { kind: "refused", reason: `${reason}\n${said}` };
+  return { kind: "refused" as const, reason: `${reason}\n${said}` };
 }

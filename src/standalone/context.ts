@@ -11,7 +11,7 @@ const folder = z
   .refine(isFolder, { error: ({ input }) => `there is no folder ${input}`, abort: true })
   .transform((path) => realpathSync(path));
 
-const owner = z.enum(["host", "core"]);
+const ownership = z.enum(["host", "core"]);
 
 // Not strict: a host's context may carry fields of its own.
 const contextSchema = z.object({
@@ -23,8 +23,8 @@ const contextSchema = z.object({
   repositories: z.array(z.object({ id: portableId, name: z.string().optional(), path: folder })).min(1),
   ownership: z.object({
     git: z.literal("host", 'must be "host": a run never commits, so its caller has to'),
-    backlog: owner.default("host"),
-    worktrees: owner.default("host"),
+    backlog: ownership.default("host"),
+    worktrees: ownership.default("host"),
   }),
   specs: z
     .array(

@@ -33,15 +33,15 @@ type End = { status: RunEnd; message: string };
 export async function invoke(invocation: Invocation): Promise<RunState> {
   const { crew, request } = invocation;
   try {
-    return await takeUp(invocation);
+    return await runInvocation(invocation);
   } finally {
-    // No daemon keeps house in a run's folder. A run that is done never goes on, and any other needs its baseline.
+    // No daemon cleans up a run's folder, so the snapshots are removed here. An unfinished run still needs them.
     const { task } = await crew.api.call("gettask", { id: taskIdOf(request.context) });
     if (task.state === "done") dropSnapshots(crew.home);
   }
 }
 
-async function takeUp(invocation: Invocation): Promise<RunState> {
+async function runInvocation(invocation: Invocation): Promise<RunState> {
   const { crew, workflow, request, steering, resume } = invocation;
   const task_id = taskIdOf(request.context);
   const read = () => crew.api.call("gettask", { id: task_id });

@@ -30,7 +30,10 @@ export function isGone(owner: SessionWorker): boolean {
   return owner.host === hostname() && !isAlive(owner);
 }
 
-/** The lock cannot speak for another host, nor once its file has been deleted. `vouched`: a person says it is dead. */
+/**
+ * The run's lock misses an owner on another host, and one whose lock file was deleted, so the recorded owner is checked
+ * too. `vouched` means that a person has said that it is dead.
+ */
 export function refuseLiveOwner(board: TaskState, runId: string, vouched: boolean): void {
   const owner = recordedOwner(board);
   if (!owner || isGone(owner)) return;

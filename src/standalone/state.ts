@@ -82,7 +82,7 @@ export function stateOf(board: TaskState, workflow: Workflow, context: ValidCont
     runId: context.runId,
     traceId: traceIdOf(board),
     change: task.title,
-    ...standingOf(board, owner && (orphaned ? "gone" : "alive")),
+    ...runStatusOf(board, owner && (orphaned ? "gone" : "alive")),
     nextStep,
     steps,
     pendingQuestion: task.pending?.kind === "question" ? { stepId: nextStep, question: task.pending.message } : null,
@@ -110,7 +110,7 @@ export function stateOf(board: TaskState, workflow: Workflow, context: ValidCont
   };
 }
 
-function standingOf({ task, events }: TaskState, owner?: "alive" | "gone"): Pick<RunState, "status" | "error"> {
+function runStatusOf({ task, events }: TaskState, owner?: "alive" | "gone"): Pick<RunState, "status" | "error"> {
   if (task.state === "done") return { status: "succeeded", error: null };
   if (task.pending) return { status: "paused", error: null };
   if (owner === "alive") return { status: "running", error: null };

@@ -86,7 +86,7 @@ export interface StepContext extends TaskEnvironment {
   home: Home;
   /** Its calls wait out a board that cannot be reached. */
   api: Pick<CrewApi, "call">;
-  /** On a joined host: what the holders of the lock in hand pass on, in place of a file in the home. */
+  /** On a joined host: a value that is stored with the lock which the step holds, in place of a file in the home. */
   memo?: { read(): unknown; write(value: unknown): Promise<void> };
   agent: Agent;
   record: SessionRecord;

@@ -6,7 +6,7 @@ import type { AgentCall, StepContext } from "./context.js";
 import { backIfWorkIsLost } from "./lost-work.js";
 import type { Outcome } from "./outcome.js";
 
-export type Opened = { kind: "opened"; worktree: TaskWorktree; fresh: boolean };
+type Opened = { kind: "opened"; worktree: TaskWorktree; fresh: boolean };
 
 export function describeDirt({ checkout, paths }: DirtyCheckout): string {
   return `${checkout} has uncommitted changes (${listSome(paths)}).`;
@@ -83,4 +83,13 @@ function isKnownClean({ scope, sessionId, history }: StepContext, commit: string
   const seen = lastSeenClean.get(scope);
   if (seen?.commit !== commit || performance.now() - seen.at > TRUSTED_MS) return false;
   return seen.sessionId === sessionId || seen.sessionId === history.findLast(({ skipped }) => !skipped)?.id;
+}
+
+export async function inCheckout<T>(
+  context: StepContext,
+  commit: string,
+  work: (cwd: string) => Promise<T>,
+): Promise<T | Outcome> {
+  const run = await context.repository.withCheckout(context.task.id, commit, work);
+  return run.kind === "done" ? run.value : unreadyOutcome(context, run);
 }

@@ -13,9 +13,9 @@ export const integrate: StepKind = {
   async recover(given) {
     const context = asBegun(given);
     const [recorded] = landingsOf(earlierAttempts(context));
-    if (recorded) return conclude(context, recorded);
+    if (recorded) return finishLanding(context, recorded);
     const found = await findLanding(context);
-    return found?.kind === "arrived" ? conclude(context, found) : found;
+    return found?.kind === "arrived" ? finishLanding(context, found) : found;
   },
 
   async perform(given) {
@@ -23,7 +23,7 @@ export const integrate: StepKind = {
     const candidate = await inheritCandidate(context);
     if (candidate.kind !== "opened") return candidate;
     const result = gatedLandingGuard(context, candidate.tree) ?? (await landCandidate(context, candidate));
-    return result.kind === "arrived" ? conclude(context, result) : result;
+    return result.kind === "arrived" ? finishLanding(context, result) : result;
   },
 };
 
@@ -32,7 +32,7 @@ function asBegun(context: StepContext): StepContext {
   return { ...context, project: withBegunDelivery(context.project, context.history) };
 }
 
-async function conclude(context: StepContext, { commit, changed, earlier }: Landed): Promise<Outcome> {
+async function finishLanding(context: StepContext, { commit, changed, earlier }: Landed): Promise<Outcome> {
   const { record, repository, project, task } = context;
   await saveFacts(context, { landed: { commit, changed, earlier } });
   crashPoint("integrate:recorded");

@@ -5,7 +5,7 @@ import { authorize } from "./gated/authorize.js";
 import { integrate } from "./integrate.js";
 import { map } from "./map.js";
 import { publish } from "./publish/publish.js";
-import { capture } from "./qa/capture.js";
+import { captureStep } from "./qa/capture.js";
 import { review } from "./review.js";
 import { triage } from "./triage.js";
 
@@ -24,7 +24,7 @@ export const builtInSteps: Record<BuiltInKind, StepKind> = {
   review,
   integrate,
   publish,
-  capture,
+  capture: captureStep,
   revert: onDemand(async () => (await import("./revert.js")).revert),
   reproduce: onDemand(async () => (await import("./qa/reproduce.js")).reproduce),
   qa: onDemand(async () => (await import("./qa/qa.js")).qa),

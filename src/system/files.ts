@@ -1,6 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { accessSync, constants, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { codeOf } from "./errors.js";
 
 /** Replaces a file in one step, so that a crash or a full disk leaves the old content whole. */
 export function writeFileAtomic(path: string, content: string | Uint8Array, mode = 0o600): void {
@@ -34,4 +45,28 @@ function isExecutable(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+export function lstat(path: string) {
+  return unlessMissing(() => lstatSync(path));
+}
+
+/** A small file's text, or null if no file is there. */
+export function readIfThere(path: string): string | null {
+  return unlessMissing(() => readFileSync(path, "utf8"));
+}
+
+function unlessMissing<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "EISDIR", "ELOOP"].includes(codeOf(error) ?? "")) return null;
+    throw error;
+  }
+}
+
+/** Replaces a file that is written under a lock and describes living processes, so that it need not reach the disk. */
+export function replaceFile(path: string, content: string): void {
+  writeFileSync(`${path}.draft`, content);
+  renameSync(`${path}.draft`, path);
 }

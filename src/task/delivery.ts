@@ -12,7 +12,7 @@ export function deliversBranch({ delivery }: Pick<Project, "delivery">): boolean
   return delivery === "pr" || delivery === "branch";
 }
 
-/** Work that is out for review stays so when the project turns to landing directly, or it would pass its reviewers by. */
+/** Work that is out for review keeps its delivery when the project changes to landing directly, so as not to skip it. */
 export function withBegunDelivery(project: Project, history: readonly Session[]): Project {
   if (deliversBranch(project)) return project;
   const since = sinceLanding(history);

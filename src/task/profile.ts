@@ -30,7 +30,7 @@ export interface Profile {
   local: Convention[];
 }
 
-export interface Owner {
+export interface ProfileOwner {
   home: Home;
   project: Pick<Project, "id" | "repo_path">;
 }
@@ -45,7 +45,7 @@ export function approvalsFile(home: Home, projectId: string): string {
   return home.path("profiles", projectId, "local.json");
 }
 
-export function profileFiles({ home, project }: Owner) {
+export function profileFiles({ home, project }: ProfileOwner) {
   return {
     shared: join(project.repo_path, ".crew", "profile.json"),
     local: approvalsFile(home, project.id),
@@ -58,7 +58,7 @@ export function profileDigest({ shared, local }: Profile): string {
 }
 
 /** The approval is kept in the home, so no commit, an agent's included, can approve a profile. It never throws. */
-export function readProfile(owner: Owner): ProfileState {
+export function readProfile(owner: ProfileOwner): ProfileState {
   const files = profileFiles(owner);
   try {
     const shared = readJson(files.shared, sharedSchema)?.conventions;
@@ -76,7 +76,7 @@ export function readProfile(owner: Owner): ProfileState {
 }
 
 /** The digest by which a plan refers to the profile that it was made under. */
-export function guideDigest(owner: Owner): string | null {
+export function approvedProfileDigest(owner: ProfileOwner): string | null {
   const state = readProfile(owner);
   return state.kind === "approved" ? state.approval.digest : null;
 }
@@ -85,7 +85,7 @@ export function guideDigest(owner: Owner): string | null {
  * Replaces both profiles as one. The local file first holds the new approval beside the old, and the shared file
  * then decides between them, so whenever this is cut short one whole profile is in force.
  */
-export function publishProfile(owner: Owner, profile: Profile, by: string): void {
+export function publishProfile(owner: ProfileOwner, profile: Profile, by: string): void {
   const files = profileFiles(owner);
   const before = readProfile(owner);
   const approval = { digest: profileDigest(profile), by, at: new Date().toISOString(), local: profile.local };

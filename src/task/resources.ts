@@ -29,7 +29,7 @@ export async function clearResources(home: Home, taskId: string): Promise<void> 
   }
 }
 
-/** Moves in, after whoever was there before. The caller holds the task's lock. */
+/** Clears what the last holder left, and sets the resources up afresh. The caller holds the task's lock. */
 export async function acquireResources(home: Home, taskId: string, masker = new Masker()): Promise<TaskResources> {
   await clearResources(home, taskId);
   const scope = new ProcessScope(home.taskProcesses(taskId));
@@ -47,7 +47,7 @@ export async function acquireResources(home: Home, taskId: string, masker = new 
     await clearResources(home, taskId);
     ports.release();
   }
-  return { scope, ports, tempDir, variables, masker, release: release };
+  return { scope, ports, tempDir, variables, masker, release };
 }
 
 /** The tokens, and the values of all variables that are passed through to a provider or a project. */

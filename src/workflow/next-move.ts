@@ -9,7 +9,7 @@ import { findStep, type Step, stepAfter, type Workflow } from "./definition.js";
 const LONGEST_BACKOFF_MS = 15 * 60_000;
 
 /** All that decides where a task goes next. */
-export type Standing = Pick<ReadyTask, "latest_session" | "retry" | "recover_to" | "restarted_at" | "cost">;
+export type TaskProgress = Pick<ReadyTask, "latest_session" | "retry" | "recover_to" | "restarted_at" | "cost">;
 
 export type Move =
   | { kind: "run"; step: Step }
@@ -21,7 +21,7 @@ export type Move =
   | { kind: "unknown_step"; name: string };
 
 /** The one rule for what follows a session. The dispatcher and the worker both ask it, so the caps bind both. */
-export function nextMove(task: Standing, workflow: Workflow, policy: Policy, now: Date): Move {
+export function nextMove(task: TaskProgress, workflow: Workflow, policy: Policy, now: Date): Move {
   const latest = task.latest_session;
   if (latest?.status === "running") return { kind: "running", session: latest };
   if (task.recover_to !== null) return runStep(workflow, task.recover_to);
@@ -34,7 +34,7 @@ export function nextMove(task: Standing, workflow: Workflow, policy: Policy, now
   return { kind: "park", step: move.step, note: `${note} (maxSessionsPerTask is ${policy.maxSessionsPerTask}).` };
 }
 
-function afterSession(task: Standing, workflow: Workflow, policy: Policy, now: Date): Move {
+function afterSession(task: TaskProgress, workflow: Workflow, policy: Policy, now: Date): Move {
   const latest = task.latest_session;
   if (!latest || !isCurrent(task, latest)) return runStep(workflow, workflow.steps[0]?.name ?? "");
   if (latest.status === "completed" && latest.next !== null) return runStep(workflow, latest.next);
@@ -67,7 +67,7 @@ function afterSession(task: Standing, workflow: Workflow, policy: Policy, now: D
   }
 }
 
-function afterFailure(step: Step, latest: Session, task: Standing, policy: Policy, now: Date): Move {
+function afterFailure(step: Step, latest: Session, task: TaskProgress, policy: Policy, now: Date): Move {
   const cap = policy.maxConsecutiveFailures;
   if (task.retry && task.retry.consecutive_failures >= cap) {
     const streak = `${step.name} failed ${plural(task.retry.consecutive_failures, "time")} in a row`;
@@ -82,10 +82,10 @@ function afterFailure(step: Step, latest: Session, task: Standing, policy: Polic
 }
 
 /**
- * A step that calls no agent costs nothing, so work that is already paid for still lands. QA may turn out to be
- * one, so it is let through, as a recovered step is: the worker looks at the budget again before every call.
+ * Parks a task that has spent its budget. A step that calls no agent still runs, so work that is paid for lands. So does
+ * QA, which may have nothing to do: the worker checks the budget again before each call to an agent.
  */
-function withinBudget(move: Move, { cost }: Standing, { taskBudgetUsd }: Policy): Move {
+function withinBudget(move: Move, { cost }: TaskProgress, { taskBudgetUsd }: Policy): Move {
   if (move.kind !== "run" && move.kind !== "backoff") return move;
   if (move.step.role === null || move.step.does === "tests") return move;
   if (cost.usd === null || cost.usd < taskBudgetUsd) return move;

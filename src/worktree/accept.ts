@@ -2,18 +2,18 @@ import { type Commit, contains, differences, requireCommit, SigningError } from 
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
 import { clipMiddle, listSome } from "../system/text.js";
-import { branchTip, disorderOf, moveTo } from "./branch.js";
+import { branchTip, moveTo, whyOffBranch } from "./branch.js";
 import type { Accepted } from "./contract.js";
 import { create } from "./create.js";
 import { signsCommits } from "./discover.js";
 import { filesWithMarkers, markerProblem } from "./markers.js";
 import type { OwnedWorktree } from "./owned.js";
-import { withoutProvisioned } from "./provision/history.js";
+import { historyWithoutProvisioned } from "./provision/history.js";
 import { hasCommitHooks } from "./provision/setup.js";
 import { repair } from "./repair.js";
 import { rescueCommits, rescueWorktree } from "./rescue.js";
 import { meetingPoint, type Snapshot, takeSnapshot, undeclaredRepositories } from "./snapshot.js";
-import { buriedMoves, reclaimTarget } from "./stray-commits.js";
+import { movesBuiltUpon, reclaimTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
 
 export async function accept(owned: OwnedWorktree, message: string): Promise<Accepted> {
@@ -22,10 +22,10 @@ export async function accept(owned: OwnedWorktree, message: string): Promise<Acc
     const notes = await repair(owned);
     const snapshot = await stagedSnapshot(owned);
     const base = snapshot.head && (await meetingPoint(owned, snapshot.head));
-    const disorder = disorderOf(owned, snapshot);
-    if (disorder || !snapshot.head || !base) return await putBack(owned, snapshot, disorder);
-    notes.push(...(await reclaimTarget(owned.repo)), ...(await buriedMoves(owned)));
-    const problems = await objections(owned, snapshot, base);
+    const offBranch = whyOffBranch(owned, snapshot);
+    if (offBranch || !snapshot.head || !base) return await putBack(owned, snapshot, offBranch);
+    notes.push(...(await reclaimTarget(owned.repo)), ...(await movesBuiltUpon(owned)));
+    const problems = await commitProblems(owned, snapshot, base);
     if (problems.length > 0) return { kind: "correctable", problem: [...problems, ...notes].join("\n") };
     if (snapshot.omitted.length > 0) {
       notes.push(`Left out, since set-up or copy_files put them there: ${listSome(snapshot.omitted, 10)}.`);
@@ -44,7 +44,7 @@ export async function accept(owned: OwnedWorktree, message: string): Promise<Acc
 }
 
 /** What an agent has to mend before these files can be committed. */
-export async function objections(owned: OwnedWorktree, snapshot: Snapshot, base: string): Promise<string[]> {
+export async function commitProblems(owned: OwnedWorktree, snapshot: Snapshot, base: string): Promise<string[]> {
   const [marked, changes] = await Promise.all([
     filesWithMarkers(owned.git, base, snapshot.tree),
     differences(owned.git, base, snapshot.tree),
@@ -75,7 +75,7 @@ async function commitAll(
   message: string,
   notes: string[],
 ): Promise<Accepted> {
-  let tip = await vet(owned, head);
+  let tip = await withoutProvisionedFiles(owned, head);
   let { tree } = snapshot;
   // A hook that formats files without staging them leaves more to commit. One that never stops is not followed.
   for (let round = 0; round < 2 && tree !== tip.tree; round++) {
@@ -98,7 +98,7 @@ async function commitAll(
     crashPoint("commit:after");
     const made = await requireCommit(owned.git, owned.ref);
     if (made.tree === tree) owned.update({ tip: made.commit, conflict: null });
-    tip = await vet(owned, made);
+    tip = await withoutProvisionedFiles(owned, made);
     tree = hasCommitHooks(owned) ? (await takeSnapshot(owned, { stage: true })).tree : tip.tree;
   }
   if (owned.entry.conflict) owned.update({ conflict: null });
@@ -106,9 +106,9 @@ async function commitAll(
 }
 
 /** Rids the branch of provisioned files that an agent or a hook committed, and records its tip as Crew's. */
-export async function vet(owned: OwnedWorktree, head: Commit): Promise<Commit> {
+export async function withoutProvisionedFiles(owned: OwnedWorktree, head: Commit): Promise<Commit> {
   if (head.commit === owned.entry.tip) return head;
-  const commit = await withoutProvisioned(owned, head.commit, signsCommits(owned.repo));
+  const commit = await historyWithoutProvisioned(owned, head.commit, signsCommits(owned.repo));
   if (commit !== head.commit) {
     await owned.repo.git.text([
       "update-ref",
@@ -123,11 +123,11 @@ export async function vet(owned: OwnedWorktree, head: Commit): Promise<Commit> {
   return commit === head.commit ? head : requireCommit(owned.repo.git, commit);
 }
 
-async function putBack(owned: OwnedWorktree, snapshot: Snapshot, disorder: string | null): Promise<Accepted> {
-  const problem = disorder ?? "The task's branch was given a history that has nothing in common with the target.";
+async function putBack(owned: OwnedWorktree, snapshot: Snapshot, offBranch: string | null): Promise<Accepted> {
+  const problem = offBranch ?? "The task's branch was given a history that has nothing in common with the target.";
   const rescue = await rescueWorktree(owned, snapshot, problem);
   const notes = await reclaimTarget(owned.repo);
-  await moveTo(owned, snapshot, disorder ? (await branchTip(owned)).commit : owned.entry.tip);
+  await moveTo(owned, snapshot, offBranch ? (await branchTip(owned)).commit : owned.entry.tip);
   return { kind: "rescued", problem: [problem, ...notes].join(" "), rescue };
 }
 

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { type Commit, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
-import { type OwnedWorktree, readIfThere } from "./owned.js";
+import { readIfThere } from "../system/files.js";
+import type { OwnedWorktree } from "./owned.js";
 import type { Entry } from "./registry.js";
 import { rescueWorktree } from "./rescue.js";
 import { type Snapshot, takeSnapshot } from "./snapshot.js";
@@ -40,7 +41,7 @@ export function looksOnBranch(owned: OwnedWorktree): boolean {
 }
 
 /** Why the worktree is in no state to commit in, or null. */
-export function disorderOf(owned: OwnedWorktree, { branch, entries }: Snapshot): string | null {
+export function whyOffBranch(owned: OwnedWorktree, { branch, entries }: Snapshot): string | null {
   const operation = operationIn(owned.gitDir);
   if (operation) return `A ${operation} was left half done in the worktree.`;
   if (branch !== owned.branch)

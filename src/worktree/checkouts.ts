@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isHash } from "../git/cache.js";
+import { readIfThere } from "../system/files.js";
 import { pointerIn } from "./folder.js";
-import { readIfThere } from "./owned.js";
 import type { Repo } from "./repo.js";
 
 export interface Checkout {

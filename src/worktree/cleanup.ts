@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import { type Commit, contains, differences, mergeBase, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
+import { lstat } from "../system/files.js";
 import { listCheckouts } from "./checkouts.js";
 import type { Cleanup, Rescue } from "./contract.js";
 import { removeFolder } from "./folder.js";
 import { mergeWithTarget } from "./merge.js";
-import { branchOf, findOwned, lstat, type OwnedWorktree } from "./owned.js";
+import { branchOf, findOwned, type OwnedWorktree } from "./owned.js";
 import { recycleFolder } from "./pool/return-to-pool.js";
 import { tearDown } from "./provision/setup.js";
 import { adopt, repair, rescueDetachedHead } from "./repair.js";
@@ -21,7 +22,7 @@ import { removeAbandonedCheckouts } from "./throwaway.js";
 
 const WHY = "The worktree was removed, and this work was not on the target.";
 
-/** Only the branch is made, in one step. `prepare` adopts it. */
+/** Puts back the branch of a task that was cleaned up, from its rescue. `prepare` then makes its worktree. */
 export async function revive(repo: Repo, taskId: string, since: Date): Promise<string | null> {
   const ref = `refs/heads/${branchOf(taskId)}`;
   if (repo.registry.read(taskId) || (await resolveCommit(repo.git, ref))) return null;

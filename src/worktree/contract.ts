@@ -78,14 +78,14 @@ export interface LandingRequest<Refusal> {
   message: string;
   /**
    * Null lets the target move to the commit. It is asked again whenever the target does not come to stand at `base`,
-   * and a refusal counts only once it does. When `derailed` fires the answer is of no use, and it may throw.
+   * and a refusal counts only once it does. When `invalidated` fires the answer is of no use, and it may throw.
    */
   verify(merged: Merged, invalidated?: AbortSignal): Promise<Refusal | null>;
-  /** The last word on a commit that has passed, asked just before the target moves. */
+  /** Asked of a commit that `verify` has passed, just before the target moves. Null lets it move. */
   permit?(merged: Merged): Promise<Refusal | null>;
   /** Whether `permit` is bound to refuse a change of these paths for now. No other task is then built on this one. */
   needsPerson?(paths: readonly string[]): Promise<boolean>;
-  /** Told when the task has only to wait for the one `behind` which it rides, and with null when that is over. */
+  /** Told when the task only waits for the task before it in the merge train, and with null when that is over. */
   waitsTurn?(behind: string | null): Promise<void>;
   /** Makes the intent durable. If it throws, the target does not move. */
   recordIntent(merged: Merged): Promise<void>;

@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
+import { readIfThere } from "../system/files.js";
 import { listSome } from "../system/text.js";
 import { branchTip } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import type { Unready } from "./contract.js";
 import { addWorktree, removeFolder } from "./folder.js";
-import { type OwnedWorktree, readIfThere } from "./owned.js";
+import type { OwnedWorktree } from "./owned.js";
 import { discard, emptyBin } from "./pool/bin.js";
 import { keepOriginal } from "./pool/return-to-pool.js";
 import { fillWorktree } from "./pool/reuse.js";
@@ -17,7 +18,7 @@ import { rescueDetachedHead } from "./repair.js";
 import { clearStaleLocks } from "./stale-locks.js";
 import { strandedCommits, updateSubmodules } from "./submodules.js";
 
-/** Makes the site's folder, from nothing if `brandNew`, else over what is left of an earlier one, and provisions it. */
+/** Makes the worktree's folder, from nothing if `brandNew`, else over what is left of an earlier one, and provisions it. */
 export async function create(owned: OwnedWorktree, brandNew: boolean): Promise<Unready | null> {
   if (!brandNew) {
     const obstacle = await clearRemains(owned);

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { crashPoint } from "../system/crash-point.js";
-import { lstat, type OwnedWorktree, readIfThere } from "./owned.js";
+import { lstat, readIfThere } from "../system/files.js";
+import type { OwnedWorktree } from "./owned.js";
 import { discard, emptyBin } from "./pool/bin.js";
 import type { Repo } from "./repo.js";
 
@@ -86,10 +87,4 @@ export function trashOf(owned: OwnedWorktree): string {
 export function pointerIn(file: string): string | null {
   const text = readIfThere(file)?.replace(/^gitdir: |\r?\n$/g, "");
   return text ? resolve(dirname(file), text) : null;
-}
-
-/** Replaces a file that is written under a lock and describes living processes, so that it need not reach the disk. */
-export function replaceFile(path: string, content: string): void {
-  writeFileSync(`${path}.draft`, content);
-  renameSync(`${path}.draft`, path);
 }

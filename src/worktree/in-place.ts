@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { copyFileSync, existsSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Git, type GitHost, nulSeparated } from "../git/git.js";
 import { type Change, describeChange, GITLINK, resolveCommit } from "../git/objects.js";
+import { copyIndex } from "../git/status.js";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
 import { discover } from "./discover.js";
@@ -24,8 +25,8 @@ export type InPlaceHost = Pick<GitHost, "scope" | "signal" | "timeoutMs">;
 
 /** `store` is a private folder for the snapshots' objects. It must last as long as snapshots are compared. */
 export function inPlace(roots: readonly Root[], cwd: string, store: string, host: InPlaceHost): InPlace {
-  let opened: Promise<{ id: string; checkout: Checkout }[]> | undefined;
-  async function each<T>(work: (checkout: Checkout, id: string) => Promise<T>): Promise<T[]> {
+  let opened: Promise<{ id: string; checkout: InPlaceCheckout }[]> | undefined;
+  async function each<T>(work: (checkout: InPlaceCheckout, id: string) => Promise<T>): Promise<T[]> {
     opened ??= Promise.all(
       roots.map(async ({ id, path }) => ({ id, checkout: await openCheckout(path, store, host) })),
     );
@@ -54,14 +55,14 @@ export async function requireCheckout(path: string, host: InPlaceHost) {
   return layout;
 }
 
-interface Checkout {
+interface InPlaceCheckout {
   /** Reads the repository's objects, and writes new ones to the store. */
   git: Git;
   index: string;
   store: string;
 }
 
-async function openCheckout(path: string, store: string, host: InPlaceHost): Promise<Checkout> {
+async function openCheckout(path: string, store: string, host: InPlaceHost): Promise<InPlaceCheckout> {
   const { git, commonDir } = await requireCheckout(path, host);
   const objects = join(store, digest(path).slice(0, 16));
   mkdirSync(join(objects, "info"), { recursive: true });
@@ -70,7 +71,7 @@ async function openCheckout(path: string, store: string, host: InPlaceHost): Pro
   return { git: new Git(git.host, git.cwd, { ...git.env, GIT_OBJECT_DIRECTORY: objects }), index, store };
 }
 
-async function treeOf(checkout: Checkout): Promise<string> {
+async function treeOf(checkout: InPlaceCheckout): Promise<string> {
   const copy = join(checkout.store, `index-${randomUUID()}`);
   const git = checkout.git.withIndex(copy);
   const update = async (flags: string[], items: string[]) =>
@@ -99,7 +100,7 @@ async function treeOf(checkout: Checkout): Promise<string> {
 }
 
 /** A repository inside another stands there as its commit. One with edits stands as its files, so that they count. */
-async function nestedEntries({ git, store }: Checkout, paths: readonly string[]): Promise<string[]> {
+async function nestedEntries({ git, store }: InPlaceCheckout, paths: readonly string[]): Promise<string[]> {
   const entries = [];
   for (const path of paths.filter((nested) => existsSync(join(git.cwd, nested, ".git")))) {
     const inner = await openCheckout(join(git.cwd, path), store, git.host);
@@ -107,14 +108,6 @@ async function nestedEntries({ git, store }: Checkout, paths: readonly string[])
     entries.push(`${GITLINK} ${head?.tree === tree ? head.commit : tree}\t${path}`);
   }
   return entries;
-}
-
-function copyIndex(index: string, copy: string): void {
-  const stats = statSync(index, { throwIfNoEntry: false });
-  if (!stats) return;
-  copyFileSync(index, copy);
-  // Git looks twice at a file that is as new as the index. A copy with a later time would hide such an edit.
-  utimesSync(copy, stats.atime, Math.floor(stats.mtimeMs / 1000));
 }
 
 /** Reads `H 100644 <id> 0\t<path>`. */

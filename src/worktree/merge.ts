@@ -8,8 +8,8 @@ import {
   requireCommit,
 } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
-import { vet } from "./accept.js";
-import { branchTip, disorderOf, moveTo } from "./branch.js";
+import { withoutProvisionedFiles } from "./accept.js";
+import { branchTip, moveTo, whyOffBranch } from "./branch.js";
 import { create } from "./create.js";
 import { signsCommits } from "./discover.js";
 import type { OwnedWorktree } from "./owned.js";
@@ -31,7 +31,7 @@ export interface Merge extends MergedTree {
   rewritten: boolean;
 }
 
-/** Makes git work in the site, and makes its folder again if that is gone. */
+/** Makes git work in the worktree, and makes its folder again if that is gone. */
 export async function makeUsable(owned: OwnedWorktree): Promise<void> {
   const unready = owned.present ? null : await create(owned, false);
   if (unready) throw new CrewError(unready.reason);
@@ -62,11 +62,11 @@ export async function mergeWithTarget(owned: OwnedWorktree, tip: Commit, target:
 export async function mergeTarget(owned: OwnedWorktree): Promise<MergeCommit> {
   await makeUsable(owned);
   await fetchTarget(owned.repo);
-  const [tip, target] = [await vet(owned, await branchTip(owned)), await targetTip(owned.repo)];
+  const [tip, target] = [await withoutProvisionedFiles(owned, await branchTip(owned)), await targetTip(owned.repo)];
   return openConflict(owned, tip) ?? (await commitMerge(owned, tip, target, await mergeWithTarget(owned, tip, target)));
 }
 
-/** The conflict that the branch's tip still is. Asked again after a crash, it must not pass for a clean merge. */
+/** The conflicts, if the tip is a conflicted merge that nobody has worked on. Merging again would find it clean. */
 export function openConflict(owned: OwnedWorktree, tip: Commit): MergeCommit | null {
   const { conflict } = owned.entry;
   return conflict?.commit === tip.commit ? { commit: tip.commit, conflicts: conflict.paths } : null;
@@ -94,7 +94,7 @@ export async function commitMerge(
 export async function revert(owned: OwnedWorktree, commits: readonly string[], message: string): Promise<MergeCommit> {
   await makeUsable(owned);
   const { git } = owned;
-  const tip = await vet(owned, await branchTip(owned));
+  const tip = await withoutProvisionedFiles(owned, await branchTip(owned));
   const open = openConflict(owned, tip);
   if (open) return open;
   const of = commits.toSorted().join(" ");
@@ -123,12 +123,21 @@ async function advance(
   patch: (commit: string) => Partial<Entry>,
 ): Promise<MergeCommit> {
   const commit = await commitTree(owned.git, { tree, parents, message, sign: signsCommits(owned.repo) });
+  await moveToMerge(owned, { commit, conflicts }, patch(commit));
+  return { commit, conflicts };
+}
+
+/** Moves the branch and its files to a merge that Crew has made. Whatever was not committed is rescued first. */
+export async function moveToMerge(
+  owned: OwnedWorktree,
+  { commit, conflicts }: MergeCommit,
+  patch: Partial<Entry> = {},
+): Promise<void> {
   const snapshot = await takeSnapshot(owned, { thorough: true });
-  if (snapshot.tree !== snapshot.headTree || disorderOf(owned, snapshot)) {
+  if (snapshot.tree !== snapshot.headTree || whyOffBranch(owned, snapshot)) {
     const rescue = await rescueWorktree(owned, snapshot, "Uncommitted when the task's branch was updated.");
     owned.repo.host.warn(`The worktree had changes that were never accepted. They are in ${rescue}.`);
   }
   const conflict = conflicts.length > 0 ? { commit, paths: conflicts } : null;
-  await moveTo(owned, snapshot, commit, { ...patch(commit), tip: commit, conflict });
-  return { commit, conflicts };
+  await moveTo(owned, snapshot, commit, { ...patch, tip: commit, conflict });
 }

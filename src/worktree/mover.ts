@@ -3,14 +3,18 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { Git } from "../git/git.js";
+import type { Git, GitHost } from "../git/git.js";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
+import { readIfThere, replaceFile } from "../system/files.js";
 import { identify, isAlive } from "../system/process-table.js";
-import { replaceFile } from "./folder.js";
-import { readIfThere } from "./owned.js";
-import type { Repo } from "./repo.js";
+
+/** Where the pid and the output of a move are kept, and how long to wait for it. */
+interface MoveRecords {
+  crewDir: string;
+  host: Pick<GitHost, "timeoutMs" | "signal">;
+}
 
 /**
  * Starts `script` as an orphan and prints its pid. It does nothing until told to on descriptor 3, which happens once
@@ -23,7 +27,7 @@ const orphan = (script: string) => `log=$1; shift; (read -r go <&3 && exec 3<&- 
  * checkout half written, so it has a session of its own, no tag, no parent and no pipe, and nothing ever kills it.
  * simple-git can give it none of that.
  */
-export async function runMove(repo: Repo, git: Git, script: string, args: readonly string[]): Promise<string> {
+export async function runMove(repo: MoveRecords, git: Git, script: string, args: readonly string[]): Promise<string> {
   const log = join(repo.crewDir, "move.log");
   const shell = spawn("/bin/sh", ["-c", orphan(script), "crew-move", log, ...args], {
     cwd: git.cwd,
@@ -43,13 +47,13 @@ export async function runMove(repo: Repo, git: Git, script: string, args: readon
     gate?.destroy();
   }
   crashPoint("land:moving");
-  await awaitMove(repo.uncancellable());
+  await awaitMove({ ...repo, host: { timeoutMs: repo.host.timeoutMs } });
   rmSync(recordOf(repo), { force: true });
   return readIfThere(log)?.trim() ?? "";
 }
 
 /** Waits for a move that is under way, whoever started it. */
-export async function awaitMove(repo: Repo): Promise<void> {
+export async function awaitMove(repo: MoveRecords): Promise<void> {
   const [pid, start = ""] = readIfThere(recordOf(repo))?.split("\t") ?? [];
   if (!pid) return;
   const { timeoutMs, signal } = repo.host;
@@ -72,6 +76,6 @@ export async function awaitMove(repo: Repo): Promise<void> {
   }
 }
 
-function recordOf(repo: Repo): string {
+function recordOf(repo: MoveRecords): string {
   return join(repo.crewDir, "move.pid");
 }

@@ -1,7 +1,7 @@
-import { existsSync, lstatSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Git } from "../git/git.js";
-import { codeOf } from "../system/errors.js";
+import { lstat, readIfThere } from "../system/files.js";
 import type { Entry } from "./registry.js";
 import type { Repo } from "./repo.js";
 
@@ -28,7 +28,7 @@ export class OwnedWorktree {
     this.ref = `refs/heads/${this.branch}`;
   }
 
-  /** Read afresh each time, since several objects may stand for one site. */
+  /** Read afresh each time, since several objects may stand for one folder. */
   get entry(): Entry {
     this.#lastSeen = this.repo.registry.read(this.name) ?? this.#lastSeen;
     return this.#lastSeen;
@@ -84,11 +84,11 @@ export function branchOf(taskId: string): string {
   return `task/${taskId}`;
 }
 
-/** The site of this name. One that was made before the project's root was changed stays where it is. */
+/** The registered folder of this name. One that was made before the project's root was changed stays where it is. */
 export function findOwned(repo: Repo, name: string): OwnedWorktree | null {
-  const here = siteInRoot(repo, name);
+  const here = ownedInRoot(repo, name);
   if (here) return here;
-  const elsewhere = otherRoots(repo).flatMap((other) => siteInRoot(other, name) ?? []);
+  const elsewhere = otherRoots(repo).flatMap((other) => ownedInRoot(other, name) ?? []);
   return elsewhere.find(({ entry }) => entry.project === repo.project.id) ?? null;
 }
 
@@ -111,32 +111,14 @@ function otherRoots(repo: Repo): Repo[] {
 }
 
 /** Only if it belongs to this repository, or did before the repository was moved. */
-function siteInRoot(repo: Repo, name: string): OwnedWorktree | null {
+function ownedInRoot(repo: Repo, name: string): OwnedWorktree | null {
   const entry = repo.registry.read(name);
   if (!entry) return null;
   const moved = entry.project === repo.project.id && !lstat(entry.repository);
   return entry.repository === repo.commonDir || moved ? new OwnedWorktree(repo, name, entry) : null;
 }
 
-/** This repository's sites in the root, whichever project made them, and the project's own in its earlier roots. */
+/** This repository's folders in the root, whichever project made them, and the project's own in its earlier roots. */
 export function allOwned(repo: Repo): OwnedWorktree[] {
   return ownedNames(repo).flatMap((name) => findOwned(repo, name) ?? []);
-}
-
-export function lstat(path: string) {
-  return unlessMissing(() => lstatSync(path));
-}
-
-/** A small file's text, or null if no file is there. */
-export function readIfThere(path: string): string | null {
-  return unlessMissing(() => readFileSync(path, "utf8"));
-}
-
-function unlessMissing<T>(read: () => T): T | null {
-  try {
-    return read();
-  } catch (error) {
-    if (["ENOENT", "ENOTDIR", "EISDIR", "ELOOP"].includes(codeOf(error) ?? "")) return null;
-    throw error;
-  }
 }

@@ -2,11 +2,12 @@ import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
-import { branchTip, disorderOf, looksOnBranch, moveTo } from "./branch.js";
+import { lstat } from "../system/files.js";
+import { branchTip, looksOnBranch, moveTo, whyOffBranch } from "./branch.js";
 import { cleanup } from "./cleanup.js";
 import type { Prepared, Unready } from "./contract.js";
 import { create } from "./create.js";
-import { findOwned, lstat, OwnedWorktree } from "./owned.js";
+import { findOwned, OwnedWorktree } from "./owned.js";
 import { reportSecrets } from "./provision/copy-files.js";
 import { provision } from "./provision/setup.js";
 import { adopt, repair } from "./repair.js";
@@ -103,7 +104,7 @@ async function beginAgain(owned: OwnedWorktree): Promise<Prepared | null> {
 async function returnToBranch(owned: OwnedWorktree): Promise<void> {
   const { host } = owned.repo;
   const snapshot = await takeSnapshot(owned, { thorough: true });
-  const problem = disorderOf(owned, snapshot);
+  const problem = whyOffBranch(owned, snapshot);
   if (!problem) return;
   const rescue = await rescueWorktree(owned, snapshot, problem);
   for (const note of await reclaimTarget(owned.repo)) host.warn(note);

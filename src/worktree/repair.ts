@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { contains, resolveCommit } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
+import { lstat } from "../system/files.js";
 import { branchTip, resumeMove } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import { adminsOf, reattach, relink } from "./folder.js";
-import { branchOf, lstat, OwnedWorktree } from "./owned.js";
+import { branchOf, OwnedWorktree } from "./owned.js";
 import { recordSetup } from "./provision/setup.js";
 import type { Repo } from "./repo.js";
 import { rescueCommits } from "./rescue.js";

@@ -18,7 +18,7 @@ export interface Repo extends Layout {
   target(): Promise<TargetBranch>;
   /** Locks are taken in the order `landing`, `move` or `fetch`, `metadata`; `train` alone. None is re-entrant. */
   lock<T>(name: string, work: () => Promise<T>): Promise<T>;
-  /** The same repository, deaf to the host's signal, for what must be finished after a cancellation. */
+  /** The same repository without the host's signal, for what must be finished after a cancellation. */
   uncancellable(): Repo;
   /** The same repository with another worktree root, for a task that began before the root was changed. */
   withRoot(root: string): Repo;
@@ -42,7 +42,7 @@ function assemble(project: Project, host: GitHost, layout: Layout): Repo {
     lock: (name, work) => withLock(join(crewDir, "locks", encodeURIComponent(name)), work, host.signal),
     withRoot: (other) => assemble({ ...project, worktree_root: other }, host, layout),
     uncancellable() {
-      const deaf: GitHost = {
+      const withoutSignal: GitHost = {
         scope: host.scope,
         timeoutMs: host.timeoutMs,
         env: host.env,
@@ -50,9 +50,9 @@ function assemble(project: Project, host: GitHost, layout: Layout): Repo {
         warn: (message) => host.warn(message),
         addSecrets: (values) => host.addSecrets(values),
       };
-      return assemble(project, deaf, {
+      return assemble(project, withoutSignal, {
         ...layout,
-        git: new Git(deaf, layout.git.cwd, layout.git.env, layout.git.memory),
+        git: new Git(withoutSignal, layout.git.cwd, layout.git.env, layout.git.memory),
       });
     },
   };

@@ -1,6 +1,6 @@
 import { type Change, changedPaths, describeChange, requireCommit, resolveCommit } from "../git/objects.js";
-import { objections } from "./accept.js";
-import { disorderOf } from "./branch.js";
+import { commitProblems } from "./accept.js";
+import { whyOffBranch } from "./branch.js";
 import type { WorktreeEntry, WorktreeStatus } from "./contract.js";
 import { allOwned, findOwned, type OwnedWorktree } from "./owned.js";
 import type { Repo } from "./repo.js";
@@ -16,7 +16,11 @@ export function listWorktrees(repo: Repo): WorktreeEntry[] {
 export async function statusOf(repo: Repo, taskId: string): Promise<WorktreeStatus | null> {
   const owned = findOwned(repo, taskId);
   if (!owned) return null;
-  const [tip, target, snapshot] = await Promise.all([resolveCommit(repo.git, owned.ref), targetTip(repo), look(owned)]);
+  const [tip, target, snapshot] = await Promise.all([
+    resolveCommit(repo.git, owned.ref),
+    targetTip(repo),
+    snapshotIfReady(owned),
+  ]);
   const counts =
     tip && (await repo.git.text(["rev-list", "--left-right", "--count", `${tip.commit}...${target.commit}`]));
   const [ahead = 0, behind = 0] = counts?.split("\t").map(Number) ?? [];
@@ -28,7 +32,7 @@ export async function statusOf(repo: Repo, taskId: string): Promise<WorktreeStat
 export async function inspect(repo: Repo, taskId: string): Promise<Change | null> {
   const owned = findOwned(repo, taskId);
   if (!owned) return null;
-  const snapshot = await look(owned);
+  const snapshot = await snapshotIfReady(owned);
   const head = snapshot?.head ?? (await resolveCommit(repo.git, owned.ref))?.commit ?? owned.entry.tip;
   const base = (await meetingPoint(owned, head)) ?? owned.entry.base;
   return describeChange(owned.gitIfUsable, base, head, snapshot?.tree);
@@ -52,7 +56,7 @@ function describe(owned: OwnedWorktree): WorktreeEntry {
 }
 
 /** Until set-up has ended, nobody can say which files are provisioned, so none is shown. */
-async function look(owned: OwnedWorktree): Promise<Snapshot | null> {
+async function snapshotIfReady(owned: OwnedWorktree): Promise<Snapshot | null> {
   const { stage, beforeSetup, moving } = owned.entry;
   return owned.usable && stage !== "creating" && !beforeSetup && !moving
     ? takeSnapshot(owned, { thorough: true })
@@ -63,7 +67,7 @@ async function problemsOf(owned: OwnedWorktree, snapshot: Snapshot | null): Prom
   const fix = `\`crew worktree prepare ${owned.taskId}\``;
   if (!owned.present) return [`The folder is gone. ${fix} makes it again from the branch.`];
   if (!snapshot) return [`The worktree is not ready. Unless a worker is busy with it, ${fix} finishes it.`];
-  const disorder = disorderOf(owned, snapshot);
+  const offBranch = whyOffBranch(owned, snapshot);
   const base = (snapshot.head && (await meetingPoint(owned, snapshot.head))) ?? owned.entry.base;
-  return [...(disorder ? [disorder] : []), ...(await objections(owned, snapshot, base))];
+  return [...(offBranch ? [offBranch] : []), ...(await commitProblems(owned, snapshot, base))];
 }

@@ -2,7 +2,7 @@ import { commitTree, contains, differences, requireCommit, resolveCommit } from 
 import { digest } from "../system/digest.js";
 import type { Rescue } from "./contract.js";
 import type { OwnedWorktree } from "./owned.js";
-import { withoutProvisioned } from "./provision/history.js";
+import { historyWithoutProvisioned } from "./provision/history.js";
 import { Provisioned } from "./provision/provisioned.js";
 import type { Repo } from "./repo.js";
 import { type Snapshot, statusOnCopy, undo, withScratchIndex } from "./snapshot.js";
@@ -39,7 +39,7 @@ async function save(
   const ref = `${RESCUES}/${owned.taskId}/${digest([[...new Set(heads)], files, staged]).slice(0, 12)}`;
   if (await resolveCommit(git, ref)) return ref;
   const parents: string[] = [];
-  for (const head of new Set(heads)) parents.push(await withoutProvisioned(owned, head));
+  for (const head of new Set(heads)) parents.push(await historyWithoutProvisioned(owned, head));
   const tree = files ?? (await requireCommit(git, parents[0] ?? owned.entry.tip)).tree;
   if (staged)
     parents.push(await commitTree(git, { tree: staged, parents: parents.slice(0, 1), message: "What was staged" }));

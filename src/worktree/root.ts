@@ -2,8 +2,8 @@ import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import type { Environment } from "../system/environment.js";
 import { CrewError, messageOf } from "../system/errors.js";
-import { isInside, writeFileAtomic } from "../system/files.js";
-import { knownRoots, lstat, readIfThere, rootsFile } from "./owned.js";
+import { isInside, lstat, readIfThere, writeFileAtomic } from "../system/files.js";
+import { knownRoots, rootsFile } from "./owned.js";
 import { REGISTRY } from "./registry.js";
 import type { Repo } from "./repo.js";
 

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { copyFileSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { stampOf } from "../git/cache.js";
 import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit } from "../git/objects.js";
-import { readStatus, type Status } from "../git/status.js";
-import { lstat, type OwnedWorktree } from "./owned.js";
+import { copyIndex, readStatus, type Status } from "../git/status.js";
+import { lstat } from "../system/files.js";
+import type { OwnedWorktree } from "./owned.js";
 import { Provisioned } from "./provision/provisioned.js";
 
 /** A worktree's files as a tree, without ignored and provisioned ones. */
@@ -75,12 +76,8 @@ export async function statusOnCopy(
   show: "untracked" | "ignored" = "untracked",
 ): Promise<Status> {
   const index = join(owned.gitDir, "index");
-  const stats = lstat(index);
-  if (stats) {
-    const unflagged = `unflagged ${index} ${stampOf(index)}`;
-    copyFileSync(index, file);
-    // Git looks twice at a file that is as new as the index. A copy with a later time would hide such an edit.
-    utimesSync(file, stats.atime, Math.floor(stats.mtimeMs / 1000));
+  const unflagged = `unflagged ${index} ${stampOf(index)}`;
+  if (copyIndex(index, file)) {
     try {
       if (!thorough || git.memory.recall(unflagged)) return await readStatus(git, show);
       // Hardly any index has such flags, so the status is read meanwhile.

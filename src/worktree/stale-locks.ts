@@ -3,15 +3,15 @@ import { join } from "node:path";
 import { sleep } from "../system/clock.js";
 import { childEnvironment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
-import { isInside } from "../system/files.js";
+import { isInside, readIfThere } from "../system/files.js";
 import { listProcesses } from "../system/process-table.js";
 import { runProcess } from "../system/run-process.js";
-import { type OwnedWorktree, readIfThere } from "./owned.js";
+import type { OwnedWorktree } from "./owned.js";
 
 const PATIENCE_MS = 10_000;
 const POLL_MS = 100;
 
-/** Clears the locks that a killed git left on the site's own index and branch. A git that still runs is waited for. */
+/** Clears the locks that a killed git left on the worktree's own index and branch. A git that still runs is waited for. */
 export async function clearStaleLocks(owned: OwnedWorktree): Promise<string[]> {
   const patience = Math.min(PATIENCE_MS, owned.repo.host.timeoutMs);
   for (let waited = 0; ; waited += POLL_MS) {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { contains } from "../git/objects.js";
-import { allOwned, type OwnedWorktree, readIfThere } from "./owned.js";
+import { readIfThere } from "../system/files.js";
+import { allOwned, type OwnedWorktree } from "./owned.js";
 import type { Repo } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
 
@@ -44,7 +45,7 @@ export async function reclaimTarget(repo: Repo): Promise<string[]> {
 }
 
 /** A sentence if the worktree moved the target and someone has built on that since, so that it cannot be taken back. */
-export async function buriedMoves(owned: OwnedWorktree): Promise<string[]> {
+export async function movesBuiltUpon(owned: OwnedWorktree): Promise<string[]> {
   const { branch } = await owned.repo.target();
   const ref = `refs/heads/${branch}`;
   const own = new Set(readLog(join(owned.gitDir, "logs", "HEAD")).map(({ line }) => line));

@@ -3,7 +3,8 @@ import { join, relative } from "node:path";
 import type { Git } from "../git/git.js";
 import { type Difference, GITLINK } from "../git/objects.js";
 import { digest } from "../system/digest.js";
-import { lstat, type OwnedWorktree } from "./owned.js";
+import { lstat } from "../system/files.js";
+import type { OwnedWorktree } from "./owned.js";
 import { declaredSubmodules, type Snapshot } from "./snapshot.js";
 
 /** Marks the commits that a submodule was given, and that therefore exist elsewhere. */

@@ -1,19 +1,20 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../system/errors.js";
+import { lstat } from "../system/files.js";
 import { listCheckouts } from "./checkouts.js";
 import { cleanup } from "./cleanup.js";
 import type { SweepPermit, SweepReport } from "./contract.js";
 import { TRASH } from "./folder.js";
-import { allOwned, branchOf, findOwned, lstat } from "./owned.js";
+import { allOwned, branchOf, findOwned } from "./owned.js";
 import { POOL } from "./pool/bin.js";
 import { isRegistered, REGISTRY } from "./registry.js";
 import type { Repo } from "./repo.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
 
 export function owners(repo: Repo): string[] {
-  const sites = allOwned(repo).filter(({ entry }) => entry.project === repo.project.id);
-  return [...new Set(sites.map(({ taskId }) => taskId))];
+  const folders = allOwned(repo).filter(({ entry }) => entry.project === repo.project.id);
+  return [...new Set(folders.map(({ taskId }) => taskId))];
 }
 
 export async function sweep(repo: Repo, permit: SweepPermit): Promise<SweepReport> {

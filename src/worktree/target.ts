@@ -1,6 +1,6 @@
-import { resolve } from "node:path";
 import type { Project } from "../api/project.js";
 import { chooseDefaultBranch, listBranches, namesakeOnRemote, type Upstream, upstreamOf } from "../git/branches.js";
+import type { GitResult } from "../git/git.js";
 import { type Commit, resolveCommit } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
 import type { Layout } from "./discover.js";
@@ -50,8 +50,7 @@ export async function fetchTarget(repo: Repo): Promise<string | null> {
   const { upstream, ref } = await repo.target();
   if (!upstream) return null;
   const source = `refs/heads/${upstream.branch}`;
-  const only = ["--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="];
-  const fetch = () => repo.git.run(["fetch", "-q", ...only, "--", upstream.remote, `+${source}:${ref}`]);
+  const fetch = () => runFetch(repo, upstream.remote, [`+${source}:${ref}`]);
   let result = await repo.lock("fetch", fetch);
   if (result.code !== 0 && !result.timedOut) {
     const { code } = await repo.git.run(["ls-remote", "--exit-code", "--", upstream.remote, source]);
@@ -67,9 +66,10 @@ export async function fetchTarget(repo: Repo): Promise<string | null> {
   return `Cannot reach ${upstream.remote}: \`git fetch\` ${repo.git.explain(result)}`;
 }
 
-/** Settings that keep a remote given as a relative path right when git runs in a worktree. */
-export function anchorRemote(repo: Repo, { url }: Upstream): string[] {
-  return /^\.\.?\//.test(url) ? [`url.${resolve(repo.top, url)}.insteadOf=${url}`] : [];
+/** Fetches, and writes no ref but those that the refspecs name. The caller holds the `fetch` lock. */
+export function runFetch({ git }: Repo, remote: string, refspecs: readonly string[]): Promise<GitResult> {
+  const only = ["--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="];
+  return git.run(["fetch", "-q", ...only, "--", remote, ...refspecs]);
 }
 
 export async function requireUpstream(repo: Repo): Promise<Upstream> {

@@ -1,6 +1,6 @@
 import { changedPaths, describeChange, overlaps, requireCommit, resolveCommit } from "../git/objects.js";
 import { accept } from "./accept.js";
-import { branchTip, disorderOf, moveTo } from "./branch.js";
+import { branchTip, moveTo, whyOffBranch } from "./branch.js";
 import type { TaskWorktree } from "./contract.js";
 import { baseOf, makeUsable, mergeTarget, revert } from "./merge.js";
 import type { OwnedWorktree } from "./owned.js";
@@ -34,7 +34,7 @@ export function taskWorktree(owned: OwnedWorktree): TaskWorktree {
     provisionAgain: () => provisionAgain(owned),
     accept: (message) => accept(owned, message),
     restore: (commit, why) => restore(owned, commit, why),
-    save: (why) => save(owned, why),
+    save: (why) => saveUncommitted(owned, why),
     async change() {
       const { base, commit } = await head();
       return describeChange(owned.gitIfUsable, base, commit);
@@ -55,7 +55,7 @@ async function restore(owned: OwnedWorktree, revision: string, why: string): Pro
   const wasDeleted = !owned.present;
   await makeUsable(owned);
   const snapshot = await takeSnapshot(owned, { thorough: true });
-  const differs = snapshot.tree !== wanted.tree || snapshot.head !== wanted.commit || disorderOf(owned, snapshot);
+  const differs = snapshot.tree !== wanted.tree || snapshot.head !== wanted.commit || whyOffBranch(owned, snapshot);
   const rescue = differs ? await rescueWorktree(owned, snapshot, why) : null;
   for (const note of await reclaimTarget(owned.repo)) owned.repo.host.warn(note);
   if (!differs) return wasDeleted ? rescueCommits(owned, [wanted.commit], why) : null;
@@ -66,7 +66,7 @@ async function restore(owned: OwnedWorktree, revision: string, why: string): Pro
   return rescue;
 }
 
-async function save(given: OwnedWorktree, why: string): Promise<string | null> {
+async function saveUncommitted(given: OwnedWorktree, why: string): Promise<string | null> {
   // This is what a worker does when it has been told to stop.
   const owned = given.uncancellable();
   if (!owned.present) return null;

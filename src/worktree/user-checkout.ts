@@ -3,19 +3,19 @@ import { dirname, join } from "node:path";
 import type { Git } from "../git/git.js";
 import { overlaps } from "../git/objects.js";
 import { readStatus } from "../git/status.js";
+import { lstat, readIfThere } from "../system/files.js";
 import { operationIn } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import type { DirtyCheckout } from "./contract.js";
 import { pointerIn } from "./folder.js";
 import { awaitMove } from "./mover.js";
-import { lstat, readIfThere } from "./owned.js";
 import { isRegistered } from "./registry.js";
 import type { Repo } from "./repo.js";
 
 const MOST_PATHSPECS = 200;
 
 /** The checkout that has the target branch. */
-export interface Holder {
+export interface TargetCheckout {
   path: string;
   gitDir: string;
   git: Git;
@@ -23,25 +23,25 @@ export interface Holder {
   busy: string | null;
 }
 
-export async function findHolder(repo: Repo): Promise<Holder | null> {
+export async function findTargetCheckout(repo: Repo): Promise<TargetCheckout | null> {
   const { ref, branch } = await repo.target();
   const checkouts = await listCheckouts(repo);
-  const holders = checkouts.filter((checkout) => checkout.ref === ref);
+  const onTarget = checkouts.filter((checkout) => checkout.ref === ref);
   // An agent that has taken the target as well must be off it first, or its next commit would undo the landing.
-  const path = (holders.find((holder) => isRegistered(holder.path)) ?? holders[0])?.path;
-  if (path) return holderAt(repo, path, branch);
+  const path = (onTarget.find((checkout) => isRegistered(checkout.path)) ?? onTarget[0])?.path;
+  if (path) return targetCheckoutAt(repo, path, branch);
   // A rebase or a bisect detaches HEAD, yet expects to find the branch where it left it.
   for (const { path } of checkouts.filter((checkout) => checkout.ref === null)) {
     const gitDir = gitDirOf(path);
     const returnsTo = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].map((file) =>
       readIfThere(join(gitDir, file))?.trim(),
     );
-    if (returnsTo.includes(ref) || returnsTo.includes(branch)) return holderAt(repo, path, branch);
+    if (returnsTo.includes(ref) || returnsTo.includes(branch)) return targetCheckoutAt(repo, path, branch);
   }
   return null;
 }
 
-function holderAt(repo: Repo, path: string, branch: string): Holder {
+function targetCheckoutAt(repo: Repo, path: string, branch: string): TargetCheckout {
   const gitDir = gitDirOf(path);
   return { path, gitDir, git: repo.git.at(gitDir, path), busy: whyBusy(path, gitDir, branch) };
 }
@@ -61,31 +61,31 @@ function whyBusy(path: string, gitDir: string, branch: string): string | null {
 export async function dirtyCheckout(repo: Repo): Promise<DirtyCheckout | null> {
   if (repo.project.allow_dirty || (await repo.target()).upstream) return null;
   const look = async () => {
-    const holder = await findHolder(repo);
-    if (!holder || isRegistered(holder.path) || !existsSync(holder.gitDir)) return null;
-    const paths = (await readStatus(holder.git, "tracked")).entries.map(({ path }) => path);
-    return paths.length > 0 ? { checkout: holder.path, paths } : null;
+    const checkout = await findTargetCheckout(repo);
+    if (!checkout || isRegistered(checkout.path) || !existsSync(checkout.gitDir)) return null;
+    const paths = (await readStatus(checkout.git, "tracked")).entries.map(({ path }) => path);
+    return paths.length > 0 ? { checkout: checkout.path, paths } : null;
   };
-  // In the middle of Crew's own fast-forward the checkout looks dirty, so a first sighting is confirmed.
+  // In the middle of Crew's own fast-forward the checkout looks dirty, so it is looked at again once that has ended.
   return (await look()) && repo.lock("move", () => awaitMove(repo).then(look));
 }
 
 export async function obstructions(repo: Repo, paths: readonly string[]): Promise<string[]> {
-  const holder = (await repo.target()).upstream ? null : await findHolder(repo);
-  return holder ? obstructedIn(holder, paths) : [];
+  const checkout = (await repo.target()).upstream ? null : await findTargetCheckout(repo);
+  return checkout ? obstructedIn(checkout, paths) : [];
 }
 
 /** Those of `paths` where the checkout has an edit, or a file that git does not track. */
-export async function obstructedIn(holder: Holder, paths: readonly string[]): Promise<string[]> {
-  if (holder.busy || paths.length === 0) return [...paths];
+export async function obstructedIn(checkout: TargetCheckout, paths: readonly string[]): Promise<string[]> {
+  if (checkout.busy || paths.length === 0) return [...paths];
   const tops = [...new Set(paths.map((path) => path.replace(/\/.*/s, "")))];
-  const { entries } = await readStatus(holder.git, "ignored", tops.length <= MOST_PATHSPECS ? tops : []);
+  const { entries } = await readStatus(checkout.git, "ignored", tops.length <= MOST_PATHSPECS ? tops : []);
   // A fast-forward changes no file inside a submodule.
   const local = entries.filter(({ submodule }) => !submodule).map(({ path }) => path);
   const inTheWay = (path: string, other: string) => {
     if (!overlaps(path, other.replace(/\/$/, ""))) return false;
     // An ignored folder is listed as one entry, and a new file may still fit inside it.
-    return !other.endsWith("/") || !path.startsWith(other) || isTaken(join(holder.path, path));
+    return !other.endsWith("/") || !path.startsWith(other) || isTaken(join(checkout.path, path));
   };
   return paths.filter((path) => local.some((other) => inTheWay(path, other)));
 }

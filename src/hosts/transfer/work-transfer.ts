@@ -20,7 +20,7 @@ import { retryingApi } from "../../worker/retrying-api.js";
 import type { SessionRun } from "../../worker/session.js";
 import { isGated } from "../../workflow/gated-kinds.js";
 import type { Repository } from "../../worktree/contract.js";
-import type { SharedWork, Trouble } from "../../worktree/remote/contract.js";
+import type { RemoteFailure, SharedWork } from "../../worktree/remote/contract.js";
 import { EvidenceSync } from "./evidence-sync.js";
 import { fenced } from "./fences.js";
 import { TranscriptFeed } from "./transcript-feed.js";
@@ -137,14 +137,14 @@ export class WorkTransfer {
     return this.#carried?.work === "kept" || (this.#context !== undefined && isGated(this.#context.workflow));
   }
 
-  async #fetchWork({ repository: { shared }, history }: StepContext): Promise<Trouble | null> {
+  async #fetchWork({ repository: { shared }, history }: StepContext): Promise<RemoteFailure | null> {
     const problem = this.#isKept ? null : await shared.release(this.taskId, knownTrees(history));
     if (problem) throw new CrewError(`An earlier worktree of the task is in the way. ${problem}`);
     return shared.receive(this.taskId, sharedWorkOf(history), this.#sent);
   }
 
   /** Waits out a remote that cannot be reached, as it would a board. */
-  async #send({ signal, log }: StepContext, shared: SharedWork, work: Work | null): Promise<Trouble | null> {
+  async #send({ signal, log }: StepContext, shared: SharedWork, work: Work | null): Promise<RemoteFailure | null> {
     for (let pauses = 0; ; pauses++) {
       const trouble = await shared.send(this.taskId, work, this.#sent);
       if (trouble?.kind !== "unreachable" || signal.aborted) return trouble;

@@ -5,7 +5,7 @@ import type { Repo } from "../../worktree/repo.js";
 import { fetchTarget, targetTip } from "../../worktree/target.js";
 import { fetchBranch, trackingRef } from "./remote-branch.js";
 
-/** Each commit that may be the squash costs a merge, at every look. */
+/** Each commit that might be the squashed branch costs one trial merge, every time that the target is searched. */
 const MOST_CANDIDATES = 200;
 const MOST_PATHS = 200;
 const LONGEST_REBASE = 1000;
@@ -68,7 +68,7 @@ async function copiedAt(git: Git, target: string, head: string): Promise<string 
   return undefined;
 }
 
-/** A rebase keeps each commit's author, time and subject, and by those its copies are known. */
+/** Also finds the earlier commits of a rebased branch, by their author, time and subject, which a rebase keeps. */
 async function arrived(git: Git, commit: string, heads: readonly string[], base: string | null): Promise<Arrived> {
   const list = async (...range: string[]) => {
     const options = ["--first-parent", `--max-count=${LONGEST_REBASE}`, "--no-commit-header"];

@@ -1,12 +1,11 @@
 import { type Commit, commitTree, contains, mergeCommits, mergeFrom, resolveCommit } from "../../git/objects.js";
-import { vet } from "../../worktree/accept.js";
-import { branchTip, moveTo } from "../../worktree/branch.js";
+import { withoutProvisionedFiles } from "../../worktree/accept.js";
+import { branchTip } from "../../worktree/branch.js";
 import type { CaughtUp, RemoteBranch } from "../../worktree/branch-delivery.js";
 import { signsCommits } from "../../worktree/discover.js";
-import { makeUsable } from "../../worktree/merge.js";
+import { makeUsable, moveToMerge } from "../../worktree/merge.js";
 import type { OwnedWorktree } from "../../worktree/owned.js";
-import { rescueCommits, rescueWorktree } from "../../worktree/rescue.js";
-import { takeSnapshot } from "../../worktree/snapshot.js";
+import { rescueCommits } from "../../worktree/rescue.js";
 import { fetchTarget } from "../../worktree/target.js";
 import { fetchBranch } from "./remote-branch.js";
 
@@ -26,7 +25,7 @@ export async function catchUp(
 
   const { git } = owned;
   const head = theirs.commit;
-  const ours = await vet(owned, await branchTip(owned));
+  const ours = await withoutProvisionedFiles(owned, await branchTip(owned));
   if (ours.commit === head) return { kind: "level", head, unpushed: false };
   // After a push by force, a merge would bring back what the person amended or dropped.
   const rewritten = shared !== null && (await resolveCommit(git, shared)) && !(await contains(git, head, shared));
@@ -52,7 +51,7 @@ export async function catchUp(
   return take(owned, { head, commit, conflicts });
 }
 
-/** As after a forge's "Update branch". That is nobody's work, so the review of the task's own tree still holds. */
+/** Whether all that was pushed is a merge of the target, as by a forge's "Update branch". That needs no new review. */
 async function onlyMergesTarget(owned: OwnedWorktree, ours: Commit, theirs: Commit): Promise<boolean> {
   const met = await owned.git.maybe(["merge-base", theirs.commit, (await owned.repo.target()).ref]);
   if (!met) return false;
@@ -68,12 +67,6 @@ async function take(
   owned: OwnedWorktree,
   taken: { head: string; commit: string; conflicts: string[] },
 ): Promise<CaughtUp> {
-  const { commit, conflicts: paths } = taken;
-  const snapshot = await takeSnapshot(owned, { thorough: true });
-  if (snapshot.tree !== snapshot.headTree) {
-    const rescue = await rescueWorktree(owned, snapshot, "Uncommitted when the task's branch was updated.");
-    owned.repo.host.warn(`The worktree had changes that were never accepted. They are in ${rescue}.`);
-  }
-  await moveTo(owned, snapshot, commit, { tip: commit, conflict: paths.length > 0 ? { commit, paths } : null });
+  await moveToMerge(owned, taken);
   return { kind: "taken", ...taken };
 }

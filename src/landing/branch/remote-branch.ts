@@ -1,9 +1,9 @@
 import { type Commit, contains, resolveCommit } from "../../git/objects.js";
-import { clipMiddle } from "../../system/text.js";
 import type { BranchDelivery, Unreachable } from "../../worktree/branch-delivery.js";
 import type { OwnedWorktree } from "../../worktree/owned.js";
 import type { Repo } from "../../worktree/repo.js";
-import { anchorRemote, requireUpstream } from "../../worktree/target.js";
+import { requireUpstream, runFetch } from "../../worktree/target.js";
+import { pushFrom, pushRefusal } from "../push.js";
 
 /** Keeps the branch's last known tip after the remote has deleted it. */
 export async function trackingRef(repo: Repo, branch: string): Promise<string> {
@@ -23,8 +23,7 @@ export async function fetchBranch(
   if (listed.code === 0) {
     const known = await resolveCommit(repo.git, ref);
     if (known && listed.stdout.startsWith(known.commit)) return { kind: "fetched", tip: known };
-    const only = ["--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="];
-    const fetch = () => repo.git.run(["fetch", "-q", ...only, "--", remote, `+${source}:${ref}`]);
+    const fetch = () => runFetch(repo, remote, [`+${source}:${ref}`]);
     result = await repo.lock("fetch", fetch);
     // A fetch fails on a worktree that is half added.
     if (result.code !== 0 && !result.timedOut) result = await repo.lock("fetch", () => repo.lock("metadata", fetch));
@@ -33,7 +32,6 @@ export async function fetchBranch(
   return { kind: "unreachable", reason: `Cannot reach ${remote}: git ${repo.git.explain(result)}` };
 }
 
-/** It runs in the task's worktree, where set-up has installed the pre-push hook. */
 export async function pushBranch(
   owned: OwnedWorktree,
   commit: string,
@@ -42,10 +40,7 @@ export async function pushBranch(
   const { repo } = owned;
   const upstream = await requireUpstream(repo);
   const { remote } = upstream;
-  const options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
-  const result = await owned.gitWithHooks.run(["push", ...options, "--", remote, `${commit}:refs/heads/${branch}`], {
-    config: [...anchorRemote(repo, upstream), `remote.${remote}.mirror=false`],
-  });
+  const result = await pushFrom(owned, upstream, [], [`${commit}:refs/heads/${branch}`]);
   if (result.code === 0) return { kind: "pushed" };
 
   // A failed push may still have arrived, so the remote is asked rather than the message read.
@@ -58,11 +53,5 @@ export async function pushBranch(
   if (result.code === null) {
     return { kind: "unreachable", reason: `\`git push\` to ${remote} ${repo.git.explain(result)}` };
   }
-  const verdict = /^!\t.*\t(.*)$/m.exec(result.stdout)?.[1];
-  const reason =
-    verdict || result.code !== 1
-      ? `${remote} refused the push to ${branch}. Give git the credentials of someone who may push there.`
-      : `The pre-push hook refused the push to ${branch}. Mend what it reports, and add it to the project's checks.`;
-  const said = clipMiddle([verdict, result.stderr.trim()].filter(Boolean).join("\n"), 4000);
-  return { kind: "refused", reason: `${reason}\n${said}` };
+  return pushRefusal(result, { remote, branch }, "Give git the credentials of someone who may push there.");
 }

@@ -14,29 +14,29 @@ export function findDelivered(context: StepContext): Promise<Arrival | Outcome |
     const said = saidLanded(context);
     if (said) {
       const found = await repository.delivery.confirm(session.delivery, said);
-      if (found.kind !== "absent") return conclude(session, found);
+      if (found.kind !== "absent") return recordArrival(session, found);
       record.remark(`The task was said to have landed as ${shortId(said)}, which is not on ${session.target}.`);
     }
     const { forge, delivery } = session;
     if (delivery.base === null) return undefined;
     if (!forge) {
       const found = await repository.delivery.find(delivery);
-      return found.kind === "absent" ? undefined : conclude(session, found);
+      return found.kind === "absent" ? undefined : recordArrival(session, found);
     }
     const ref = delivery.pull ?? (await forge.findPull(delivery.branch));
     if (!ref) return undefined;
     if (!delivery.pull) await session.save({ pull: ref });
     const pull = await forge.pull(ref.number);
     if (pull.state === "open") return undefined;
-    return pull.state === "merged" ? merged(session, pull.commit) : closed(session);
+    return pull.state === "merged" ? confirmMerged(session, pull.commit) : parkClosed(session);
   });
 }
 
 /** The forge's word is not enough: the commit must be on the target. */
-export async function merged(session: DeliverySession, commit: string): Promise<Arrival | Outcome> {
+export async function confirmMerged(session: DeliverySession, commit: string): Promise<Arrival | Outcome> {
   const { context, delivery, target } = session;
   const found = await context.repository.delivery.confirm(delivery, commit);
-  if (found.kind !== "absent") return conclude(session, found);
+  if (found.kind !== "absent") return recordArrival(session, found);
   const fix = `Once its change is there: crew landed ${shortId(context.task.id)} COMMIT`;
   return {
     kind: "failed",
@@ -44,13 +44,13 @@ export async function merged(session: DeliverySession, commit: string): Promise<
   };
 }
 
-export function closed({ context, delivery }: DeliverySession): Outcome {
+export function parkClosed({ context, delivery }: DeliverySession): Outcome {
   const id = shortId(context.task.id);
   const ways = `Reopen it and: crew retry ${id}. Or give the task up: crew cancel ${id}`;
   return { kind: "parked", reason: `${delivery.pull?.url} was closed without being merged. ${ways}` };
 }
 
-async function conclude(
+async function recordArrival(
   { context, delivery }: DeliverySession,
   found: Arrived | Extract<BranchStatus, { kind: "unreachable" }>,
 ): Promise<Arrival | Outcome> {

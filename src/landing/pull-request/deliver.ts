@@ -6,7 +6,7 @@ import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
 import type { Arrival } from "../../task/history.js";
 import { describePull, describeRework, subjectOf } from "./description.js";
-import { sendBack } from "./feedback.js";
+import { sendFeedbackBack } from "./feedback.js";
 import { actOn, lookAgain, needsRebase, passGates } from "./follow.js";
 import { type DeliverySession, withDeliverySession } from "./session.js";
 import { pullStatus } from "./status.js";
@@ -27,7 +27,7 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Arr
     const unverified = caught.kind === "level" && moved && caught.head === candidate.commit;
     if (moved && !unverified) await session.save({ head: caught.head, moved_at: Date.now() });
     const isOver = status?.kind === "merged" || status?.kind === "closed";
-    // Before any rework, which would mend the task's own branch and then take the pushed one in again.
+    // Checked before any rework. A rework would remove those commits locally, and then merge them in again from the remote.
     if (!isOver && (await context.repository.delivery.holdsDropped({ ...delivery, head: caught.head }))) {
       return needsRebase(session);
     }
@@ -37,21 +37,21 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Arr
       if (conflicts.length > 0) return sendConflictBack(context, cause, caught);
       context.record.remark(cause);
       const isAboutIt = forge && status?.kind === "feedback" && status.head === head && commit === head;
-      return isAboutIt ? sendBack(session, forge, candidate, status) : lookAgain(context);
+      return isAboutIt ? sendFeedbackBack(session, forge, candidate, status) : lookAgain(context);
     }
 
     const pushes = (caught.unpushed || unverified || delivery.base === null) && !isOver;
-    const stopped = pushes ? await push(session, candidate) : undefined;
+    const stopped = pushes ? await pushBranch(session, candidate) : undefined;
     if (stopped) return stopped;
     if (!forge) return session.wait(`It waits to be merged into ${session.target}.`);
     await announce(session, forge);
-    // The forge may for a moment go on showing the head before, and what CI said of that.
+    // Just after a push, the forge may still show the previous head and its CI results.
     if (status && "head" in status && status.head !== session.delivery.head) return session.wait("", status);
     return !status || pushes ? session.wait("") : actOn(session, forge, candidate, status);
   });
 }
 
-async function push(session: DeliverySession, candidate: Committed): Promise<Arrival | Outcome | undefined> {
+async function pushBranch(session: DeliverySession, candidate: Committed): Promise<Arrival | Outcome | undefined> {
   const { context, delivery } = session;
   const verified = await passGates(session, candidate);
   if (verified.kind !== "merges") return verified;

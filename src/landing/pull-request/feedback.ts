@@ -9,7 +9,7 @@ import { clip, clipMiddle } from "../../system/text.js";
 import type { DeliverySession } from "./session.js";
 import type { PullStatus } from "./status.js";
 
-/** Together they fit in what a prompt quotes of a session, so that nothing counts as heard that was cut out. */
+/** These two fit within what a prompt quotes of a session, so that no remark is marked as passed on and then cut. */
 const REMARKS_CHARS = 12_000;
 const LOGS_CHARS = 8000;
 const MOST_LOGS = 3;
@@ -18,7 +18,7 @@ const MOST_LOGS = 3;
  * Sends what CI and reviewers said to the rework step. Red CI is a rejection, since that loop needs no person and must
  * end soon. A reviewer's round is not one, and counts only against the cap on sessions.
  */
-export async function sendBack(
+export async function sendFeedbackBack(
   session: DeliverySession,
   forge: Forge,
   { worktree }: Committed,

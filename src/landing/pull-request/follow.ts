@@ -9,9 +9,9 @@ import type { Arrival } from "../../task/history.js";
 import type { TrialMerge } from "../../worktree/branch-delivery.js";
 import type { TaskWorktree } from "../../worktree/contract.js";
 import { confirmRefusal, gatesBeforeMove, gatesOnMerged, notLanded, TARGET_MOVED } from "../gates/list.js";
-import { closed, merged } from "./arrival.js";
+import { confirmMerged, parkClosed } from "./arrival.js";
 import { subjectOf } from "./description.js";
-import { sendBack } from "./feedback.js";
+import { sendFeedbackBack } from "./feedback.js";
 import type { DeliverySession } from "./session.js";
 import type { PullStatus } from "./status.js";
 
@@ -31,11 +31,11 @@ export async function actOn(
     case "none":
       return session.wait(status.status);
     case "merged":
-      return merged(session, status.commit);
+      return confirmMerged(session, status.commit);
     case "closed":
-      return closed(session);
+      return parkClosed(session);
     case "feedback":
-      return sendBack(session, forge, candidate, status);
+      return sendFeedbackBack(session, forge, candidate, status);
     case "conflict": {
       const merge = await candidate.worktree.mergeTarget();
       if (merge.conflicts.length > 0) return sendConflictBack(context, TARGET_MOVED, merge);
@@ -58,7 +58,7 @@ export async function actOn(
   }
 }
 
-/** The tree has changed, so the step starts over, and with it whatever must first have judged that tree. */
+/** The tree has changed, so the step starts over. Its `requires` then send the new tree to be reviewed. */
 export function lookAgain({ step }: StepContext): Outcome {
   return { kind: "skipped", reason: "The task's branch has changed since it was judged.", next: step.name };
 }
@@ -82,13 +82,13 @@ async function mergePull(
 ): Promise<Arrival | Outcome> {
   const { context } = session;
   const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
-  // Throws if the session has been lost, which is all that can fence a merge by the forge.
+  // Throws if the session has been lost. Nothing else can stop such a worker from having the forge merge.
   await session.save({});
   const refused = await attempt(forge.merge(number, { head, method: context.project.merge_method, ...message }));
   if (refused) return refused;
   crashPoint("deliver:merged");
   const pull = await forge.pull(number);
-  return pull.state === "merged" ? merged(session, pull.commit) : session.wait("It is being merged.");
+  return pull.state === "merged" ? confirmMerged(session, pull.commit) : session.wait("It is being merged.");
 }
 
 async function attempt(request: Promise<void>): Promise<Outcome | undefined> {

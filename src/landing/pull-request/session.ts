@@ -8,7 +8,7 @@ import { type Delivery, deliveryOf } from "../../task/delivery.js";
 import { keepFacts, saveFacts } from "../../task/history.js";
 import { describeWait, type PullStatus } from "./status.js";
 
-/** One session's hold on a delivery. */
+/** A delivery by branch or pull request, as one session reads and updates it. */
 export interface DeliverySession {
   context: StepContext;
   /** The target's name on the remote. */
@@ -20,7 +20,7 @@ export interface DeliverySession {
   save(patch: Partial<Delivery>): Promise<void>;
   /** Stored in the transaction that ends the session, so that it holds only if the outcome does. */
   keep(patch: Partial<Delivery>): void;
-  /** Pauses until a tick has other news than `seen`. */
+  /** Pauses until a tick finds a status that differs from `seen`. */
   wait(status: string, seen?: PullStatus): Outcome;
 }
 

@@ -8,18 +8,18 @@ import { deliversBranch, withBegunDelivery } from "../../task/delivery.js";
 import { isGated } from "../../workflow/gated-kinds.js";
 import { type Assurance, assuranceOf } from "./assure/coverage.js";
 import { approvalCurrent, type Unmet, unmet } from "./guards.js";
-import { sendBack } from "./route.js";
+import { returnToStep } from "./route.js";
 
-/** A plan's approval covers no git and no release. This asks for that, for the assured tree and no other. */
+/** Approving a plan does not approve landing or publishing. This step asks a person for that, for the assured tree. */
 export const authorize: StepKind = {
   async perform(context) {
     const approved = approvalCurrent(context);
-    if (approved.kind === "unmet") return sendBack(context, approved);
+    if (approved.kind === "unmet") return returnToStep(context, approved);
     const candidate = await openCandidate(context);
     if (candidate.kind !== "opened") return candidate;
     const { tree, worktree } = candidate;
     const assurance = assured(context, tree);
-    if ("guard" in assurance) return sendBack(context, assurance);
+    if ("guard" in assurance) return returnToStep(context, assurance);
 
     const { paths } = await worktree.change();
     const project = { ...context.project, approve_landing: true };
@@ -35,14 +35,14 @@ export const authorize: StepKind = {
   },
 };
 
-/** What Integrate asks before it lands `tree`. Nothing waives it, and it believes answers, not receipts. */
+/** Integrate asks this before it lands `tree`. It goes by a person's answers, since a worker can write a receipt. */
 export function gatedLandingGuard(context: StepContext, tree: string): Outcome | undefined {
   if (!isGated(context.workflow)) return undefined;
   const assurance = assured(context, tree);
-  if ("guard" in assurance) return sendBack(context, assurance);
+  if ("guard" in assurance) return returnToStep(context, assurance);
   const asked = answeredRequest(assurance.since, landingDigest(context.task, tree));
   if (asked?.answer?.decision === "approve") return undefined;
-  return sendBack(context, unmet("authorize", "landing_authorized", "Nobody has authorized landing this tree."));
+  return returnToStep(context, unmet("authorize", "landing_authorized", "Nobody has authorized landing this tree."));
 }
 
 function assured(context: StepContext, tree: string): Assurance | Unmet {

@@ -9,21 +9,21 @@ import { saveFacts } from "../../task/history.js";
 import { build } from "../build/build.js";
 import { approvalCurrent, type Planned, unmet } from "./guards.js";
 import { requireScope, reshape } from "./reshape.js";
-import { enter, sendBack } from "./route.js";
-import { driftOf } from "./shape/projection.js";
+import { returnToStep, showStage } from "./route.js";
+import { editedPlanText } from "./shape/projection.js";
 import { openAtTarget, requireFresh } from "./shape/sources.js";
 
 /** The ordinary build, behind the approval: it is asked for before the first write, and again on every resume. */
 export const execute: StepKind = {
   async perform(given) {
     const approved = approvalCurrent(given);
-    if (approved.kind === "unmet") return sendBack(given, approved);
+    if (approved.kind === "unmet") return returnToStep(given, approved);
     const { plan } = approved;
-    if (driftOf(given.evidenceDir, plan) !== undefined) {
-      return sendBack(given, unmet("gate", "approval_current", "The plan's file has been edited."));
+    if (editedPlanText(given.evidenceDir, plan) !== undefined) {
+      return returnToStep(given, unmet("gate", "approval_current", "The plan's file has been edited."));
     }
     const context = { ...withPlan(given, plan), agent: watchingScope(given, plan) };
-    await enter(context, "executing");
+    await showStage(context, "executing");
     const unready = await beforeFirstWrite(context, approved);
     if (unready) return unready;
 

@@ -7,33 +7,34 @@ import { bullets } from "../../step-kit/prompt.js";
 import { digest } from "../../system/digest.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { earlierAttempts, sinceLanding } from "../../task/history.js";
-import { guideDigest } from "../../task/profile.js";
+import { approvedProfileDigest } from "../../task/profile.js";
+import { stepOfKind } from "../../workflow/definition.js";
 import { APPROVAL_RECEIPT, approvalCurrent, contractComplete, type Planned } from "./guards.js";
 import { answered, ask } from "./requests.js";
 import { reshape } from "./reshape.js";
-import { enter, leaveAt, sendBack, stepOf } from "./route.js";
-import { driftOf, project, projectionFile } from "./shape/projection.js";
+import { returnToStep, showStage, showStageAfter } from "./route.js";
+import { editedPlanText, planFile, writePlanFile } from "./shape/projection.js";
 import { requireFresh } from "./shape/sources.js";
 import { readGatedState } from "./state.js";
 
-/** Shows the card and takes a person's decision. It reads sessions and files: no model, network or subprocess. */
+/** Shows the plan's summary and takes a person's decision. It uses no model, network or subprocess. */
 export const gate: StepKind = {
   async perform(context) {
     const { plan } = readGatedState(context);
     const drifted = plan && reconcile(context, plan);
     if (drifted) return drifted;
     const planned = contractComplete(context);
-    if (planned.kind === "unmet") return changeRequested(context, plan) ?? sendBack(context, planned);
+    if (planned.kind === "unmet") return changeRequested(context, plan) ?? returnToStep(context, planned);
     // Once it is approved, a change to a source may be Build's own work. Build checks before its first write.
     if (approvalCurrent(context).kind === "met") return { kind: "skipped", reason: "This plan is approved." };
 
-    await enter(context, "awaiting_approval");
+    await showStage(context, "awaiting_approval");
     return preflight(context, planned) ?? decide(context, planned.plan);
   },
 };
 
 function preflight(context: StepContext, { plan, findings }: Planned): Outcome | undefined {
-  if (plan.contract.basis.guide === guideDigest(context)) return requireFresh(context, findings);
+  if (plan.contract.basis.guide === approvedProfileDigest(context)) return requireFresh(context, findings);
   return reshape(context, plan, "The project's profile has changed since the plan was made.");
 }
 
@@ -50,7 +51,7 @@ function decide(context: StepContext, plan: Plan): Outcome {
   const detail = { user: answer.by, task_id: task.id, revision, digest: plan.digest, approved_at: answer.at };
   const key = { kind: APPROVAL_RECEIPT, subject: plan.digest, policy: digest(basis) };
   record.receipt({ ...key, outcome: "passed", summary, detail });
-  leaveAt(context, "executing");
+  showStageAfter(context, "executing");
   return { kind: "completed", notes: summary };
 }
 
@@ -58,15 +59,15 @@ function changeRequested(context: StepContext, plan: Plan | undefined): Outcome 
   const answer = plan && answered(earlierAttempts(context), "plan", plan.digest).at(-1)?.answer;
   if (answer?.decision !== "change") return undefined;
   const notes = `${answer.by} asked for a change: ${answer.text}`;
-  return { kind: "completed", notes, next: stepOf(context, "planning").name };
+  return { kind: "completed", notes, next: stepOfKind(context.workflow, "planning").name };
 }
 
 /** An edit to the Markdown view is neither obeyed nor overwritten until a person says which. */
 function reconcile(context: StepContext, plan: Plan): Outcome | undefined {
   const { evidenceDir, record } = context;
-  const file = projectionFile(evidenceDir, plan);
-  if (plan.contract.profile === "plan" && !existsSync(file)) project(evidenceDir, plan);
-  const edited = driftOf(evidenceDir, plan);
+  const file = planFile(evidenceDir, plan);
+  if (plan.contract.profile === "plan" && !existsSync(file)) writePlanFile(evidenceDir, plan);
+  const edited = editedPlanText(evidenceDir, plan);
   if (edited === undefined) return undefined;
 
   const subject = digest([plan.digest, edited]);
@@ -77,10 +78,13 @@ function reconcile(context: StepContext, plan: Plan): Outcome | undefined {
   if (decision === "regenerate") {
     const copy = file.replace(/\.md$/, `.edited-${subject.slice(0, 8)}.md`);
     writeFileAtomic(copy, edited);
-    record.event("contract.projected", `The plan is again in ${project(evidenceDir, plan)}. The edit is in ${copy}`);
+    record.event(
+      "contract.projected",
+      `The plan is again in ${writePlanFile(evidenceDir, plan)}. The edit is in ${copy}`,
+    );
     return undefined;
   }
-  leaveAt(context, "awaiting_shape_decision");
+  showStageAfter(context, "awaiting_shape_decision");
   record.event("projection.reconciliation_requested", `${file} has been edited.`);
   const choices = bullets([
     "integrate: plan again from your edit, for a new approval",

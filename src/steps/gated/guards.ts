@@ -17,7 +17,7 @@ export const DISCOVERY_RECEIPT = "discovery";
 export const CONTRACT_RECEIPT = "contract";
 export const APPROVAL_RECEIPT = "plan_approval";
 
-/** The step that owes something, the guard that says so, and why. */
+/** A guard that does not hold: the step that must run again, the guard's name, and why. */
 export interface Unmet {
   kind: "unmet";
   step: GatedKind;
@@ -52,7 +52,7 @@ export function discoverySufficient(past: GatedHistory): Discovered | Unmet {
   if (findings?.intake !== digest(settled.intake)) return owed("Nothing has been discovered for this objective.");
   const problems = findingsProblems(findings);
   if (problems.length > 0) return owed(`${listSome(problems)}.`);
-  // A checkpoint is put only while there is no receipt, so the receipt also shows that none is open.
+  // Discovery asks whether to go on only while it has no receipt, so a receipt also shows that no such question is open.
   if (!hasReceipt(past.history, DISCOVERY_RECEIPT, digest(findings))) return owed("Discovery is not finished.");
   return { ...settled, findings };
 }
@@ -74,7 +74,7 @@ export function contractComplete(past: GatedHistory): Planned | Unmet {
   return problem ? owed(problem) : { ...chosen, plan };
 }
 
-/** It takes a person's answer and Gate's receipt, both for this very contract. A landing uses an approval up. */
+/** Needs a person's answer and Gate's receipt, both for this very contract. An approval covers one landing only. */
 export function approvalCurrent(past: GatedHistory): Planned | Unmet {
   const planned = contractComplete(past);
   if (planned.kind === "unmet") return planned;

@@ -4,14 +4,14 @@ import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { clipMiddle, listSome } from "../../system/text.js";
 import { keepFacts } from "../../task/history.js";
-import { stepOf } from "./route.js";
+import { stepOfKind } from "../../workflow/definition.js";
 
-/** Voids the plan and its approval, and returns the task through SHAPE. Work that was done stays in the worktree. */
+/** Voids the plan and its approval, and returns the task to Planning. Work that was done stays in the worktree. */
 export function reshape(context: StepContext, plan: Plan, why: string): Outcome {
   const reason = clipMiddle(why, 80_000);
   keepFacts(context, { reshape: { plan: plan.digest, reason } });
   context.record.event("design.invalidated", reason);
-  return { kind: "completed", notes: reason, next: stepOf(context, "planning").name };
+  return { kind: "completed", notes: reason, next: stepOfKind(context.workflow, "planning").name };
 }
 
 /** Reshapes if the work changes a path that the plan does not allow, whatever the agent says of it. */

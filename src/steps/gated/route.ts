@@ -2,8 +2,8 @@ import type { GatedStage } from "../../api/lifecycle.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { keepFacts, saveFacts } from "../../task/history.js";
-import { type Step, stepOfKind, type Workflow } from "../../workflow/definition.js";
-import { GATED_TRAITS, type GatedKind } from "../../workflow/gated-kinds.js";
+import { stepOfKind, type Workflow } from "../../workflow/definition.js";
+import { GATED_TRAITS } from "../../workflow/gated-kinds.js";
 import type { Unmet } from "./guards.js";
 
 const KINDS = Object.keys(GATED_TRAITS);
@@ -18,21 +18,17 @@ export function workflowProblem({ name, steps }: Workflow): string | undefined {
   return `The workflow ${name} must open with the kinds ${KINDS.join(", ")}, and have no other step that writes.`;
 }
 
-export function stepOf({ workflow }: Pick<StepContext, "workflow">, kind: GatedKind): Step {
-  return stepOfKind(workflow, kind);
-}
-
-/** Does nothing here, and returns the task to the step that owes something. */
-export function sendBack(context: StepContext, { step, guard, reason }: Unmet): Outcome {
-  return { kind: "skipped", reason: `${reason} (${guard})`, next: stepOf(context, step).name };
+/** Skips this step, and returns the task to the step whose result is missing or out of date. */
+export function returnToStep(context: StepContext, { step, guard, reason }: Unmet): Outcome {
+  return { kind: "skipped", reason: `${reason} (${guard})`, next: stepOfKind(context.workflow, step).name };
 }
 
 /** Shows the task at this status, from now on. */
-export function enter(context: StepContext, status: GatedStage["status"]): Promise<void> {
+export function showStage(context: StepContext, status: GatedStage["status"]): Promise<void> {
   return saveFacts(context, { stage: { status } });
 }
 
 /** Shows the task at this status once the session has ended. */
-export function leaveAt(context: StepContext, status: GatedStage["status"]): void {
+export function showStageAfter(context: StepContext, status: GatedStage["status"]): void {
   keepFacts(context, { stage: { status } });
 }

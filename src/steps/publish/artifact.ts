@@ -1,12 +1,13 @@
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
+import { inCheckout } from "../../step-kit/worktree.js";
 import type { Command } from "../../system/command.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
 import { keepFacts, recall, saveFacts } from "../../task/history.js";
-import { type Report, readProvenance } from "./provenance.js";
-import { conclude, deployVariables, inCheckout, type Publication, type Publisher } from "./publication.js";
-import { watch } from "./watch.js";
+import { type DeployedCommit, readProvenance } from "./provenance.js";
+import { deployVariables, finishPublication, type Publication, type Publisher } from "./publication.js";
+import { pollUntil } from "./watch.js";
 
 /** Runs `deploy` on the target's tip, and believes only the commit that the deployment itself then reports. */
 export const deployArtifact: Publisher = async (context) => {
@@ -27,7 +28,7 @@ export const deployArtifact: Publisher = async (context) => {
       await awaitRollout(context, either, earlier.awaited ? 0 : settings.limits.rolloutMs),
       either,
     );
-    if (running) return conclude(context, publicationOf(context, running));
+    if (running) return finishPublication(context, publicationOf(context, running));
   }
   return inCheckout(context, commit, (cwd) => deploy(context, command, commit, cwd));
 };
@@ -44,7 +45,7 @@ async function deploy(context: StepContext, command: Command, commit: string, cw
   }
   crashPoint("publish:deployed");
   const report = await awaitRollout(context, [commit], settings.limits.rolloutMs);
-  if (shownBy(report, [commit])) return conclude(context, publicationOf(context, commit), cwd);
+  if (shownBy(report, [commit])) return finishPublication(context, publicationOf(context, commit), cwd);
 
   keepFacts(context, { deployment: { commit, awaited: true } });
   const problem = report.kind === "reported" ? `it reports ${shortId(report.commit)}` : report.problem;
@@ -52,13 +53,13 @@ async function deploy(context: StepContext, command: Command, commit: string, cw
   return { kind: "parked", reason, notes: output };
 }
 
-function awaitRollout(context: StepContext, commits: readonly string[], waitMs: number): Promise<Report> {
-  const settled = (report: Report) => shownBy(report, commits) !== undefined;
-  return watch(() => readProvenance(context), settled, { waitMs, signal: context.signal });
+function awaitRollout(context: StepContext, commits: readonly string[], waitMs: number): Promise<DeployedCommit> {
+  const settled = (report: DeployedCommit) => shownBy(report, commits) !== undefined;
+  return pollUntil(() => readProvenance(context), settled, { waitMs, signal: context.signal });
 }
 
 /** Which of `commits` the report names, in full or abbreviated. */
-function shownBy(report: Report, commits: readonly string[]): string | undefined {
+function shownBy(report: DeployedCommit, commits: readonly string[]): string | undefined {
   return report.kind === "reported" ? commits.find((commit) => commit.startsWith(report.commit)) : undefined;
 }
 

@@ -8,7 +8,7 @@ const LONGEST_REPLY_BYTES = 64_000;
 const FIELDS = ["source_commit", "commit", "sha"];
 
 /** What a deployment says that it runs. */
-export type Report = { kind: "reported"; commit: string } | { kind: "unknown"; problem: string };
+export type DeployedCommit = { kind: "reported"; commit: string } | { kind: "unknown"; problem: string };
 
 const hash = z
   .string()
@@ -18,7 +18,7 @@ const hash = z
 const fields = z.record(z.string(), z.unknown()).catch({});
 
 /** Asks the project's `provenance_url` if it has one, and otherwise the board. */
-export async function readProvenance({ project, api, signal }: StepContext): Promise<Report> {
+export async function readProvenance({ project, api, signal }: StepContext): Promise<DeployedCommit> {
   if (project.provenance_url) return fetchProvenance(new URL(project.provenance_url), signal);
   const { provenance } = await api.call("getprovenance", { project: project.id });
   if (!provenance) {
@@ -43,10 +43,10 @@ export function commitIn(reply: string): string | undefined {
   }
 }
 
-async function fetchProvenance(url: URL, signal: AbortSignal): Promise<Report> {
+async function fetchProvenance(url: URL, signal: AbortSignal): Promise<DeployedCommit> {
   // The query and the user's part may hold secrets, so no message shows them.
   const address = `${url.origin}${url.pathname}`;
-  const unknown = (what: string): Report => ({ kind: "unknown", problem: `${address} ${what}` });
+  const unknown = (what: string): DeployedCommit => ({ kind: "unknown", problem: `${address} ${what}` });
   try {
     const response = await fetch(address + url.search, {
       headers: { "cache-control": "no-cache", ...basicAuthorization(url) },

@@ -1,7 +1,7 @@
 import type { Fact } from "../../api/facts.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { unreadyOutcome } from "../../step-kit/worktree.js";
+import { inCheckout } from "../../step-kit/worktree.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { digest } from "../../system/digest.js";
 import type { Environment } from "../../system/environment.js";
@@ -24,17 +24,8 @@ export function deployVariables({ project, home }: StepContext, commit: string, 
   };
 }
 
-export async function inCheckout<T>(
-  context: StepContext,
-  commit: string,
-  work: (cwd: string) => Promise<T>,
-): Promise<T | Outcome> {
-  const run = await context.repository.withCheckout(context.task.id, commit, work);
-  return run.kind === "done" ? run.value : unreadyOutcome(context, run);
-}
-
 /** Records a publication, so that nothing later can repeat it, and runs `post_deploy`: in `cwd` if there is a checkout. */
-export async function conclude(context: StepContext, published: Publication, cwd?: string): Promise<Outcome> {
+export async function finishPublication(context: StepContext, published: Publication, cwd?: string): Promise<Outcome> {
   crashPoint("publish:confirmed");
   await saveFacts(context, { published });
   crashPoint("publish:recorded");
@@ -42,12 +33,12 @@ export async function conclude(context: StepContext, published: Publication, cwd
 }
 
 /** Finishes what is left after a publication that an earlier attempt recorded. */
-export async function resumeConclusion(context: StepContext): Promise<Outcome | undefined> {
+export async function resumePublication(context: StepContext): Promise<Outcome | undefined> {
   const published = recall(context, "published");
   if (!published) return undefined;
   // A worker that was killed has left its checkout.
   await context.repository.cleanup(context.task.id);
-  return recall(context, "post_deployed") ? complete(context, published) : conclude(context, published);
+  return recall(context, "post_deployed") ? complete(context, published) : finishPublication(context, published);
 }
 
 async function postDeploy(context: StepContext, published: Publication, cwd?: string): Promise<Outcome | null> {

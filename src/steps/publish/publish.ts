@@ -1,7 +1,7 @@
 import type { StepKind } from "../../step-kit/context.js";
 import { shortId } from "../../system/text.js";
 import { landingsOf, sinceStepCompleted } from "../../task/history.js";
-import { type Publisher, resumeConclusion } from "./publication.js";
+import { type Publisher, resumePublication } from "./publication.js";
 
 const PUBLISHERS = new Map<string, Publisher>([
   ["npm", async (...args) => (await import("./npm/publisher.js")).publishToNpm(...args)],
@@ -26,7 +26,7 @@ export const publish: StepKind = {
     }
     return repository.exclusively(
       `publish-${project.id}`,
-      async () => (await resumeConclusion(context)) ?? publisher(context, landed),
+      async () => (await resumePublication(context)) ?? publisher(context, landed),
     );
   },
 };

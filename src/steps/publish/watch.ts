@@ -4,7 +4,7 @@ const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 10_000;
 
 /** Looks again and again, until what it sees is `settled` or `waitMs` have passed. Returns the last thing seen. */
-export async function watch<Seen>(
+export async function pollUntil<Seen>(
   look: () => Promise<Seen>,
   settled: (seen: Seen) => boolean,
   { waitMs, signal }: { waitMs: number; signal: AbortSignal },

@@ -32,7 +32,7 @@ export function chooseAttachments(evidence: string, composites: readonly Composi
     return !seen.has(content) && seen.add(content);
   });
   const kept = distinct.toSorted((a, b) => a.rank - b.rank).slice(0, MOST_PICTURES);
-  return distinct.filter((exhibit) => kept.includes(exhibit)).map(({ file }) => file);
+  return distinct.filter((picture) => kept.includes(picture)).map(({ file }) => file);
 }
 
 /** The sections of the prompt that go with the pictures. They hold measurements, and no word on how anything looks. */
@@ -49,8 +49,8 @@ export function describeAttachments(
     ...(paired && !exact ? [OTHER_WORK] : []),
   ];
   const views = after.views.map((view, index) => {
-    const twin = before?.views[index];
-    const facts = [twin ? `Before:\n${measurements(twin)}` : "", `After:\n${measurements(view)}`];
+    const counterpart = before?.views[index];
+    const facts = [counterpart ? `Before:\n${measurements(counterpart)}` : "", `After:\n${measurements(view)}`];
     return `## ${view.target} on ${view.device} (${view.stems.join(", ")})\n\n${quote(facts.join("\n\n"), 8000)}`;
   });
   return [section("The pictures", pictures.join("\n\n")), section("Measurements", views.join("\n\n"))];

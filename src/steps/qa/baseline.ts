@@ -7,7 +7,7 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { readMarker } from "../../step-kit/report.js";
 import { messageOf } from "../../system/errors.js";
 import { latestReport, recall } from "../../task/history.js";
-import { baselineIsForeign, captureRefs, photograph, type Shot, whyNotCaptured } from "./photograph.js";
+import { baselineIsForeign, type CaptureResult, captureRefs, photograph, whyNotCaptured } from "./photograph.js";
 import { webRouteOf } from "./product.js";
 
 export const CAPTURE_TARGETS_FORMAT = [
@@ -49,11 +49,11 @@ export async function captureMappedTargets(context: StepContext, plan: string): 
   const noted = baselineNote(context.events);
   if (shipped || !noted || !isEvent(noted, "baselineCaptured") || baselineIsForeign(context)) return;
 
-  const shot = await photograph(context, { kind: "baseline", route, commit: "", targets }).catch(
-    (error): Shot => ({ kind: "uncapturable", reason: messageOf(error) }),
+  const result = await photograph(context, { kind: "baseline", route, commit: "", targets }).catch(
+    (error): CaptureResult => ({ kind: "uncapturable", reason: messageOf(error) }),
   );
-  if (shot.kind === "captured") noteBaseline(context);
-  else context.record.remark(`The plan's targets have no baseline: ${whyNotCaptured(shot)}`);
+  if (result.kind === "captured") noteBaseline(context);
+  else context.record.remark(`The plan's targets have no baseline: ${whyNotCaptured(result)}`);
 }
 
 export function noteBaseline(context: StepContext): string {

@@ -4,13 +4,13 @@ import type { Outcome } from "../../step-kit/outcome.js";
 import { CrewError } from "../../system/errors.js";
 import type { Workflow } from "../../workflow/definition.js";
 import { baselineNote, isExperiential, mappedTargets, noteBaseline } from "./baseline.js";
-import { photograph, type Shot, whyNotCaptured } from "./photograph.js";
+import { type CaptureResult, photograph, whyNotCaptured } from "./photograph.js";
 import { type WebRoute, webRouteOf } from "./product.js";
 
 const MOST_ATTEMPTS = 2;
 
 /** Photographs the product before an experiential task changes it. */
-export const capture: StepKind = {
+export const captureStep: StepKind = {
   async perform(context) {
     const { task, step, api } = context;
     const route = webRouteOf(context.project);
@@ -26,17 +26,17 @@ export const capture: StepKind = {
     // Logged at once, so that an attempt that kills the worker counts too.
     const requested = stateEvent("baselineRequested", `(attempt ${attempt})`);
     await api.call("logevent", { task_id: task.id, ...requested, identity: step.identity });
-    const shot = await shoot(context, route);
-    if (shot.kind === "captured") return { kind: "completed", notes: noteBaseline(context) };
+    const result = await captureBaseline(context, route);
+    if (result.kind === "captured") return { kind: "completed", notes: noteBaseline(context) };
 
-    const reason = `No baseline could be captured. ${whyNotCaptured(shot)}`;
-    if (attempt < MOST_ATTEMPTS) return { kind: "failed", reason, notes: "notes" in shot ? shot.notes : undefined };
+    const reason = `No baseline could be captured. ${whyNotCaptured(result)}`;
+    if (attempt < MOST_ATTEMPTS) return { kind: "failed", reason, notes: "notes" in result ? result.notes : undefined };
     context.record.remark(reason);
     return doWithout(context);
   },
 };
 
-async function shoot(context: StepContext, route: WebRoute): Promise<Shot> {
+async function captureBaseline(context: StepContext, route: WebRoute): Promise<CaptureResult> {
   try {
     const { commit } = await context.repository.target({ fetch: true });
     return await photograph(context, { kind: "baseline", route, commit, targets: mappedTargets(context) });
@@ -52,7 +52,7 @@ function doWithout({ record }: StepContext): Outcome {
   return { kind: "completed", notes: message };
 }
 
-/** No experiential task completes unseen, so one whose workflow has no QA moves to the same workflow with QA. */
+/** An experiential task needs a visual verdict, so one whose workflow has no QA moves to the same workflow with QA. */
 async function ensureVisualVerdict(context: StepContext): Promise<Outcome | undefined> {
   const { workflow, catalog, task, api, record } = context;
   const hasQa = ({ steps }: Workflow) => steps.some(({ does }) => does === "tests");

@@ -3,7 +3,7 @@ import type { CaptureRecord } from "../../browser/capture-record.js";
 import { type Composite, compose } from "../../browser/composites.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { baselineNote, mappedTargets, noteBaseline } from "./baseline.js";
-import { baselineIsForeign, baselineRecord, photograph, type Shot, whyNotCaptured } from "./photograph.js";
+import { baselineIsForeign, baselineRecord, type CaptureResult, photograph, whyNotCaptured } from "./photograph.js";
 import type { WebRoute } from "./product.js";
 import type { ProductVersion } from "./product-version.js";
 
@@ -16,12 +16,12 @@ export interface BaselineComparison {
   exact: boolean;
 }
 
-/** Photographs the changed product, sees to it that each picture has its before, and composes the pairs. */
+/** Photographs the changed product, takes the baseline again if it does not match, and puts the pictures in pairs. */
 export async function compareWithBaseline(
   context: StepContext,
   route: WebRoute,
   { commit, base, alone }: ProductVersion,
-): Promise<BaselineComparison | Exclude<Shot, { kind: "captured" }>> {
+): Promise<BaselineComparison | Exclude<CaptureResult, { kind: "captured" }>> {
   const targets = mappedTargets(context);
   const noted = baselineNote(context.events);
   const waived = noted !== undefined && isEvent(noted, "baselineNone");
@@ -30,9 +30,9 @@ export async function compareWithBaseline(
   // Pictures pair by number, so a baseline of other targets would pair things that have nothing in common.
   let before = recorded?.targets === targets ? recorded : undefined;
 
-  const shot = await photograph(context, { kind: "postchange", route, commit, targets, alignWith: before });
-  if (shot.kind !== "captured") return shot;
-  const after = shot.record;
+  const result = await photograph(context, { kind: "postchange", route, commit, targets, alignWith: before });
+  if (result.kind !== "captured") return result;
+  const after = result.record;
 
   // Other tasks may have landed since Capture, and only the change's own base leaves their work out of the picture.
   const fits = before !== undefined && before.source === base && linesUp(before, after);
@@ -56,7 +56,11 @@ export async function compareWithBaseline(
 /** Whether every picture of `after` has one in `before`, of the same place. */
 function linesUp(before: CaptureRecord, after: CaptureRecord): boolean {
   return after.views.every(({ target, scrollY, stems }, index) => {
-    const twin = before.views[index];
-    return twin?.target === target && twin.scrollY === scrollY && stems.every((stem) => twin.stems.includes(stem));
+    const counterpart = before.views[index];
+    return (
+      counterpart?.target === target &&
+      counterpart.scrollY === scrollY &&
+      stems.every((stem) => counterpart.stems.includes(stem))
+    );
   });
 }

@@ -46,8 +46,8 @@ export async function filingGuide(context: StepContext): Promise<string> {
 }
 
 /**
- * Files the findings that are new, up to the cap. A task has that many numbered places, and each place a fixed id,
- * so the cap holds over any number of attempts, wherever one of them was killed.
+ * Files the findings that are new, up to the cap. The id of each filed task follows from its number, from 0 up to the
+ * cap. So an attempt that follows a killed one finds those ids taken, and the cap holds over all attempts.
  */
 export async function fileFindings(context: StepContext, findings: Filing[], screenshots: string[]): Promise<void> {
   if (findings.length === 0) return;

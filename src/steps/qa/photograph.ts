@@ -7,7 +7,7 @@ import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { type WebRoute, withWebProduct } from "./product.js";
 
-export interface Shoot {
+export interface CaptureRequest {
   kind: CaptureKind;
   route: WebRoute;
   commit: string;
@@ -16,15 +16,19 @@ export interface Shoot {
   alignWith?: CaptureRecord;
 }
 
-export type Shot = { kind: "captured"; record: CaptureRecord } | { kind: "uncapturable"; reason: string } | Outcome;
+export type CaptureResult =
+  { kind: "captured"; record: CaptureRecord } | { kind: "uncapturable"; reason: string } | Outcome;
 
 export function planFor({ task }: StepContext, targets: string | null) {
   return capturePlan(targets ?? undefined, `${task.title}. ${task.description}`);
 }
 
 /** Fills the task's `baseline/` or `postchange/` from a product that nobody has used yet. */
-export function photograph(context: StepContext, { kind, route, commit, targets, alignWith }: Shoot): Promise<Shot> {
-  return withWebProduct(context, route, commit, async ({ browser, fence }): Promise<Shot> => {
+export function photograph(
+  context: StepContext,
+  { kind, route, commit, targets, alignWith }: CaptureRequest,
+): Promise<CaptureResult> {
+  return withWebProduct(context, route, commit, async ({ browser, fence }): Promise<CaptureResult> => {
     try {
       const record = await capture(browser, {
         ...{ fence, kind, alignWith },
@@ -41,8 +45,8 @@ export function photograph(context: StepContext, { kind, route, commit, targets,
   });
 }
 
-export function whyNotCaptured(shot: Exclude<Shot, { kind: "captured" }>): string {
-  return "reason" in shot ? shot.reason : `the capture ended as ${shot.kind}`;
+export function whyNotCaptured(result: Exclude<CaptureResult, { kind: "captured" }>): string {
+  return "reason" in result ? result.reason : `the capture ended as ${result.kind}`;
 }
 
 export function captureRefs({ evidenceDir }: StepContext, kind: CaptureKind): string[] {

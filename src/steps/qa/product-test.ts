@@ -23,12 +23,12 @@ export function shippedPrompt(name: string): string {
 /** The tester uses the product, and what she finds is filed. She sees no report that could tell her of the code. */
 export function tryProduct(
   context: StepContext,
-  trial: ProductTest,
+  test: ProductTest,
 ): Promise<(Judgement & { verified: boolean }) | Outcome> {
-  return withTestTarget(context, trial.route, trial.commit, async (testTarget) => {
+  return withTestTarget(context, test.route, test.commit, async (testTarget) => {
     const prompt = composePrompt(context, {
-      instructions: trial.instructions,
-      sections: [...trial.sections, testTarget.guide, await filingGuide(context)],
+      instructions: test.instructions,
+      sections: [...test.sections, testTarget.guide, await filingGuide(context)],
       format: [VERDICT_FORMAT],
       reportsOf: ["reproduce"],
     });

@@ -8,9 +8,9 @@ import { findStep } from "../../workflow/definition.js";
 
 /** The version of the product that a task's QA tries. */
 export interface ProductVersion {
-  kind: "subject";
+  kind: "version";
   commit: string;
-  /** What its receipts name. */
+  /** The tree or commit that its receipts name. */
   hash: string;
   /** The product without the change, where that is known. */
   base: string | undefined;
@@ -45,7 +45,7 @@ async function candidate(context: StepContext): Promise<ProductVersion | Outcome
   const editedAt = !tried ? 0 : tried.tree === tree ? tried.changed_at : Date.now();
   const changedAt = Math.max(editedAt, lastWritten(context));
   keepFacts(context, { tried: { tree, changed_at: changedAt } });
-  return { kind: "subject", commit, hash: tree, base: (await worktree.head()).base, alone: true, changedAt };
+  return { kind: "version", commit, hash: tree, base: (await worktree.head()).base, alone: true, changedAt };
 }
 
 async function landed(context: StepContext): Promise<ProductVersion> {
@@ -59,7 +59,7 @@ async function landed(context: StepContext): Promise<ProductVersion> {
   const own = landing && !retried ? landingsOf([landing])[0]?.commit : undefined;
   const commit = own ?? (await repository.target({ fetch: true })).commit;
   return {
-    kind: "subject",
+    kind: "version",
     commit,
     hash: commit,
     base,

@@ -7,7 +7,7 @@ import { withPreview } from "../../browser/preview.js";
 import { gitBarrier } from "../../landing/repository.js";
 import type { StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
-import { unreadyOutcome } from "../../step-kit/worktree.js";
+import { inCheckout } from "../../step-kit/worktree.js";
 import type { Command } from "../../system/command.js";
 import { messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
@@ -35,15 +35,6 @@ export function webRouteOf(project: Project): WebRoute | undefined {
 export interface WebProduct {
   browser: Browser;
   fence: OriginGuard;
-}
-
-export async function inCheckout<T>(
-  context: StepContext,
-  commit: string,
-  work: (cwd: string) => Promise<T>,
-): Promise<T | Outcome> {
-  const result = await context.repository.withCheckout(context.task.id, commit, work);
-  return result.kind === "done" ? result.value : unreadyOutcome(context, result);
 }
 
 /** Lends `work` a browser and the product, as of `commit` unless it is deployed. Both are gone when this returns. */

@@ -31,11 +31,11 @@ export const qa: StepKind = {
         reason: `The task needs a visual verdict, and qa_url shows only what has landed. ${fix}`,
       };
     }
-    const subject = await findProductVersion(context);
-    if (subject.kind !== "subject") return subject;
-    const mechanical = await tryChange(context, route, subject);
+    const version = await findProductVersion(context);
+    if (version.kind !== "version") return version;
+    const mechanical = await tryChange(context, route, version);
     if (mechanical.kind !== "completed" || !experiential || route.kind === "install") return mechanical;
-    return visualVerdict(context, route, subject, withoutVerdict(mechanical.notes));
+    return visualVerdict(context, route, version, withoutVerdict(mechanical.notes));
   },
 };
 

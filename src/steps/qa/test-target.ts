@@ -4,9 +4,10 @@ import { testerTools } from "../../browser/tools.js";
 import type { AgentCall, StepContext } from "../../step-kit/context.js";
 import type { Outcome } from "../../step-kit/outcome.js";
 import { bullets, section } from "../../step-kit/prompt.js";
+import { inCheckout } from "../../step-kit/worktree.js";
 import { shortId } from "../../system/text.js";
 import type { Tool } from "../../system/tool.js";
-import { inCheckout, type ProductAccess, type WebProduct, withWebProduct } from "./product.js";
+import { type ProductAccess, type WebProduct, withWebProduct } from "./product.js";
 
 /** The product, set up for the tester. */
 export interface TestTarget {

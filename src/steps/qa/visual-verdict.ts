@@ -24,26 +24,26 @@ import { emptyFolder } from "./test-target.js";
 const REASON_FORMAT = "If you fail it, include one line that begins `reason:`.";
 
 /** `note` begins with `visual_verdict:`, and alone decides what happens. */
-type Ruling = { kind: "ruled"; note: string; report?: string };
+type VisualVerdict = { kind: "verdict"; note: string; report?: string };
 
 /** Decides how the change looks. A note that someone else has logged for this very work decides it just as well. */
 export async function visualVerdict(
   context: StepContext,
   route: WebRoute,
-  subject: ProductVersion,
+  version: ProductVersion,
   mechanicalNotes: string,
 ): Promise<Outcome> {
   const plan = describePlan(planFor(context, mappedTargets(context)));
   const opening = `${mechanicalNotes}\n\nvisual: pending\ncapture_plan: ${plan}`;
-  const standing = await standingRuling(context, subject);
-  if (standing) return enforce(context, subject, standing, opening);
+  const logged = await loggedVerdict(context, version);
+  if (logged) return enforce(context, version, logged, opening);
 
-  const own = await rule(context, route, subject);
-  const meanwhile = await standingRuling(context, subject);
-  if (meanwhile) return enforce(context, subject, meanwhile, opening);
-  if (own.kind !== "ruled") return "reason" in own && own.kind !== "skipped" ? withNotes(own, opening) : own;
+  const own = await judgePictures(context, route, version);
+  const meanwhile = await loggedVerdict(context, version);
+  if (meanwhile) return enforce(context, version, meanwhile, opening);
+  if (own.kind !== "verdict") return "reason" in own && own.kind !== "skipped" ? withNotes(own, opening) : own;
   context.record.event("note", own.note);
-  return enforce(context, subject, own, opening);
+  return enforce(context, version, own, opening);
 }
 
 function withNotes<Unfinished extends { notes?: string }>(outcome: Unfinished, opening: string): Unfinished {
@@ -55,7 +55,7 @@ const VISUAL_FAIL = stateEvent("visualFail").message;
 const RENDERING_IMPOSSIBLE = "rendering impossible:";
 
 /** The latest verdict since the work last changed. A FAIL takes effect once, so that a retry gets a fresh look. */
-async function standingRuling(context: StepContext, { changedAt }: ProductVersion): Promise<Ruling | undefined> {
+async function loggedVerdict(context: StepContext, { changedAt }: ProductVersion): Promise<VisualVerdict | undefined> {
   const { events } = await context.api.call("gettask", { id: context.task.id });
   const since = Math.max(changedAt, Date.parse(context.task.restarted_at ?? context.task.created_at));
   const latest = eventsNamed(events, "visualPass", "visualFail").at(-1);
@@ -64,13 +64,17 @@ async function standingRuling(context: StepContext, { changedAt }: ProductVersio
     (session) =>
       Date.parse(session.started_at) > since && factOf(session, "visual_verdict") === context.mask(latest.message),
   );
-  return enforced && latest.message.startsWith(VISUAL_FAIL) ? undefined : { kind: "ruled", note: latest.message };
+  return enforced && latest.message.startsWith(VISUAL_FAIL) ? undefined : { kind: "verdict", note: latest.message };
 }
 
-async function rule(context: StepContext, route: WebRoute, subject: ProductVersion): Promise<Ruling | Outcome> {
-  const comparison = await compareWithBaseline(context, route, subject);
+async function judgePictures(
+  context: StepContext,
+  route: WebRoute,
+  version: ProductVersion,
+): Promise<VisualVerdict | Outcome> {
+  const comparison = await compareWithBaseline(context, route, version);
   if (comparison.kind === "uncapturable") {
-    return { kind: "ruled", note: clip(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE} ${comparison.reason}`, 2000) };
+    return { kind: "verdict", note: clip(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE} ${comparison.reason}`, 2000) };
   }
   if (comparison.kind !== "compared") return comparison;
   if ((await context.agent.capabilities())?.images === false) {
@@ -81,7 +85,7 @@ async function rule(context: StepContext, route: WebRoute, subject: ProductVersi
   return askTester(context, comparison);
 }
 
-async function askTester(context: StepContext, comparison: BaselineComparison): Promise<Ruling | Outcome> {
+async function askTester(context: StepContext, comparison: BaselineComparison): Promise<VisualVerdict | Outcome> {
   const { evidenceDir } = context;
   const attachments = chooseAttachments(evidenceDir, comparison.composites);
   const prompt = composePrompt(context, {
@@ -108,10 +112,15 @@ async function askTester(context: StepContext, comparison: BaselineComparison): 
   // A pass beside the admission that nothing could be seen is no pass.
   const passed = reply.verdict === "PASS" && !impossible;
   const head = passed ? VISUAL_PASS : `${VISUAL_FAIL} ${clip(reason.replace(/\s+/g, " "), 600) || "no reason given"}`;
-  return { kind: "ruled", note: `${head} ${attachments.join(" ")}`, report };
+  return { kind: "verdict", note: `${head} ${attachments.join(" ")}`, report };
 }
 
-function enforce(context: StepContext, { hash }: ProductVersion, { note, report }: Ruling, opening: string): Outcome {
+function enforce(
+  context: StepContext,
+  { hash }: ProductVersion,
+  { note, report }: VisualVerdict,
+  opening: string,
+): Outcome {
   const { record, task } = context;
   const passed = note.startsWith(VISUAL_PASS);
   const key = {

@@ -1,5 +1,6 @@
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
+import { sessionsAfter } from "../../task/history.js";
 import { briefRole, describePlan } from "./briefing.js";
 import type { SpecContext } from "./context.js";
 
@@ -28,15 +29,15 @@ function describeSpecs({ openspec }: SpecContext): string {
 }
 
 /** The repositories for which the owner has set no check. */
-export function uncovered({ bench: { scope } }: SpecContext): string[] {
+export function uncheckedRepositories({ workspace: { scope } }: SpecContext): string[] {
   return scope.repositories
     .map(({ id }) => id)
     .filter((id) => !scope.checks.some((check) => check.repositoryId === id));
 }
 
 function describeChecks(spec: SpecContext): string {
-  const { checks } = spec.bench.scope;
-  const bare = uncovered(spec);
+  const { checks } = spec.workspace.scope;
+  const bare = uncheckedRepositories(spec);
   return section(
     "Checks",
     joinSections(
@@ -49,9 +50,7 @@ function describeChecks(spec: SpecContext): string {
 function describeEarlierDesign({ context, openspec }: SpecContext): string {
   if (!openspec.has(openspec.folder)) return "";
   const { history, step } = context;
-  const since = history.slice(
-    history.findLastIndex(({ step: name, status }) => name === step.name && status === "completed") + 1,
-  );
+  const since = sessionsAfter(history, ({ step: name, status }) => name === step.name && status === "completed");
   const causes = [
     since.findLast(({ status }) => status === "rejected"),
     since.findLast(({ next }) => next === step.name),

@@ -9,15 +9,13 @@ import { taskDigest } from "../../step-kit/receipts.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import { earlierAttempts, keepFacts, recall } from "../../task/history.js";
-import { briefArchitect, describeAnswers, uncovered } from "./architect-briefing.js";
+import { briefArchitect, describeAnswers, uncheckedRepositories } from "./architect-briefing.js";
 import { describePlan } from "./briefing.js";
 import { keepDocuments, type SpecContext, specStep } from "./context.js";
 import { type DesignReply, designReplySchema, writeDesign } from "./design.js";
 import { type Design, designKey } from "./gates.js";
 import { differing, mainSpec } from "./openspec.js";
 import { inWorkspace } from "./workspace.js";
-
-/** The event that has a step's work done afresh, whatever it left. */
 
 const INVESTIGATE = section(
   "Investigate once more",
@@ -32,8 +30,8 @@ export const architect = specStep(async (spec) => {
   const unanswered = unansweredQuestion(spec.context);
   if (unanswered) return unanswered;
   let reply: DesignReply | undefined;
-  const outcome = await spec.bench.reading(async () => {
-    const asked = await consult(spec);
+  const outcome = await spec.workspace.reading(async () => {
+    const asked = await askForDesign(spec);
     if (asked.kind !== "replied") return asked;
     reply = asked.value;
     return { kind: "completed", notes: "" };
@@ -41,39 +39,42 @@ export const architect = specStep(async (spec) => {
   return outcome.kind === "completed" && reply ? adopt(spec, reply) : outcome;
 });
 
-async function consult(spec: SpecContext) {
-  const { context, bench } = spec;
+async function askForDesign(spec: SpecContext) {
+  const { context, workspace } = spec;
   const attempts = earlierAttempts(context);
   const answered = attempts.some(({ answer }) => answer);
   const answers = describeAnswers(context);
   const conversation = resumable(context, answered ? attempts : []);
   const call = {
-    ...inWorkspace(bench, "read"),
+    ...inWorkspace(workspace, "read"),
     prompt: briefArchitect(spec),
     resume: conversation && {
       conversation,
       prompt: joinSections(answers, ...whatWentWrong(context), "Send the whole design again, as before."),
     },
   };
-  const schema = designReplySchema(bench.scope);
+  const schema = designReplySchema(workspace.scope);
   const first = await askForValue(context, call, schema);
   if (first.kind !== "replied" || first.value.confidence !== "low" || answered) return first;
   return askForValue(context, followUp(call, { ...first, report: JSON.stringify(first.value) }, INVESTIGATE), schema);
 }
 
 async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
-  const { context, openspec, bench } = spec;
+  const { context, openspec, workspace } = spec;
   const doubtful = given.confidence === "low";
   const assumed = doubtful && context.settings.architect.onLowConfidence === "proceed";
   saveAlteredDocuments(spec);
-  await catchUp(spec);
+  await mergeTargetIfEmpty(spec);
   writeDesign(openspec, given, assumed);
   const kept = await keepDocuments(spec, `Design ${openspec.change}`);
   // Taken after the commit, since a hook may format the files.
   const documents = openspec.documents();
   keepFacts(context, { documents });
   if (kept.kind !== "current") return kept;
-  if (bench.worktree && !(await bench.worktree.change()).paths.some((path) => path.includes(`${openspec.folder}/`))) {
+  if (
+    workspace.worktree &&
+    !(await workspace.worktree.change()).paths.some((path) => path.includes(`${openspec.folder}/`))
+  ) {
     const fix = "Stop ignoring it on the target branch.";
     return { kind: "parked", reason: `Git ignores ${openspec.folder}, so it would never land. ${fix}` };
   }
@@ -82,7 +83,7 @@ async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
   if (doubtful && !assumed) {
     // A host's worktree is gone by the time that a person reads this.
     const draft =
-      bench.worktree && context.settings.launcher.kind !== "local"
+      workspace.worktree && context.settings.launcher.kind !== "local"
         ? `See the draft with: crew diff ${shortId(context.task.id)}`
         : `The draft is in ${join(openspec.root, openspec.folder)}.`;
     const notes = joinSections(given.question ?? "", draft, assumptions);
@@ -94,7 +95,7 @@ async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
     documents,
     replaces: openspec.fingerprints(specs.map(mainSpec)),
     proposedChecks: given.checks
-      .filter(({ repositoryId }) => uncovered(spec).includes(repositoryId))
+      .filter(({ repositoryId }) => uncheckedRepositories(spec).includes(repositoryId))
       .map(({ repositoryId, ...command }) => ({ repositoryId, command })),
   };
   const confidence = assumed
@@ -106,8 +107,11 @@ async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
   return { kind: "completed", notes: joinSections(summary, given.proposal, assumptions, proposed).trim() };
 }
 
-/** After an attempt that could commit nothing, the mended `.gitignore` is on the target. An empty branch cannot conflict. */
-async function catchUp({ context, bench: { worktree } }: SpecContext): Promise<void> {
+/**
+ * An earlier attempt may have committed nothing because git ignores the documents. The person's fix to `.gitignore` is
+ * then on the target, so it is merged in. An empty branch cannot conflict.
+ */
+async function mergeTargetIfEmpty({ context, workspace: { worktree } }: SpecContext): Promise<void> {
   if (!worktree || earlierAttempts(context).length === 0) return;
   if ((await worktree.change()).paths.length === 0) await worktree.mergeTarget();
 }

@@ -7,8 +7,12 @@ import type { Design } from "./gates.js";
 const LONGEST_DOCUMENT = 40_000;
 
 /** A role's prompt. All three roles read the same request, repositories and criteria. */
-export function briefRole({ context, bench }: SpecContext, sections: readonly string[], format: string[] = []): string {
-  const { repositories, requirements } = bench.scope;
+export function briefRole(
+  { context, workspace }: SpecContext,
+  sections: readonly string[],
+  format: string[] = [],
+): string {
+  const { repositories, requirements } = workspace.scope;
   const task = { ...context.task, brief: context.inPlace?.request ?? context.task.brief, acceptance: [] };
   const criteria = requirements.map(
     ({ specId, criterionIndex, text }) => `specId ${JSON.stringify(specId)}, criterionIndex ${criterionIndex}: ${text}`,

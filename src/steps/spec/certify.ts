@@ -13,19 +13,19 @@ import { inWorkspace } from "./workspace.js";
 
 /** Has the reviewer certify every criterion, and binds the report to the very files that it read. */
 export const certify = specStep(async (spec) => {
-  const { context, bench } = spec;
+  const { context, workspace } = spec;
   const verified = await currentVerification(spec);
   if (verified.kind !== "passed") return verified;
   const { design, verification, subject } = verified;
-  const { requirements } = bench.scope;
+  const { requirements } = workspace.scope;
   const prompt = await briefReviewer(spec, design, verification);
 
   let report: Acceptance | undefined;
   let designFindings: string[] = [];
-  const outcome = await bench.reading(async () => {
+  const outcome = await workspace.reading(async () => {
     const reply = await askForValue(
       context,
-      { ...inWorkspace(bench, "read"), prompt },
+      { ...inWorkspace(workspace, "read"), prompt },
       reviewReplySchema(requirements),
     );
     if (reply.kind !== "replied") return reply;
@@ -51,10 +51,10 @@ export const certify = specStep(async (spec) => {
 });
 
 async function briefReviewer(spec: SpecContext, design: Design, verification: Verification): Promise<string> {
-  const { context, bench } = spec;
+  const { context, workspace } = spec;
   const { minScore, aspects } = context.settings.review;
   const floors = Object.entries({ score: minScore, ...aspects }).map(([name, floor]) => `${name}: ${floor}`);
-  const changes = (await bench.changes()).map(({ id, change }) => {
+  const changes = (await workspace.changes()).map(({ id, change }) => {
     const patch = withoutDocuments(change.patch, design);
     return `## ${id}\n\n${change.paths.length > 0 ? describeChange({ ...change, patch }) : "Nothing changed here."}`;
   });

@@ -12,7 +12,7 @@ import { worktreeWorkspace } from "./workspace-worktree.js";
 /** What every step of the workflow works with. */
 export interface SpecContext {
   context: StepContext;
-  bench: StepWorkspace;
+  workspace: StepWorkspace;
   openspec: OpenSpec;
 }
 
@@ -21,20 +21,20 @@ export function specStep(perform: (spec: SpecContext) => Promise<Outcome>): Step
   return {
     async perform(context) {
       const { inPlace, task, record } = context;
-      const bench = inPlace ? await inPlaceWorkspace(context, inPlace) : await worktreeWorkspace(context);
-      if (bench.kind !== "bench") return bench;
+      const workspace = inPlace ? await inPlaceWorkspace(context, inPlace) : await worktreeWorkspace(context);
+      if (workspace.kind !== "workspace") return workspace;
       const change = inPlace?.change ?? recall(context, "change") ?? changeNameOf(task);
       keepFacts(context, { change });
-      const openspec = new OpenSpec(bench.workspace.cwd, change);
+      const openspec = new OpenSpec(workspace.files.cwd, change);
       if (reopenChange(context, openspec)) record.remark(`Took ${change} out of the archive, to be judged again.`);
-      return perform({ context, bench, openspec });
+      return perform({ context, workspace, openspec });
     },
   };
 }
 
 /** Keeps files that Crew itself wrote. No agent can mend a refusal of those. */
-export async function keepDocuments({ bench }: SpecContext, message: string): Promise<Current | Outcome> {
-  const kept = await bench.keep(message);
+export async function keepDocuments({ workspace }: SpecContext, message: string): Promise<Current | Outcome> {
+  const kept = await workspace.keep(message);
   return kept.kind === "fault" ? { kind: "parked", reason: kept.summary, notes: kept.message } : kept;
 }
 

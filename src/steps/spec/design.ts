@@ -8,7 +8,7 @@ import type { OpenSpec } from "./openspec.js";
 
 const text = z.string().trim().min(1);
 
-const replySchema = z.object({
+const designSchema = z.object({
   proposal: text.describe("Markdown: why the change is needed, what changes for its user, and what is left out."),
   design: text.describe("Markdown: the approach, the files and symbols to change, the edge cases and the tests."),
   tasks: z.array(text).min(1).max(100).describe("The developer's steps, in order, one line each."),
@@ -38,11 +38,11 @@ const replySchema = z.object({
     .describe("Only for repositories that have no check."),
 });
 
-export type DesignReply = z.output<typeof replySchema>;
+export type DesignReply = z.output<typeof designSchema>;
 
 /** What the architect must return, held to the frozen scope. */
 export function designReplySchema({ repositories }: SpecScope): z.ZodType<DesignReply> {
-  return replySchema.superRefine(({ specs, confidence, question, checks }, issues) => {
+  return designSchema.superRefine(({ specs, confidence, question, checks }, issues) => {
     const refuse = (message: string, ...path: (string | number)[]) =>
       issues.addIssue({ code: "custom", message, path });
     for (const [index, { name }] of specs.entries()) {

@@ -50,7 +50,7 @@ export const develop = specStep(async (spec) => {
 });
 
 function briefDeveloper(spec: SpecContext, design: Design, round: readonly Session[]): AgentCall {
-  const { context, bench } = spec;
+  const { context, workspace } = spec;
   const { first, last } = context.ports;
   const plan = planOf(spec, design);
   const schema = jsonSchemaOf(summarySchema);
@@ -61,7 +61,7 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
     open.map(({ notes }) => quote(notes ?? "")).join("\n\n"),
   );
   const place = bullets([
-    ...bench.rules,
+    ...workspace.rules,
     `For a server use $PORT (the ports ${first} to ${last} are yours).`,
     `Tick your tasks in ${spec.openspec.folder}/tasks.md. Change nothing else under openspec/.`,
   ]);
@@ -80,7 +80,7 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
   const conversation = resumable(context, since(sinceLanding(context.history), design));
   const reminder = "Go on with the same change, under the same rules, and end with the same kind of JSON summary.";
   const resume = conversation && { conversation, prompt: joinSections(earlier, ...whatWentWrong(context), reminder) };
-  return { ...inWorkspace(bench, "all"), prompt, resume, schema };
+  return { ...inWorkspace(workspace, "all"), prompt, resume, schema };
 }
 
 /** The work is in the files, so a summary in prose is recorded as it is and costs no repair turn. */
@@ -97,16 +97,16 @@ function readSummary(context: StepContext, reply: AgentReply): string {
 
 /** What the developer must put right, which is empty if nothing. */
 async function inspect(
-  { context, bench, openspec }: SpecContext,
+  { context, workspace, openspec }: SpecContext,
   design: Design,
   round: readonly Session[],
   mainSpecs: Fingerprints,
   notes: string,
 ): Promise<string | Outcome> {
-  const kept = await bench.keep(clip(context.task.title, 200));
+  const kept = await workspace.keep(clip(context.task.title, 200));
   if (kept.kind !== "current" && kept.kind !== "fault") return kept;
   const conflict = latestFact(round, "conflict");
-  const unresolved = conflict && bench.worktree ? await unaddressed(bench.worktree, conflict, notes) : [];
+  const unresolved = conflict && workspace.worktree ? await unaddressed(workspace.worktree, conflict, notes) : [];
   const altered = differing(design.documents, openspec.documents());
   const inConflict = (path: string) => conflict?.paths.some((other) => other.endsWith(path));
   const rewritten = differing(mainSpecs, openspec.mainSpecs()).filter((path) => !inConflict(path));
@@ -124,7 +124,7 @@ async function inspect(
   ).trim();
 }
 
-/** As they are now, a person's edits included, but for those that the developer has yet to put back. */
+/** The main specifications as they should be: as they are now, except those that the developer must still put back. */
 function rightfulMainSpecs({ openspec }: SpecContext, sessions: readonly Session[]): Fingerprints {
   const rightful = { ...openspec.mainSpecs(), ...latestFact(sessions, "rewritten") };
   return Object.fromEntries(Object.entries(rightful).filter(([, hash]) => hash !== ""));

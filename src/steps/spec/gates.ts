@@ -63,7 +63,7 @@ export function currentDesign(spec: SpecContext): Designed | Outcome {
 
 /** The design and the verification, if both hold for the files as they stand. */
 export async function currentVerification(spec: SpecContext): Promise<Verified | Outcome> {
-  const current = await spec.bench.current();
+  const current = await spec.workspace.current();
   if (current.kind !== "current") return current;
   const designed = currentDesign(spec);
   if (designed.kind !== "passed") return designed;
@@ -97,8 +97,8 @@ function latestDesign(context: StepContext): Design | undefined {
 }
 
 /** The owner's checks, and for a repository that has none, those that the architect proposed. */
-export function planOf({ bench }: SpecContext, { proposedChecks }: Design): PlannedCheck[] {
-  const { checks } = bench.scope;
+export function planOf({ workspace }: SpecContext, { proposedChecks }: Design): PlannedCheck[] {
+  const { checks } = workspace.scope;
   const uncovered = (id: string) => !checks.some(({ repositoryId }) => repositoryId === id);
   return [...checks, ...proposedChecks.filter(({ repositoryId }) => uncovered(repositoryId))];
 }

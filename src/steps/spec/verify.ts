@@ -15,7 +15,7 @@ type Ran = PlannedCheck & CheckResult;
 
 /** Runs the whole plan, so that one correction can mend all that is red. */
 export const verify = specStep(async (spec) => {
-  const { context, bench, openspec } = spec;
+  const { context, workspace, openspec } = spec;
   const conflict = await catchUpWithTarget(spec);
   if (conflict) return conflict;
   const designed = currentDesign(spec);
@@ -27,7 +27,7 @@ export const verify = specStep(async (spec) => {
   }
 
   const plan = planOf(spec, designed.design);
-  const checked = await bench.checking((run) => runPlan(spec, plan, run));
+  const checked = await workspace.checking((run) => runPlan(spec, plan, run));
   if (checked.kind !== "current") return checked;
   const red = checked.value.filter(({ ok }) => !ok);
   const verification = report(spec, checked.value);
@@ -41,19 +41,19 @@ export const verify = specStep(async (spec) => {
   if (!red[0]) return { kind: "completed", notes: summary };
   const findings = red.map((check) => `In ${check.repositoryId}, ${describeRed(check)}`);
   const notes = joinSections(...findings, "Mend the cause. Do not weaken, skip or delete a check.").trim();
-  return (await excuse(spec, red[0])) ?? { kind: "rejected", notes };
+  return (await waitBeforeLastAttempt(spec, red[0])) ?? { kind: "rejected", notes };
 });
 
-async function runPlan({ bench }: SpecContext, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
+async function runPlan({ workspace }: SpecContext, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
   const ran: Ran[] = [];
   for (const check of plan) {
-    const cwd = bench.scope.repositories.find(({ id }) => id === check.repositoryId)?.path ?? bench.workspace.cwd;
+    const cwd = workspace.scope.repositories.find(({ id }) => id === check.repositoryId)?.path ?? workspace.files.cwd;
     ran.push({ ...check, ...(await run(check.command, cwd)) });
   }
   return ran;
 }
 
-function report({ context, bench }: SpecContext, ran: readonly Ran[]): Verification {
+function report({ context, workspace }: SpecContext, ran: readonly Ran[]): Verification {
   return {
     session: context.sessionId,
     checks: ran.map(({ repositoryId, command, ok, summary }) => ({
@@ -62,7 +62,7 @@ function report({ context, bench }: SpecContext, ran: readonly Ran[]): Verificat
       status: ok ? "passed" : "failed",
       summary,
     })),
-    unverifiedRepositories: bench.scope.repositories
+    unverifiedRepositories: workspace.scope.repositories
       .map(({ id }) => id)
       .filter((id) => !ran.some(({ repositoryId }) => repositoryId === id)),
   };
@@ -75,20 +75,20 @@ function summarise({ checks, unverifiedRepositories: bare }: Verification): stri
 }
 
 /** Before the last attempt is spent on a check of the project's, sees whether the target fails it too. */
-async function excuse({ context, bench }: SpecContext, red: RedCheck): Promise<Outcome | null> {
+async function waitBeforeLastAttempt({ context, workspace }: SpecContext, red: RedCheck): Promise<Outcome | null> {
   const { history, task, workflow } = context;
-  if (!bench.worktree || bench.scope.checks.length === 0) return null;
+  if (!workspace.worktree || workspace.scope.checks.length === 0) return null;
   const spent = history.filter(
     ({ status, started_at }) => status === "rejected" && started_at > (task.retry_reset_at ?? ""),
   );
   if (spent.length + 1 < (workflow.reworkBudget ?? 1)) return null;
-  return waitIfTargetIsRed(context, red, (await bench.worktree.head()).base);
+  return waitIfTargetIsRed(context, red, (await workspace.worktree.head()).base);
 }
 
 /** After a wait for a red target, brings in the commit that mended it. */
-async function catchUpWithTarget({ context, bench }: SpecContext): Promise<Outcome | undefined> {
-  if (!bench.worktree || waitOf(earlierAttempts(context).at(-1))?.kind !== "red_target") return undefined;
-  const merge = await bench.worktree.mergeTarget();
+async function catchUpWithTarget({ context, workspace }: SpecContext): Promise<Outcome | undefined> {
+  if (!workspace.worktree || waitOf(earlierAttempts(context).at(-1))?.kind !== "red_target") return undefined;
+  const merge = await workspace.worktree.mergeTarget();
   if (merge.conflicts.length === 0) return undefined;
   return sendConflictBack(context, "The target branch has moved, and Crew merged it in.", merge);
 }

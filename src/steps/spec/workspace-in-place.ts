@@ -39,8 +39,8 @@ export async function inPlaceWorkspace(context: StepContext, run: InPlaceRun): P
     return { value, subject: subjectOf(before), changed: await changedSince(workspace, before) };
   }
   return {
-    kind: "bench",
-    workspace,
+    kind: "workspace",
+    files: workspace,
     scope: run,
     rules: [
       "You are in the owner's own checkouts, not in copies. Change nothing outside the repositories listed above.",

@@ -14,9 +14,9 @@ export async function worktreeWorkspace(context: StepContext): Promise<StepWorks
   const { worktree } = opened;
   const { project, task } = context;
   return {
-    kind: "bench",
+    kind: "workspace",
     worktree,
-    workspace: worktree,
+    files: worktree,
     scope: {
       repositories: [{ id: project.id, path: worktree.cwd }],
       requirements: requirementsOfTask(task),

@@ -19,9 +19,9 @@ export type RunCheck = (command: Command, cwd: string) => Promise<CheckResult>;
 
 /** All that differs between working in a task's worktree and in the user's own checkouts. */
 export interface StepWorkspace {
-  kind: "bench";
+  kind: "workspace";
   scope: SpecScope;
-  workspace: Workspace;
+  files: Workspace;
   /** Only a worktree has a target branch to conflict with, or to be red. */
   worktree?: TaskWorktree;
   /** What a writing agent must know of the place. */
@@ -43,12 +43,8 @@ export function subjectOf(candidate: Candidate): string {
   return only !== undefined && others.length === 0 ? only : digest(candidate);
 }
 
-/** The part of an agent call that puts it on the bench. */
-export function inWorkspace({ workspace }: StepWorkspace, ownTools: "read" | "all"): Omit<AgentCall, "prompt"> {
-  const roots = workspace.roots.map(({ path }) => path);
-  return {
-    cwd: workspace.cwd,
-    roots: roots.includes(workspace.cwd) ? [...new Set([workspace.cwd, ...roots])] : roots,
-    ownTools,
-  };
+/** The part of an agent call that puts it in the workspace. */
+export function inWorkspace({ files }: StepWorkspace, ownTools: "read" | "all"): Omit<AgentCall, "prompt"> {
+  const roots = files.roots.map(({ path }) => path);
+  return { cwd: files.cwd, roots: roots.includes(files.cwd) ? [...new Set([files.cwd, ...roots])] : roots, ownTools };
 }

@@ -5,7 +5,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { childEnvironment } from "../../system/environment.js";
 import { codeOf } from "../../system/errors.js";
-import { lstat } from "../owned.js";
+import { lstat } from "../../system/files.js";
 import type { Repo } from "../repo.js";
 
 /** The pool's folder in a worktree root that is on another disk than the repository. */

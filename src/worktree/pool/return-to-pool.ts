@@ -12,11 +12,11 @@ import {
 import { join } from "node:path";
 import { z } from "zod";
 import { crashPoint } from "../../system/crash-point.js";
-import { isInside } from "../../system/files.js";
+import { isInside, lstat } from "../../system/files.js";
 import { listPids } from "../../system/process-table.js";
 import { isOn } from "../discover.js";
 import { removeFolder } from "../folder.js";
-import { lstat, type OwnedWorktree } from "../owned.js";
+import type { OwnedWorktree } from "../owned.js";
 import type { Entry } from "../registry.js";
 import type { Repo } from "../repo.js";
 import { scrub } from "./scrub.js";
@@ -34,7 +34,7 @@ export const recordSchema = z.object({
   caches: z.array(z.string()),
 });
 
-/** With these the index does not vouch for every file, or does not stand alone. */
+/** With these settings the index does not list every file's state, or is split over several files. */
 export function canPool(repo: Repo): boolean {
   return !["core.sparsecheckout", "core.splitindex", "core.ignorestat"].some((key) => isOn(repo, key));
 }

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import type { z } from "zod";
 import { diffTrees, overlaps } from "../../git/objects.js";
 import { crashPoint } from "../../system/crash-point.js";
+import { lstat } from "../../system/files.js";
 import { trashOf } from "../folder.js";
-import { lstat, type OwnedWorktree } from "../owned.js";
+import type { OwnedWorktree } from "../owned.js";
 import { discard, emptyBin } from "./bin.js";
 import { canPool, recordSchema } from "./return-to-pool.js";
 import { type Spare, usableSpares } from "./spares.js";
@@ -43,13 +44,13 @@ export async function fillWorktree(owned: OwnedWorktree, commit: string): Promis
 
 function claimSpare(owned: OwnedWorktree, aside: string): Claimed | null {
   for (const spare of usableSpares(owned.repo)) {
-    const claimed = claim(spare, aside);
+    const claimed = takeSpare(spare, aside);
     if (claimed) return claimed;
   }
   return null;
 }
 
-function claim({ path }: Spare, aside: string): Claimed | null {
+function takeSpare({ path }: Spare, aside: string): Claimed | null {
   let claimed: Claimed | null = null;
   try {
     const record = recordSchema.parse(JSON.parse(readFileSync(join(path, "record"), "utf8")));

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import { lstat } from "../owned.js";
+import { lstat } from "../../system/files.js";
 import type { Repo } from "../repo.js";
 import { discard } from "./bin.js";
 

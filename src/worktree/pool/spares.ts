@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../system/digest.js";
 import { codeOf } from "../../system/errors.js";
-import { readIfThere } from "../owned.js";
+import { readIfThere } from "../../system/files.js";
 import type { Repo } from "../repo.js";
 import { moveToBin, namesIn, poolFolder, poolFolders } from "./bin.js";
 
@@ -23,7 +23,7 @@ export interface Spare {
   path: string;
   owner: string;
   shape: string;
-  shelvedAt: number;
+  returnedAt: number;
 }
 
 function ownerOf({ commonDir, project }: Repo): string {
@@ -41,10 +41,10 @@ function allSpares(repo: Repo): Spare[] {
   const spares = poolFolders(repo).flatMap((pool) =>
     namesIn(pool).flatMap((name) => {
       const [, owner, shape, time] = NAME.exec(name) ?? [];
-      return owner && shape ? { pool, path: join(pool, name), owner, shape, shelvedAt: Number(time) } : [];
+      return owner && shape ? { pool, path: join(pool, name), owner, shape, returnedAt: Number(time) } : [];
     }),
   );
-  return spares.sort((a, b) => b.shelvedAt - a.shelvedAt);
+  return spares.sort((a, b) => b.returnedAt - a.returnedAt);
 }
 
 /** Those that this project may use, newest first. */
@@ -82,6 +82,6 @@ export function trimPool(repo: Repo, drop: "surplus" | "all"): void {
   }
 }
 
-function hasExpired({ shelvedAt }: Spare): boolean {
-  return Math.abs(Date.now() - shelvedAt) > LIFETIME_MS;
+function hasExpired({ returnedAt }: Spare): boolean {
+  return Math.abs(Date.now() - returnedAt) > LIFETIME_MS;
 }

@@ -2,9 +2,9 @@ import { constants, existsSync, mkdirSync, realpathSync, renameSync, statSync, s
 import { copyFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { nulSeparated } from "../../git/git.js";
-import { isInside } from "../../system/files.js";
+import { isInside, lstat } from "../../system/files.js";
 import { readText } from "../../system/text.js";
-import { lstat, type OwnedWorktree } from "../owned.js";
+import type { OwnedWorktree } from "../owned.js";
 import type { Repo } from "../repo.js";
 import { escapePattern } from "../root.js";
 import { secretsIn } from "./secrets.js";

@@ -4,7 +4,7 @@ import { meetingPoint, undo, withScratchIndex } from "../snapshot.js";
 import { Provisioned } from "./provisioned.js";
 
 /** `head` itself, or a copy of its history from which every provisioned file that someone committed is gone. */
-export async function withoutProvisioned(owned: OwnedWorktree, head: string, sign = false): Promise<string> {
+export async function historyWithoutProvisioned(owned: OwnedWorktree, head: string, sign = false): Promise<string> {
   const { git } = owned.repo;
   const { tip, base } = owned.entry;
   if (head === tip) return head;

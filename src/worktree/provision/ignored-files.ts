@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { lstat, type OwnedWorktree } from "../owned.js";
+import { lstat } from "../../system/files.js";
+import type { OwnedWorktree } from "../owned.js";
 import { statusOnCopy, withScratchIndex } from "../snapshot.js";
 import { Provisioned } from "./provisioned.js";
 

@@ -1,8 +1,8 @@
 import { readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { ABSENT, type Difference, SYMLINK } from "../../git/objects.js";
-import { isInside } from "../../system/files.js";
-import { lstat, type OwnedWorktree } from "../owned.js";
+import { isInside, lstat } from "../../system/files.js";
+import type { OwnedWorktree } from "../owned.js";
 
 /** Tells what was put into a worktree to make it run from what the task did there. */
 export class Provisioned {

@@ -9,7 +9,7 @@ import { stage, statusOnCopy, withScratchIndex } from "../snapshot.js";
 import { dirtOf } from "../submodules.js";
 import { copyFiles, reportSecrets } from "./copy-files.js";
 
-/** Copies files and runs `setup`, noting what they leave behind. Returns null once the site is ready. */
+/** Copies files and runs `setup`, noting what they leave behind. Returns null once the worktree is ready. */
 export async function provision(owned: OwnedWorktree, untouched: boolean): Promise<Unready | null> {
   const { project, host } = owned.repo;
   await recordSetup(owned);
@@ -41,7 +41,7 @@ export async function provisionAgain(owned: OwnedWorktree): Promise<void> {
   const { provisionedAt } = owned.entry;
   const failure = await provision(owned, false);
   if (failure) owned.repo.host.warn(failure.reason);
-  // What has changed since the first time may be an agent's doing, and must still count as a stray.
+  // The first time is kept, since an ignored file that has changed since then may be an agent's doing.
   else owned.update({ provisionedAt });
 }
 
@@ -106,7 +106,7 @@ export async function recordSetup(owned: OwnedWorktree): Promise<void> {
   });
 }
 
-/** Errs towards yes: set-up may have installed hooks since the settings were read. */
+/** Also true where there may be none: set-up may have installed hooks since the settings were read. */
 export function hasCommitHooks(owned: OwnedWorktree): boolean {
   const { project, config } = owned.repo;
   const hooks = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];

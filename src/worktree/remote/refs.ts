@@ -3,8 +3,8 @@ import { join } from "node:path";
 import type { GitResult } from "../../git/git.js";
 import { clipMiddle } from "../../system/text.js";
 import type { Repo } from "../repo.js";
-import { requireUpstream } from "../target.js";
-import type { RemoteRef, Trouble } from "./contract.js";
+import { requireUpstream, runFetch } from "../target.js";
+import type { RemoteFailure, RemoteRef } from "./contract.js";
 
 const TRIES = 3;
 
@@ -13,7 +13,7 @@ export const workRef = (taskId: string, commit: string) => `refs/crew/tasks/${ta
 export const permitRef = (taskId: string, sessionId: string) => `refs/crew/landing/${taskId}/${sessionId}`;
 
 /** Pushes Crew's own refs. They are no branch, so the pre-push hook, which may run a whole suite, is left for landing. */
-export async function pushRefs(repo: Repo, refspecs: readonly string[]): Promise<Trouble | null> {
+export async function pushRefs(repo: Repo, refspecs: readonly string[]): Promise<RemoteFailure | null> {
   if (refspecs.length === 0) return null;
   const { remote } = await requireUpstream(repo);
   const options = ["-q", "--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
@@ -22,11 +22,10 @@ export async function pushRefs(repo: Repo, refspecs: readonly string[]): Promise
 }
 
 /** Brings the commits, and writes only those refs that a refspec names. */
-export async function fetchRefs(repo: Repo, refspecs: readonly string[]): Promise<Trouble | null> {
+export async function fetchRefs(repo: Repo, refspecs: readonly string[]): Promise<RemoteFailure | null> {
   if (refspecs.length === 0) return null;
   const { remote } = await requireUpstream(repo);
-  const options = ["-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="];
-  const fetch = () => repo.git.run(["fetch", ...options, "--", remote, ...refspecs]);
+  const fetch = () => runFetch(repo, remote, refspecs);
   const advice =
     "If repo_url has changed, copy refs/crew/* from the old remote. If the ref was deleted, push it back from the host that made it, or file the task again.";
   // A fetch reads every worktree's HEAD, and fails on one that is being added.
@@ -34,7 +33,7 @@ export async function fetchRefs(repo: Repo, refspecs: readonly string[]): Promis
 }
 
 /** What the pre-push hook of Git LFS would have sent. */
-export async function pushLargeFiles(repo: Repo, commits: readonly string[]): Promise<Trouble | null> {
+export async function pushLargeFiles(repo: Repo, commits: readonly string[]): Promise<RemoteFailure | null> {
   if (commits.length === 0 || !existsSync(join(repo.commonDir, "lfs", "objects"))) return null;
   const { remote } = await requireUpstream(repo);
   return withRemote(repo, "lfs push", "Let each host upload to its LFS store.", () =>
@@ -42,7 +41,7 @@ export async function pushLargeFiles(repo: Repo, commits: readonly string[]): Pr
   );
 }
 
-export async function listRefs(repo: Repo): Promise<RemoteRef[] | Trouble> {
+export async function listRefs(repo: Repo): Promise<RemoteRef[] | RemoteFailure> {
   const { remote } = await requireUpstream(repo);
   const listed = await repo.git.run(["ls-remote", "--", remote, "refs/crew/tasks/*", "refs/crew/landing/*"]);
   if (listed.code !== 0) return unreachable(repo, remote, "ls-remote", listed);
@@ -64,10 +63,10 @@ async function withRemote(repo: Repo, name: string, advice: string, run: () => P
     if (!answers) return unreachable(repo, remote, name, result);
     if (tries < TRIES) continue;
     const reason = `${remote} refused \`git ${name}\`. ${advice}\n${clipMiddle(result.stderr.trim(), 600)}`;
-    return { kind: "refused", reason } satisfies Trouble;
+    return { kind: "refused", reason } satisfies RemoteFailure;
   }
 }
 
-function unreachable(repo: Repo, remote: string, name: string, result: GitResult): Trouble {
+function unreachable(repo: Repo, remote: string, name: string, result: GitResult): RemoteFailure {
   return { kind: "unreachable", reason: `Cannot reach ${remote}: \`git ${name}\` ${repo.git.explain(result)}` };
 }

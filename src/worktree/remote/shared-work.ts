@@ -13,7 +13,7 @@ import { listRescues, rescueWorktree } from "../rescue.js";
 import { ensureRoot } from "../root.js";
 import { takeSnapshot } from "../snapshot.js";
 import { fetchTarget, targetTip } from "../target.js";
-import type { SharedWork, Trouble } from "./contract.js";
+import type { RemoteFailure, SharedWork } from "./contract.js";
 import { fetchRefs, listRefs, pushLargeFiles, pushRefs, workRef } from "./refs.js";
 
 export function sharedWork(load: () => Promise<Repo>): SharedWork {
@@ -29,8 +29,8 @@ export function sharedWork(load: () => Promise<Repo>): SharedWork {
     fetch: async (taskId, work) => fetchWork(await load(), taskId, work),
     async inspect(taskId, work) {
       const repo = await load();
-      const trouble = await fetchWork(repo, taskId, work);
-      if (trouble) throw new CrewError(trouble.reason);
+      const failure = await fetchWork(repo, taskId, work);
+      if (failure) throw new CrewError(failure.reason);
       return describeChange(repo.git, work.base, work.tip, work.tree);
     },
     prune: async (judge) => prune(await load(), judge),
@@ -60,28 +60,28 @@ async function pack(repo: Repo, taskId: string): Promise<Work | null> {
 }
 
 /** The work must arrive. A rescue that the remote refuses, for its size perhaps, holds up neither that nor the others. */
-async function send(repo: Repo, taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null> {
-  async function push(refs: readonly { ref: string; commit: string }[]): Promise<Trouble | null> {
+async function send(repo: Repo, taskId: string, work: Work | null, sent: Set<string>): Promise<RemoteFailure | null> {
+  async function push(refs: readonly { ref: string; commit: string }[]): Promise<RemoteFailure | null> {
     const news = refs.filter(({ ref }) => !sent.has(ref));
     // Each ref is named for what it holds, so forcing it replaces nothing but an equal.
     const refspecs = news.map(({ ref, commit }) => `+${commit}:${ref}`);
     const commits = news.map(({ commit }) => commit);
-    const trouble = (await pushLargeFiles(repo, commits)) ?? (await pushRefs(repo, refspecs));
-    if (!trouble) for (const { ref } of news) sent.add(ref);
-    return trouble;
+    const failure = (await pushLargeFiles(repo, commits)) ?? (await pushRefs(repo, refspecs));
+    if (!failure) for (const { ref } of news) sent.add(ref);
+    return failure;
   }
   const rescues = await listRescues(repo, taskId);
   const tip = work && work.tip !== work.base ? [{ ref: workRef(taskId, work.tip), commit: work.tip }] : [];
-  const trouble = await push([...tip, ...rescues.filter(({ ref }) => ref === work?.edits)]);
-  for (const rescue of trouble ? [] : rescues) {
+  const failure = await push([...tip, ...rescues.filter(({ ref }) => ref === work?.edits)]);
+  for (const rescue of failure ? [] : rescues) {
     const refusal = await push([rescue]);
     if (refusal) repo.host.warn(`${rescue.ref} is only in ${repo.top} for now. ${refusal.reason}`);
   }
-  return trouble;
+  return failure;
 }
 
 /** Commits that are `unclaimed` move to a rescue's name in the same push. */
-async function prune(repo: Repo, judge: Parameters<SharedWork["prune"]>[0]): Promise<Trouble | null> {
+async function prune(repo: Repo, judge: Parameters<SharedWork["prune"]>[0]): Promise<RemoteFailure | null> {
   const refs = await listRefs(repo);
   if (!Array.isArray(refs)) return refs;
   const [wanted, refspecs]: [string[], string[]] = [[], []];
@@ -96,17 +96,22 @@ async function prune(repo: Repo, judge: Parameters<SharedWork["prune"]>[0]): Pro
   return (await fetchRefs(repo, wanted)) ?? pushRefs(repo, refspecs);
 }
 
-async function fetchWork(repo: Repo, taskId: string, { base, tip, edits }: Work): Promise<Trouble | null> {
+async function fetchWork(repo: Repo, taskId: string, { base, tip, edits }: Work): Promise<RemoteFailure | null> {
   const reason = await fetchTarget(repo);
   if (reason) return { kind: "unreachable", reason };
   const lacksTip = tip !== base && !(await resolveCommit(repo.git, tip));
   return fetchRefs(repo, [...(lacksTip ? [workRef(taskId, tip)] : []), ...(edits ? [`+${edits}:${edits}`] : [])]);
 }
 
-async function receive(repo: Repo, taskId: string, work: Work | null, sent: Set<string>): Promise<Trouble | null> {
+async function receive(
+  repo: Repo,
+  taskId: string,
+  work: Work | null,
+  sent: Set<string>,
+): Promise<RemoteFailure | null> {
   if (!work) return fetchTarget(repo).then((reason) => (reason ? { kind: "unreachable", reason } : null));
-  const trouble = await fetchWork(repo, taskId, work);
-  if (trouble) return trouble;
+  const failure = await fetchWork(repo, taskId, work);
+  if (failure) return failure;
   const { tree, edits, ...fields } = work;
   for (const ref of [workRef(taskId, work.tip), edits ?? []].flat()) sent.add(ref);
   // The target was rewritten under a task that has no commit of its own. It starts from the new tip.

@@ -6,7 +6,7 @@ import type { Project } from "../../../api/project.js";
 import { CrewError, messageOf } from "../../../system/errors.js";
 import { withLock } from "../../../system/lock.js";
 import {
-  type Owner,
+  type ProfileOwner,
   profileDigest,
   profileFiles,
   publishProfile,
@@ -30,7 +30,7 @@ interface Options {
   json?: boolean;
 }
 
-type Place = Owner & { project: Project };
+type Place = ProfileOwner & { project: Project };
 
 /** Only a yes at the terminal, or `--approve` with the draft's digest, publishes anything. */
 export async function initProfile(context: CommandContext, options: Options): Promise<number> {

@@ -1,5 +1,5 @@
 import { shortDigest } from "../../../api/plan-views.js";
-import { type Owner, type Profile, profileFiles, readProfile } from "../../../task/profile.js";
+import { type Profile, type ProfileOwner, profileFiles, readProfile } from "../../../task/profile.js";
 import type { CommandContext } from "../../context.js";
 import { findProject } from "../../lookup.js";
 import { EXIT, type Line, oneLine, paint, print, printJson } from "../../output/output.js";
@@ -24,7 +24,7 @@ export async function showProfile(
   return state.kind === "unapproved" ? EXIT.needsPerson : EXIT.success;
 }
 
-export function profileLines(owner: Owner, profile: Profile): Line[] {
+export function profileLines(owner: ProfileOwner, profile: Profile): Line[] {
   const files = profileFiles(owner);
   return (["shared", "local"] as const).flatMap((scope): Line[] => [
     [paint("bold", scope === "shared" ? "Shared" : "Local"), paint("dim", `  ${files[scope]}`)],

@@ -13,7 +13,7 @@ import { withPlan } from "../execute.js";
 import { approvalCurrent, unmet } from "../guards.js";
 import { answered, ask } from "../requests.js";
 import { requireScope, reshape } from "../reshape.js";
-import { enter, sendBack } from "../route.js";
+import { returnToStep, showStage } from "../route.js";
 import {
   assuranceKey,
   assuranceOf,
@@ -31,9 +31,10 @@ const ASSURED: NewFacts = { stage: { status: "assuring", assured: true } };
 export const assure: StepKind = {
   async perform(context) {
     const approved = approvalCurrent(context);
-    if (approved.kind === "unmet") return sendBack(context, approved);
+    if (approved.kind === "unmet") return returnToStep(context, approved);
     const { plan } = approved;
-    if (!isBuilt(context, plan)) return sendBack(context, unmet("execute", "build_complete", "The plan is not built."));
+    if (!isBuilt(context, plan))
+      return returnToStep(context, unmet("execute", "build_complete", "The plan is not built."));
     const candidate = await openCandidate(context);
     if (candidate.kind !== "opened") return candidate;
     if (assuranceOf(context, plan, candidate.tree)) {
@@ -41,7 +42,7 @@ export const assure: StepKind = {
       return { kind: "skipped", reason: `The tree ${shortId(candidate.tree)} is assured under this plan.` };
     }
 
-    await enter(context, "assuring");
+    await showStage(context, "assuring");
     const { paths } = await candidate.worktree.change();
     const unfit = requireChecks(context, plan) ?? requireScope(context, plan, paths);
     if (unfit) return unfit;

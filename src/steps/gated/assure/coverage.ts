@@ -5,9 +5,9 @@ import type { StepContext } from "../../../step-kit/context.js";
 import { judgementKey, passingReceipt } from "../../../step-kit/receipts.js";
 import { digest } from "../../../system/digest.js";
 import { sinceLanding } from "../../../task/history.js";
+import { stepOfKind } from "../../../workflow/definition.js";
 import { policyAsksReview } from "../guards.js";
 import { answered } from "../requests.js";
-import { stepOf } from "../route.js";
 
 export const EVIDENCE_RECEIPT = "assurance_evidence";
 
@@ -22,7 +22,7 @@ export function reviewKey(plan: Plan, tree: string): ReceiptKey {
   return { kind: EVIDENCE_RECEIPT, subject: tree, policy: digest(["review", plan.digest]) };
 }
 
-/** A policy that was tightened after the approval binds too. One that was loosened does not release the plan. */
+/** A review is needed if the project's policy asked for one when the plan was approved, or asks for one now. */
 export function needsReview({ project }: StepContext, { contract }: Plan): boolean {
   return contract.assurance.policy.review || policyAsksReview(project, contract.risk);
 }
@@ -35,7 +35,7 @@ export function observationSubject(plan: Plan, tree: string): string {
   return digest(["observations", plan.digest, tree]);
 }
 
-/** What the assurance contract asks of this tree and has no passing evidence for. Observations take an answer. */
+/** The operations that have no passing evidence for this tree. For an observation, that is a person's answer. */
 export function uncovered(context: StepContext, plan: Plan, tree: string): string[] {
   const answer = answered(context.history, "observations", observationSubject(plan, tree)).at(-1)?.answer;
   const lacking = plan.contract.assurance.operations.filter((operation) =>
@@ -48,7 +48,7 @@ export function uncovered(context: StepContext, plan: Plan, tree: string): strin
 }
 
 export function assuranceKey(context: StepContext, tree: string): ReceiptKey {
-  return judgementKey(context, stepOf(context, "assure"), tree);
+  return judgementKey(context, stepOfKind(context.workflow, "assure"), tree);
 }
 
 export interface Assurance {

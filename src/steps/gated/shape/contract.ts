@@ -1,5 +1,5 @@
 import type { Contract } from "../../../api/plan.js";
-import { graphProblems, unknown } from "./graph.js";
+import { graphProblems, unknownIds } from "./graph.js";
 
 /** The deterministic half of `contract_complete`: empty when graph, coverage and risk controls are all in order. */
 export function contractProblems(contract: Contract): string[] {
@@ -20,9 +20,9 @@ export function contractProblems(contract: Contract): string[] {
     ),
     ...graphProblems("task", tasks),
     ...graphProblems("operation", operations),
-    ...criteria.flatMap(({ id, meets }) => unknown(`criterion ${id}`, "success item", meets, ids(success))),
-    ...tasks.flatMap((task) => unknown(`task ${task.id}`, "evidence", task.evidence, ids(evidence))),
-    ...mapped.flatMap((item) => unknown(item.name, "criterion", item.criteria, ids(criteria))),
+    ...criteria.flatMap(({ id, meets }) => unknownIds(`criterion ${id}`, "success item", meets, ids(success))),
+    ...tasks.flatMap((task) => unknownIds(`task ${task.id}`, "evidence", task.evidence, ids(evidence))),
+    ...mapped.flatMap((item) => unknownIds(item.name, "criterion", item.criteria, ids(criteria))),
     ...mapped.filter((item) => item.criteria.length === 0).map(({ name }) => `${name} serves no criterion`),
     ...unmet.map((id) => `no criterion meets the success item ${id}`),
     ...uncovered(tasks).map((id) => `no task serves criterion ${id}`),

@@ -11,20 +11,20 @@ import { listSome, plural } from "../../../system/text.js";
 import { keepFacts } from "../../../task/history.js";
 import { DISCOVERY_RECEIPT, discoverySufficient, intakeComplete, type Settled } from "../guards.js";
 import { answered, ask } from "../requests.js";
-import { enter, leaveAt, sendBack } from "../route.js";
+import { returnToStep, showStage, showStageAfter } from "../route.js";
 import { describeEvidence, describeFolder, describeIntake, describeTargets } from "./describe.js";
 import { escalate } from "./escalation.js";
 import { applyReply, NO_FINDINGS, rebind, replyProblems } from "./findings.js";
 import { findingsProblems, isSettled } from "./graph.js";
-import { askForSound, type DiscoveryReply, discoveryReply, masked } from "./replies.js";
+import { askForValid, type DiscoveryReply, discoveryReply, masked } from "./replies.js";
 import { invalidate, openAtTarget } from "./sources.js";
 
-/** The only shaping step that reads the repository. A session makes one call, and names itself next for another. */
+/** The only step before Build that reads the repository. Each session makes one call, and repeats the step if needed. */
 export const discovery: StepKind = {
   async perform(context) {
     const settled = intakeComplete(context);
-    if (settled.kind === "unmet") return sendBack(context, settled);
-    await enter(context, "discovering");
+    if (settled.kind === "unmet") return returnToStep(context, settled);
+    await showStage(context, "discovering");
     const candidate = await openAtTarget(context);
     if (candidate.kind !== "opened") return candidate;
 
@@ -54,7 +54,7 @@ function checkpoint(context: StepContext, findings: Findings): Outcome | undefin
     "reduce <what to leave out>: settle a smaller task, keeping what was found",
     "cancel",
   ]);
-  leaveAt(context, "awaiting_shape_decision");
+  showStageAfter(context, "awaiting_shape_decision");
   keepFacts(context, { calls_spent: calls });
   context.record.event("shape.checkpoint", state);
   const message = [state, describeTargets(left), choices].filter(Boolean).join("\n\n");
@@ -84,15 +84,15 @@ async function whileReading(context: StepContext, candidate: Committed, before: 
   let reply: DiscoveryReply | undefined;
   const outcome = await readOnly(context, candidate, async () => {
     const call = { ...inWorktree(candidate.worktree, "read"), prompt };
-    const asked = await askForSound(context, call, discoveryReply, (value) => replyProblems(before, value));
+    const asked = await askForValid(context, call, discoveryReply, (value) => replyProblems(before, value));
     if (asked.kind !== "replied") return asked;
     reply = asked.value;
     return { kind: "completed", notes: "" };
   });
-  return outcome.kind === "completed" && reply ? conclude(context, before, reply) : outcome;
+  return outcome.kind === "completed" && reply ? recordFindings(context, before, reply) : outcome;
 }
 
-function conclude(context: StepContext, before: Findings, reply: DiscoveryReply): Outcome {
+function recordFindings(context: StepContext, before: Findings, reply: DiscoveryReply): Outcome {
   const { record } = context;
   const findings = masked(context, applyReply(before, reply, context.sessionId));
   const fresh = findings.evidence.filter(({ session }) => session === context.sessionId);

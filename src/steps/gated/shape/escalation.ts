@@ -4,8 +4,9 @@ import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets } from "../../../step-kit/prompt.js";
 import { digest } from "../../../system/digest.js";
 import { keepFacts } from "../../../task/history.js";
+import { stepOfKind } from "../../../workflow/definition.js";
 import { ask } from "../requests.js";
-import { enter, stepOf } from "../route.js";
+import { showStage } from "../route.js";
 import { type GatedState, OPTION_LETTERS } from "../state.js";
 import { withDependants, withStatus } from "./graph.js";
 import { masked, type RaisedEscalation } from "./replies.js";
@@ -17,7 +18,7 @@ export function raise(context: StepContext, from: Escalation["from"], raised: Ra
   return escalation;
 }
 
-/** Hands a product decision to Intake. The targets that hang on it are not settled until it is made. */
+/** Hands a product decision to Intake. The targets that depend on it stay open until it is made. */
 export function escalate(
   context: StepContext,
   from: "discovery" | "planning",
@@ -28,12 +29,12 @@ export function escalate(
   const affected = withDependants(findings.targets, raised.affected);
   keepFacts(context, { findings: withStatus(findings, affected, "escalated") });
   const notes = `A product decision is needed: ${raised.question}`;
-  return { kind: "completed", notes, next: stepOf(context, "intake").name };
+  return { kind: "completed", notes, next: stepOfKind(context.workflow, "intake").name };
 }
 
 export async function putToPerson(context: StepContext, escalation: Escalation): Promise<Outcome> {
   const { from, question, evidence, impact, options, recommended, basis } = escalation;
-  await enter(context, from === "intake" ? "intaking" : "awaiting_intake_decision");
+  await showStage(context, from === "intake" ? "intaking" : "awaiting_intake_decision");
   const message = [
     question,
     `Evidence:\n${bullets(evidence)}`,

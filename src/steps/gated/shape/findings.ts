@@ -1,7 +1,7 @@
 import { isAbsolute, relative, resolve } from "node:path";
 import type { DiscoveredFact, Findings, Intake, OpenQuestion } from "../../../api/gated-facts.js";
 import { digest } from "../../../system/digest.js";
-import { graphProblems, structureProblems, unknown } from "./graph.js";
+import { graphProblems, structureProblems, unknownIds } from "./graph.js";
 import type { DiscoveryReply, NewTarget } from "./replies.js";
 import { fingerprint } from "./sources.js";
 
@@ -69,9 +69,9 @@ export function replyProblems(before: Findings, reply: DiscoveryReply): string[]
       "evidence",
       reply.evidence.map(({ id }) => ({ id, after: [] })),
     ),
-    ...unknown("targets", "target", ids(reply.targets), ids(after.targets)),
-    ...unknown("the escalation", "target", reply.escalation?.affected ?? [], ids(after.targets)),
-    ...unknown("still_true", "evidence", reply.still_true, ids(before.evidence)),
+    ...unknownIds("targets", "target", ids(reply.targets), ids(after.targets)),
+    ...unknownIds("the escalation", "target", reply.escalation?.affected ?? [], ids(after.targets)),
+    ...unknownIds("still_true", "evidence", reply.still_true, ids(before.evidence)),
     ...unreadable,
     ...settledOnStale.map(({ id }) => `evidence ${id} is stale: replace it, withdraw it or list it in still_true`),
     ...unexplained.map(({ id, status }) => `target ${id} is ${status}, and its note must say why`),

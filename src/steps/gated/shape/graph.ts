@@ -20,7 +20,7 @@ export function graphProblems(noun: string, nodes: readonly Node[]): string[] {
   const ids = nodes.map(({ id }) => id);
   const problems = [
     ...ids.filter((id, index) => ids.indexOf(id) !== index).map((id) => `the ${noun} id ${id} is used twice`),
-    ...nodes.flatMap(({ id, after }) => unknown(`${noun} ${id}`, noun, after, ids)),
+    ...nodes.flatMap(({ id, after }) => unknownIds(`${noun} ${id}`, noun, after, ids)),
   ];
   const ordered = inOrder(nodes);
   if (problems.length > 0 || ordered.length === nodes.length) return problems;
@@ -28,7 +28,7 @@ export function graphProblems(noun: string, nodes: readonly Node[]): string[] {
   return [`the ${noun} graph has a cycle among ${stuck.join(", ")}`];
 }
 
-export function unknown(owner: string, noun: string, named: readonly string[], known: readonly string[]): string[] {
+export function unknownIds(owner: string, noun: string, named: readonly string[], known: readonly string[]): string[] {
   return named.filter((id) => !known.includes(id)).map((id) => `${owner} names the unknown ${noun} ${id}`);
 }
 
@@ -58,7 +58,7 @@ export function structureProblems(findings: Pick<Findings, "targets" | "evidence
   return [
     ...graphProblems("target", targets),
     ...graphProblems("evidence", evidenceGraph(findings)),
-    ...evidence.flatMap(({ id, target }) => unknown(`evidence ${id}`, "target", [target], ids)),
+    ...evidence.flatMap(({ id, target }) => unknownIds(`evidence ${id}`, "target", [target], ids)),
     ...bare.map(({ id }) => `target ${id} is resolved and has no evidence`),
     ...early.map(({ id }) => `target ${id} is resolved while one that it comes after is open`),
   ];

@@ -3,12 +3,13 @@ import type { StepContext, StepKind } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
 import { bullets, composePrompt, section } from "../../../step-kit/prompt.js";
 import { keepFacts } from "../../../task/history.js";
-import { enter, stepOf, workflowProblem } from "../route.js";
+import { stepOfKind } from "../../../workflow/definition.js";
+import { showStage, workflowProblem } from "../route.js";
 import { type GatedState, readGatedState } from "../state.js";
 import { describeIntake } from "./describe.js";
 import { closeEscalation, putToPerson, raise } from "./escalation.js";
 import { graphProblems } from "./graph.js";
-import { askForSound, intakeReply, withoutRepository } from "./replies.js";
+import { askForValid, intakeReply, withoutRepository } from "./replies.js";
 
 /** How many questions Intake may ask of its own accord before it has to decide for itself. */
 const MOST_QUESTIONS = 3;
@@ -27,12 +28,16 @@ export const intake: StepKind = {
     if (state.intake?.basis !== state.basis) return settle(context, state);
     if (!decided) return { kind: "skipped", reason: "The objective is settled, and the task has not changed." };
     const { from } = decided.escalation;
-    return { kind: "completed", notes: decided.text, next: from === "intake" ? undefined : stepOf(context, from).name };
+    return {
+      kind: "completed",
+      notes: decided.text,
+      next: from === "intake" ? undefined : stepOfKind(context.workflow, from).name,
+    };
   },
 };
 
 async function settle(context: StepContext, state: GatedState): Promise<Outcome> {
-  await enter(context, "intaking");
+  await showStage(context, "intaking");
   const mayAsk = state.decisions.filter(({ escalation }) => escalation.from === "intake").length < MOST_QUESTIONS;
   const prompt = composePrompt(context, {
     reportsOf: [],
@@ -44,7 +49,7 @@ async function settle(context: StepContext, state: GatedState): Promise<Outcome>
     format: mayAsk ? [] : ["You have no questions left. Decide the rest yourself."],
     mayEscalate: mayAsk,
   });
-  const reply = await askForSound(context, { ...withoutRepository(context), prompt }, intakeReply, (value) => [
+  const reply = await askForValid(context, { ...withoutRepository(context), prompt }, intakeReply, (value) => [
     ...graphProblems(
       "target",
       value.targets.map(({ id }) => ({ id, after: [] })),

@@ -6,17 +6,18 @@ import { bullets, composePrompt, quote, section } from "../../../step-kit/prompt
 import { describeCommand } from "../../../system/command.js";
 import { digest } from "../../../system/digest.js";
 import { keepFacts } from "../../../task/history.js";
-import { guideDigest } from "../../../task/profile.js";
+import { approvedProfileDigest } from "../../../task/profile.js";
+import { stepOfKind } from "../../../workflow/definition.js";
 import { type Chosen, CONTRACT_RECEIPT, contractComplete, policyAsksReview, profileSelected } from "../guards.js";
-import { enter, sendBack, stepOf } from "../route.js";
+import { returnToStep, showStage } from "../route.js";
 import { basisOf, citable } from "../state.js";
 import { contractProblems } from "./contract.js";
 import { allDecisions, describeEvidence, describeFolder, describeIntake, describeTargets } from "./describe.js";
 import { escalate } from "./escalation.js";
 import { widen } from "./findings.js";
-import { graphProblems, unknown } from "./graph.js";
-import { project } from "./projection.js";
-import { askForSound, masked, type PlanningReply, planningReply, withoutRepository } from "./replies.js";
+import { graphProblems, unknownIds } from "./graph.js";
+import { writePlanFile } from "./projection.js";
+import { askForValid, masked, type PlanningReply, planningReply, withoutRepository } from "./replies.js";
 import { openAtTarget, requireFresh } from "./sources.js";
 
 const DEPTH = {
@@ -28,28 +29,32 @@ const DEPTH = {
 export const planning: StepKind = {
   async perform(context) {
     const chosen = profileSelected(context);
-    if (chosen.kind === "unmet") return sendBack(context, chosen);
-    await enter(context, "planning");
+    if (chosen.kind === "unmet") return returnToStep(context, chosen);
+    await showStage(context, "planning");
     if (contractComplete(context).kind === "met") return { kind: "skipped", reason: "The plan still holds." };
     const candidate = await openAtTarget(context);
     if (candidate.kind !== "opened") return candidate;
     const stale = requireFresh(context, chosen.findings, candidate.worktree.path);
     if (stale) return stale;
 
-    const guide = guideDigest(context);
+    const guide = approvedProfileDigest(context);
     const call = { ...withoutRepository(context), prompt: promptFor(context, chosen) };
     const draw = (draft: Draft) => contractOf(context, chosen, draft, guide);
-    const reply = await askForSound(context, call, planningReply, (value) => replyProblems(chosen, value, draw));
+    const reply = await askForValid(context, call, planningReply, (value) => planningProblems(chosen, value, draw));
     if (reply.kind !== "replied") return reply;
     const { plan, missing, escalation } = reply.value;
     if (escalation) return escalate(context, "planning", escalation, chosen.findings);
-    if (plan) return seal(context, chosen, masked(context, draw(plan)));
+    if (plan) return recordPlan(context, chosen, masked(context, draw(plan)));
 
     const findings = widen(chosen.findings, missing);
     const added = describeTargets(findings.targets.slice(-missing.length));
     keepFacts(context, { findings });
     context.record.event("discovery.target_recorded", added);
-    return { kind: "completed", notes: `Facts are missing:\n${added}`, next: stepOf(context, "discovery").name };
+    return {
+      kind: "completed",
+      notes: `Facts are missing:\n${added}`,
+      next: stepOfKind(context.workflow, "discovery").name,
+    };
   },
 };
 
@@ -74,7 +79,7 @@ function promptFor(context: StepContext, chosen: Chosen): string {
   });
 }
 
-function replyProblems({ findings }: Chosen, reply: PlanningReply, draw: (draft: Draft) => Contract): string[] {
+function planningProblems({ findings }: Chosen, reply: PlanningReply, draw: (draft: Draft) => Contract): string[] {
   const { plan, missing, escalation } = reply;
   if ([plan, missing[0], escalation].filter(Boolean).length !== 1) {
     return ["give exactly one of plan, missing and escalation"];
@@ -82,15 +87,23 @@ function replyProblems({ findings }: Chosen, reply: PlanningReply, draw: (draft:
   if (plan) return contractProblems(draw(plan));
   const { targets } = widen(findings, missing);
   const ids = targets.map(({ id }) => id);
-  return [...graphProblems("target", targets), ...unknown("the escalation", "target", escalation?.affected ?? [], ids)];
+  return [
+    ...graphProblems("target", targets),
+    ...unknownIds("the escalation", "target", escalation?.affected ?? [], ids),
+  ];
 }
 
 /** What Intake settled and what the project demands are copied in by code, so no plan can water them down. */
-function contractOf({ task, project }: StepContext, chosen: Chosen, draft: Draft, guide: string | null): Contract {
+function contractOf(
+  { task, project: writePlanFile }: StepContext,
+  chosen: Chosen,
+  draft: Draft,
+  guide: string | null,
+): Contract {
   const { intake, findings } = chosen;
   const { operations, risk: seen, ...planned } = draft;
   const risk = riskLevel.options.findLast((level) => level === intake.risk || level === seen) ?? intake.risk;
-  const policy = { checks: project.checks.map(describeCommand), review: policyAsksReview(project, risk) };
+  const policy = { checks: writePlanFile.checks.map(describeCommand), review: policyAsksReview(writePlanFile, risk) };
   return {
     ...planned,
     task_id: task.id,
@@ -107,13 +120,13 @@ function contractOf({ task, project }: StepContext, chosen: Chosen, draft: Draft
   };
 }
 
-function seal({ record, evidenceDir }: StepContext, { plan: earlier }: Chosen, contract: Contract): Outcome {
+function recordPlan({ record, evidenceDir }: StepContext, { plan: earlier }: Chosen, contract: Contract): Outcome {
   const plan: Plan = { digest: digest(contract), contract };
   const summary = `Revision ${contract.revision}, digest ${shortDigest(plan.digest)}.`;
   if (earlier) {
     record.event("design.invalidated", `Revision ${earlier.contract.revision} is replaced, with any approval of it.`);
   }
-  const view = contract.profile === "plan" ? `The plan is in ${project(evidenceDir, plan)}` : "";
+  const view = contract.profile === "plan" ? `The plan is in ${writePlanFile(evidenceDir, plan)}` : "";
   if (view) record.event("contract.projected", view);
   keepFacts({ record }, { plan });
   record.receipt({ kind: CONTRACT_RECEIPT, subject: plan.digest, policy: "", outcome: "passed", summary });

@@ -4,15 +4,15 @@ import { plural } from "../../../system/text.js";
 import { keepFacts, recall } from "../../../task/history.js";
 import { discoverySufficient } from "../guards.js";
 import { ask } from "../requests.js";
-import { enter, sendBack } from "../route.js";
+import { returnToStep, showStage } from "../route.js";
 
 /** Quick or Plan. Discovery recommends, and only an answer, the task or the project's policy chooses. */
 export const profileChoice: StepKind = {
   async perform(context) {
     const { record, history } = context;
     const discovered = discoverySufficient(context);
-    if (discovered.kind === "unmet") return sendBack(context, discovered);
-    await enter(context, "awaiting_profile_choice");
+    if (discovered.kind === "unmet") return returnToStep(context, discovered);
+    await showStage(context, "awaiting_profile_choice");
     const { choice, intake, findings } = discovered;
     if (choice && recall(context, "profile") === choice.profile) {
       return { kind: "skipped", reason: `The profile is still ${choice.profile}.` };

@@ -100,7 +100,7 @@ export function withoutRepository({ tempDir }: StepContext): Omit<AgentCall, "pr
 }
 
 /** Asks for a reply in which `problemsOf` finds nothing, with one turn to repair it. */
-export function askForSound<T>(
+export function askForValid<T>(
   context: StepContext,
   call: AgentCall,
   schema: z.ZodType<T>,
@@ -113,7 +113,7 @@ export function askForSound<T>(
   return askForValue(context, call, sound);
 }
 
-/** The value as the board will store it. A digest must be taken of that, or it could never be checked. */
+/** An agent's reply with its secrets masked. The board stores these facts unchanged, so that their digests hold. */
 export function masked<T>({ mask }: StepContext, value: T): T {
   return JSON.parse(JSON.stringify(value, (_key, item) => (typeof item === "string" ? mask(item) : item)));
 }

@@ -10,7 +10,7 @@ import { isInside } from "../../../system/files.js";
 import { listSome } from "../../../system/text.js";
 import { keepFacts } from "../../../task/history.js";
 import { unmet } from "../guards.js";
-import { sendBack } from "../route.js";
+import { returnToStep } from "../route.js";
 import { evidenceGraph, withDependants, withStatus } from "./graph.js";
 
 const LARGEST_SOURCE_BYTES = 100_000_000;
@@ -54,7 +54,7 @@ export function invalidate({ record }: StepContext, findings: Findings, root: st
 /** Returns the task to Discovery if any evidence has gone stale. A worktree that is gone is checked when it is back. */
 export function requireFresh(context: StepContext, findings: Findings, root = findings.root): Outcome | undefined {
   if (!existsSync(root) || invalidate(context, findings, root) === findings) return undefined;
-  return sendBack(context, unmet("discovery", "discovery_sufficient", "A source of the evidence has changed."));
+  return returnToStep(context, unmet("discovery", "discovery_sufficient", "A source of the evidence has changed."));
 }
 
 /** The candidate, at the target's tip for as long as the task has no work of its own. A plan can wait for days. */

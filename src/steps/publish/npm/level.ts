@@ -11,7 +11,7 @@ export function ownLevel({ history, step }: StepContext): Level {
   return greatestLevel(allFacts(unpublished(history, step.name), "release"));
 }
 
-/** A release carries all that is on the target, so it heeds every task that has landed and is still to be published. */
+/** A release holds all that is on the target, so its level is the greatest of all landed tasks not yet published. */
 export async function releaseLevel(context: StepContext): Promise<Level> {
   const { api, project, catalog, task } = context;
   const [{ ready_tasks }, parked] = await Promise.all([

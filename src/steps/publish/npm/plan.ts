@@ -55,14 +55,14 @@ async function planIn(context: StepContext, worktree: TaskWorktree, landed: stri
   }
 
   const { version } = choice;
-  // Before the ledger hears of it, or the version would count as taken once a person has set it.
+  // Refused before the version is in the ledger. Otherwise it would count as taken once a person has set it.
   if (version !== manifest.version && deliversBranch(context.project)) {
     const reason =
       `${name} needs a new version, and with delivery "${context.project.delivery}" Crew commits nothing to the target. ` +
       `Merge a change that sets it to ${version}, then: crew retry ${shortId(context.task.id)}`;
     return { kind: "parked", reason };
   }
-  // A first version can break nobody, whatever it carries.
+  // A first version has no users to break, so it satisfies a task that asks for any level.
   const begun = {
     version,
     level: taken.length === 0 ? "major" : level,

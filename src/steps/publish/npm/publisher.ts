@@ -3,12 +3,13 @@ import type { Session } from "../../../api/session.js";
 import { findEarlierLanding } from "../../../landing/pipeline.js";
 import type { StepContext } from "../../../step-kit/context.js";
 import type { Outcome } from "../../../step-kit/outcome.js";
+import { inCheckout } from "../../../step-kit/worktree.js";
 import { earlierAttempts, keepFacts, recall } from "../../../task/history.js";
-import { inCheckout, type Publisher } from "../publication.js";
+import type { Publisher } from "../publication.js";
 import { readManifest } from "./manifest.js";
 import { type PlannedRelease, planRelease, skipIfCarried } from "./plan.js";
 import { listVersions, lookFor, type Package, troubleOutcome } from "./registry.js";
-import { confirm, judge, ship } from "./ship.js";
+import { confirm, outcomeOfLookup, ship } from "./ship.js";
 import { isSuperseded } from "./version.js";
 
 /** Once a task's version is on the target, every later attempt goes on with that version and that commit. */
@@ -41,7 +42,7 @@ async function resume(pack: Package, release: PlannedRelease, landed: string): P
   if (release.tarballs.length > 0) {
     const seen = await lookFor(pack, release);
     if (seen.kind === "transient" || seen.kind === "refused") return troubleOutcome(pack, seen);
-    if (seen.kind !== "absent") return judge(pack, release, seen);
+    if (seen.kind !== "absent") return outcomeOfLookup(pack, release, seen);
   }
   const listed = await listVersions(pack);
   if (listed.kind !== "listed") return listed;

@@ -54,7 +54,7 @@ export async function lookFor(pack: Package, { version, tarballs }: NpmRelease):
   return ours ? { kind: "ours", integrity: ours.integrity } : { kind: "foreign" };
 }
 
-/** `taken`: the registry has this version already, from whoever. */
+/** `taken` means that the registry already has this version, whether from Crew or from somebody else. */
 export async function upload(
   { context, cwd, manifest }: Package,
   file: string,

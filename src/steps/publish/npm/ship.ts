@@ -2,8 +2,8 @@ import type { Outcome } from "../../../step-kit/outcome.js";
 import { formatDuration } from "../../../system/clock.js";
 import { crashPoint } from "../../../system/crash-point.js";
 import { shortId } from "../../../system/text.js";
-import { conclude } from "../publication.js";
-import { watch } from "../watch.js";
+import { finishPublication } from "../publication.js";
+import { pollUntil } from "../watch.js";
 import { dropRelease, saveRelease } from "./ledger.js";
 import type { PlannedRelease } from "./plan.js";
 import { lookFor, type Package, upload, type VersionLookup } from "./registry.js";
@@ -29,7 +29,7 @@ export async function ship(pack: Package, planned: PlannedRelease): Promise<Outc
   if ("problem" in result) {
     // An error can come after the registry has stored the version, and giving up then would publish the work twice.
     const seen = await lookFor(pack, release);
-    if (seen.kind === "ours") return judge(pack, release, seen);
+    if (seen.kind === "ours") return outcomeOfLookup(pack, release, seen);
     const reason = `The registry did not accept ${manifest.name}@${release.version}: ${result.problem}`;
     return result.kind === "refused" ? giveUp({ kind: "parked", reason }) : { kind: "failed", reason };
   }
@@ -44,20 +44,20 @@ export async function ship(pack: Package, planned: PlannedRelease): Promise<Outc
 export async function confirm(pack: Package, release: PlannedRelease): Promise<Outcome> {
   const { settings, signal } = pack.context;
   const settled = ({ kind }: VersionLookup) => kind === "ours" || kind === "foreign";
-  return judge(
+  return outcomeOfLookup(
     pack,
     release,
-    await watch(() => lookFor(pack, release), settled, { waitMs: settings.limits.registryLagMs, signal }),
+    await pollUntil(() => lookFor(pack, release), settled, { waitMs: settings.limits.registryLagMs, signal }),
   );
 }
 
-export async function judge(pack: Package, planned: PlannedRelease, seen: VersionLookup): Promise<Outcome> {
+export async function outcomeOfLookup(pack: Package, planned: PlannedRelease, seen: VersionLookup): Promise<Outcome> {
   const { version, commit } = planned;
   const { context, manifest, cwd } = pack;
   const release = `${manifest.name}@${version}`;
   if (seen.kind === "ours") {
     const summary = `Published ${release} from ${shortId(commit)}, and the registry serves that tarball.`;
-    return conclude(context, { commit, summary, version, integrity: seen.integrity }, cwd);
+    return finishPublication(context, { commit, summary, version, integrity: seen.integrity }, cwd);
   }
   if (seen.kind === "foreign") {
     await dropRelease(context, manifest.name, planned);
