@@ -22,14 +22,12 @@ export { type CustomStepKind, createEngine, type Engine, type EngineOptions, typ
 export type { SettingsInput } from "./settings/schema.js";
 export { readRunState } from "./standalone/board.js";
 export { RUNTIME_API_VERSION, type RuntimeConfig, validateRuntimeConfig } from "./standalone/config.js";
-export type { RuntimeContext } from "./standalone/context.js";
-export type { RunEvent, RunSpan } from "./standalone/ledger.js";
-export type { RoleEvent } from "./standalone/reporter.js";
+export type { RoleEvent, RunEvent, RunSpan } from "./standalone/events.js";
+export type { RuntimeContext } from "./standalone/request.js";
 export { type RunOptions, runCoreWorkflow } from "./standalone/run.js";
 export type { RunState } from "./standalone/state.js";
 export { askForValue, askForVerdict } from "./step-kit/asking.js";
-export type { StepContext } from "./step-kit/context.js";
-export type { Outcome } from "./step-kit/outcome.js";
+export type { Outcome, StepContext } from "./step-kit/context.js";
 export { composePrompt } from "./step-kit/prompt.js";
 export { readOnly } from "./step-kit/restore.js";
 export { openCandidate } from "./step-kit/worktree.js";

@@ -6,7 +6,7 @@ import { type Home, openHome } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import type { Crew } from "../worker/crew.js";
-import type { Catalog } from "../workflow/catalog.js";
+import type { Catalog } from "../workflow/definition.js";
 
 /** What a command works with. Each part is opened when it is first asked for, so a command pays only for its own. */
 export class CommandContext {

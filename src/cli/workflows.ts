@@ -1,6 +1,6 @@
 import { CrewError } from "../system/errors.js";
 import { clip } from "../system/text.js";
-import { DEFAULT_WORKFLOW } from "../workflow/catalog.js";
+import { DEFAULT_WORKFLOW } from "../workflow/definition.js";
 import type { CommandContext } from "./context.js";
 
 /** A workflow as the machine that does the work has it. Null names that of a task that has none yet. */

@@ -3,7 +3,7 @@ import { tryLock } from "../system/lock.js";
 import { shortId } from "../system/text.js";
 import type { Crew } from "../worker/crew.js";
 import { runWorker } from "../worker/worker.js";
-import { workflowOf } from "../workflow/catalog.js";
+import { workflowOf } from "../workflow/definition.js";
 import { claimHere } from "./launcher.js";
 
 /**

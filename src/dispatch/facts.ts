@@ -9,7 +9,7 @@ import { turnOf } from "../hosts/transfer/transferred-work.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
 import { type Crew, unavailableProviders } from "../worker/crew.js";
-import type { Catalog } from "../workflow/catalog.js";
+import type { Catalog } from "../workflow/definition.js";
 import { holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
 import { repositoryOf } from "./repositories.js";

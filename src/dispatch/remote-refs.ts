@@ -4,7 +4,7 @@ import { isCurrent } from "../api/steering.js";
 import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
 import { messageOf } from "../system/errors.js";
 import type { Crew } from "../worker/crew.js";
-import type { RefVerdict, RemoteRef, SharedWork } from "../worktree/remote/contract.js";
+import type { RefVerdict, RemoteRef, SharedWork } from "../worktree/contract.js";
 import { repositoryOf } from "./repositories.js";
 
 const GIT_TIMEOUT_MS = 30_000;

@@ -6,7 +6,7 @@ import { isCurrent } from "../api/steering.js";
 import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import type { Workflow } from "../workflow/definition.js";
-import { isGated } from "../workflow/gated-kinds.js";
+import { isGated } from "../workflow/kinds.js";
 import type { Route, Waiting } from "./decision.js";
 
 export type Routed = { action: "start"; route: Route; reason: string };

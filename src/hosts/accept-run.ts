@@ -14,7 +14,7 @@ import { clip } from "../system/text.js";
 import { approvalsFile } from "../task/profile.js";
 import type { Crew } from "../worker/crew.js";
 import { retryingApi } from "../worker/retrying-api.js";
-import { catalogSchema } from "../workflow/catalog.js";
+import { catalogSchema } from "../workflow/definition.js";
 import { type Run, runId } from "./temporal/sdk.js";
 
 /** The dispatcher sees these for itself, and queues the task again when they are over. */

@@ -1,11 +1,13 @@
-import { contains } from "../git/objects.js";
+import { statfsSync } from "node:fs";
+import { join } from "node:path";
+import { runMove } from "../git/mover.js";
+import { ABSENT, contains, differences, GITLINK } from "../git/objects.js";
 import { sleep } from "../system/clock.js";
+import { CrewError } from "../system/errors.js";
+import { lstat } from "../system/files.js";
+import { findTargetCheckout, obstructedIn, type TargetCheckout } from "../worktree/checkouts.js";
 import type { Merged, MoveResult, Obstacle } from "../worktree/contract.js";
-import { runMove } from "../worktree/mover.js";
-import type { Repo } from "../worktree/repo.js";
-import { targetTip } from "../worktree/target.js";
-import { findTargetCheckout, obstructedIn, type TargetCheckout } from "../worktree/user-checkout.js";
-import { requireDiskSpace } from "./disk-space.js";
+import { type Repo, targetTip } from "../worktree/repo.js";
 
 /** An editor's `git status` holds the index for a moment, and the user may be switching branches. */
 const ATTEMPTS = 4;
@@ -68,4 +70,24 @@ async function isStaged({ git }: Repo, { gitDir, path }: TargetCheckout, { commi
   const args = ["diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=none", commit, "--"];
   const differing = new Set(await git.at(gitDir, path).fields(args));
   return paths.length > 0 && !paths.some((changed) => differing.has(changed));
+}
+
+const MB = 2 ** 20;
+/** With this much free, the sizes are not worth a git call. */
+const PLENTY = 2048 * MB;
+
+/** A fast-forward deletes each file before it writes it, so a disk that fills leaves the user's checkout half written. */
+async function requireDiskSpace({ path, gitDir, git }: TargetCheckout, { base, tree }: Merged): Promise<void> {
+  const { bavail, bsize } = statfsSync(path);
+  const free = bavail * bsize;
+  if (free >= PLENTY) return;
+  const written = (await differences(git, base, tree)).filter(({ mode }) => mode !== ABSENT && mode !== GITLINK);
+  const input = written.map(({ id }) => `${id}\n`).join("");
+  const sizes = (await git.text(["cat-file", "--batch-check=%(objectsize)"], { input })).split("\n");
+  const spare = MB + 2 * (lstat(join(gitDir, "index"))?.size ?? 0);
+  const needed = sizes.reduce((sum, size) => sum + (Number(size) || 0) + bsize, spare);
+  if (needed <= free) return;
+  throw new CrewError(
+    `No space left for the landing in ${path}: it needs ${Math.ceil(needed / MB)} MB, and ${Math.floor(free / MB)} MB are free.`,
+  );
 }

@@ -1,6 +1,5 @@
 import { allFacts } from "../api/facts.js";
-import type { StepContext } from "../step-kit/context.js";
-import type { Outcome } from "../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../step-kit/context.js";
 import { type Committed, waitForRemote } from "../step-kit/worktree.js";
 import { listSome, shortId } from "../system/text.js";
 import { deliversBranch } from "../task/delivery.js";
@@ -9,8 +8,8 @@ import { keepsTurn } from "../workflow/waits.js";
 import type { TaskWorktree } from "../worktree/contract.js";
 import type { Proposal, Refusal } from "./gates/gate.js";
 import { confirmRefusal, gatesBeforeMove, gatesOnMerged, type MergeConflict, notLanded } from "./gates/list.js";
-import { findDelivered } from "./pull-request/arrival.js";
 import { deliver } from "./pull-request/deliver.js";
+import { findDelivered } from "./pull-request/session.js";
 
 /** Takes a task's candidate to the target, by the project's delivery. */
 export async function landCandidate(context: StepContext, candidate: Committed): Promise<Arrival | Outcome> {

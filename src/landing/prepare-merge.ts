@@ -1,16 +1,13 @@
 import { type Commit, changedPaths, commitTree, differences } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
-import { withoutProvisionedFiles } from "../worktree/accept.js";
+import { filesWithMarkers, withoutProvisionedFiles } from "../worktree/accept.js";
 import { branchTip } from "../worktree/branch.js";
-import type { TrialMerge } from "../worktree/branch-delivery.js";
-import type { Landing } from "../worktree/contract.js";
-import { filesWithMarkers } from "../worktree/markers.js";
+import type { Landing, TrialMerge } from "../worktree/contract.js";
 import { baseOf, commitMerge, mergeWithTarget, openConflict } from "../worktree/merge.js";
 import { findOwned, type OwnedWorktree } from "../worktree/owned.js";
-import type { Repo } from "../worktree/repo.js";
+import { type Repo, targetTip } from "../worktree/repo.js";
 import { undeclaredRepositories } from "../worktree/snapshot.js";
 import { nestedProblem, strandedCommits } from "../worktree/submodules.js";
-import { targetTip } from "../worktree/target.js";
 
 /**
  * The first thing that every landing does: confirms that the task's branch is fit to be merged with the target.

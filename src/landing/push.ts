@@ -6,7 +6,7 @@ import { crashPoint } from "../system/crash-point.js";
 import { clipMiddle } from "../system/text.js";
 import type { Merged, MoveResult } from "../worktree/contract.js";
 import type { OwnedWorktree } from "../worktree/owned.js";
-import { fetchTarget, targetTip } from "../worktree/target.js";
+import { fetchTarget, targetTip } from "../worktree/repo.js";
 
 /**
  * Moves the target on the remote, by a push without force.

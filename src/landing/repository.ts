@@ -1,22 +1,20 @@
 import type { Project } from "../api/project.js";
 import type { GitHost } from "../git/git.js";
 import { contains, resolveCommit } from "../git/objects.js";
-import { cleanup, revive } from "../worktree/cleanup.js";
+import { dirtyCheckout, obstructions } from "../worktree/checkouts.js";
+import { cleanup, owners, revive, sweep } from "../worktree/cleanup.js";
+import { type Clone, ensureClone, ensureProjectFolder } from "../worktree/clone.js";
 import type { Repository } from "../worktree/contract.js";
 import { emptyBin } from "../worktree/pool/bin.js";
 import { trimPool } from "../worktree/pool/spares.js";
 import { prepare } from "../worktree/prepare.js";
-import { type Clone, ensureClone, ensureProjectFolder } from "../worktree/remote/clone.js";
-import { sharedWork } from "../worktree/remote/shared-work.js";
-import { loadRepo, remembered } from "../worktree/repo.js";
+import { fetchTarget, loadRepo, remembered, targetTip } from "../worktree/repo.js";
 import { inspect, listWorktrees, recentSubjects, show, statusOf } from "../worktree/report.js";
 import { listRescues } from "../worktree/rescue.js";
-import { owners, sweep } from "../worktree/sweep.js";
-import { fetchTarget, targetTip } from "../worktree/target.js";
+import { sharedWork } from "../worktree/shared-work.js";
 import { withCheckout } from "../worktree/throwaway.js";
-import { dirtyCheckout, obstructions } from "../worktree/user-checkout.js";
-import { branchDelivery } from "./branch/delivery.js";
-import { findLanded, land } from "./land.js";
+import { findLanded, land } from "./lander.js";
+import { branchDelivery } from "./pushed-branch.js";
 
 export { gitBarrier } from "../worktree/root.js";
 

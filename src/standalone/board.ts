@@ -7,10 +7,16 @@ import type { Home } from "../settings/home.js";
 import { derivedId } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
-import { type RuntimeContext, type ValidContext, validateContext } from "./context.js";
-import { homeOf, noSuchRun, type RunRequest } from "./request.js";
+import { loadStandaloneWorkflow, WORKFLOW } from "./events.js";
+import {
+  homeOf,
+  noSuchRun,
+  type RunRequest,
+  type RuntimeContext,
+  type ValidContext,
+  validateContext,
+} from "./request.js";
 import { type RunState, stateOf } from "./state.js";
-import { loadStandaloneWorkflow, WORKFLOW } from "./steps.js";
 
 const PROJECT = "run";
 

@@ -1,14 +1,19 @@
+import { hostname } from "node:os";
 import type { AgentUsage } from "../agents/executor.js";
 import { addUsage, unknownUsage } from "../agents/usage.js";
 import { type CertifiedCandidate, latestAcceptance } from "../api/acceptance.js";
 import { readPolicy } from "../api/config.js";
+import { isEvent } from "../api/events.js";
 import { factOf } from "../api/facts.js";
-import { latestReceipt, type Receipt, receiptsOf } from "../api/session.js";
+import { latestReceipt, type Receipt, receiptsOf, type SessionWorker, workerSchema } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
+import type { Home } from "../settings/home.js";
 import { type Verification, verificationSchema } from "../steps/spec/gates.js";
+import { CrewError } from "../system/errors.js";
+import { type Lock, tryLock } from "../system/lock.js";
+import { isAlive } from "../system/process-table.js";
 import type { Workflow } from "../workflow/definition.js";
 import { nextMove } from "../workflow/next-move.js";
-import type { ValidContext } from "./context.js";
 import {
   eventsOf,
   LIFE_EVENTS,
@@ -16,14 +21,16 @@ import {
   type RunEnd,
   type RunEvent,
   type RunSpan,
+  STEP_IDS,
+  type StepId,
   type StepStatus,
   spansOf,
+  stepIdOf,
   traceIdOf,
-} from "./ledger.js";
-import { isGone, recordedOwner } from "./owner.js";
-import { STEP_IDS, type StepId, stepIdOf } from "./steps.js";
+} from "./events.js";
+import type { ValidContext } from "./request.js";
 
-export interface CompactRunState {
+interface CompactRunState {
   runId: string;
   traceId: string;
   change: string;
@@ -155,4 +162,43 @@ function summaryOf({ outcome, candidate, scores, reasons, criteria }: CertifiedC
   const counts = { met: 0, exception: 0, blocked: 0, pending: 0 };
   for (const { status } of criteria) counts[status]++;
   return { outcome, candidate, criteria: counts, scores, reasons };
+}
+
+/** Longer than any gap between a healthy owner's heartbeats. */
+const SILENCE_MS = 120_000;
+
+/** The system frees this lock when its holder dies, and never before. */
+export function lockRun(home: Home, runId: string): Lock {
+  const lock = tryLock(home.path("run", "owner"));
+  if (lock) return lock;
+  throw new CrewError(`Another process is working on the run ${runId}. Wait for it, or stop it.`);
+}
+
+/** The process that took the run up and has not recorded its end. */
+function recordedOwner({ events }: TaskState): SessionWorker | undefined {
+  const last = events.findLast(({ type }) => LIFE_EVENTS.includes(type));
+  if (!last || !(isEvent(last, "runStarted") || isEvent(last, "runResumed"))) return undefined;
+  return workerSchema.parse(JSON.parse(last.message));
+}
+
+/** An owner on another host cannot be seen to be gone. */
+function isGone(owner: SessionWorker): boolean {
+  return owner.host === hostname() && !isAlive(owner);
+}
+
+/**
+ * The run's lock misses an owner on another host, and one whose lock file was deleted, so the recorded owner is checked
+ * too. `vouched` means that a person has said that it is dead.
+ */
+export function refuseLiveOwner(board: TaskState, runId: string, vouched: boolean): void {
+  const owner = recordedOwner(board);
+  if (!owner || isGone(owner)) return;
+  const holder = `The run ${runId} belongs to process ${owner.pid} on ${owner.host}`;
+  if (owner.host === hostname()) {
+    if (owner.pid === process.pid) return;
+    throw new CrewError(`${holder}. Wait for it, or stop it.`);
+  }
+  const heard = board.sessions.at(-1)?.heartbeat_at ?? board.task.updated_at;
+  if (vouched && Date.now() - Date.parse(heard) > SILENCE_MS) return;
+  throw new CrewError(`${holder}. If you know that it is dead, wait two minutes and resume with --recover STEP.`);
 }

@@ -2,15 +2,14 @@ import { z } from "zod";
 import { stateEvent } from "../api/events.js";
 import { latestReceipt, receiptsOf } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
-import { subjectOf } from "../steps/spec/workspace.js";
-import { workspaceOf } from "../steps/spec/workspace-in-place.js";
+import { subjectOf, workspaceOf } from "../steps/spec/workspace.js";
 import { CrewError, describeIssues } from "../system/errors.js";
 import { ProcessScope } from "../system/process-scope.js";
 import type { InPlaceRun } from "../task/scope.js";
 import type { Crew } from "../worker/crew.js";
 import type { Workflow } from "../workflow/definition.js";
+import { STEP_IDS, stepNameOf } from "./events.js";
 import type { RunState } from "./state.js";
-import { STEP_IDS, stepNameOf } from "./steps.js";
 
 const LONGEST_ANSWER = 20_000;
 

@@ -3,8 +3,7 @@ import { type Command, type CommandResult, describeCommand } from "../system/com
 import { digest } from "../system/digest.js";
 import type { Environment } from "../system/environment.js";
 import { clip, plural, shortId } from "../system/text.js";
-import type { StepContext } from "./context.js";
-import type { Outcome } from "./outcome.js";
+import type { Outcome, StepContext } from "./context.js";
 import { quote } from "./prompt.js";
 import { passingReceipt } from "./receipts.js";
 

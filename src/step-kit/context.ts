@@ -2,7 +2,7 @@ import type { AgentRequest, Capabilities, Conversation } from "../agents/executo
 import type { CrewApi } from "../api/actions.js";
 import type { Project } from "../api/project.js";
 import type { Receipt, Session } from "../api/session.js";
-import type { Task, TaskEvent } from "../api/task.js";
+import type { PendingRequest, Task, TaskEvent } from "../api/task.js";
 import type { Home } from "../settings/home.js";
 import type { Settings } from "../settings/schema.js";
 import type { Command, CommandResult } from "../system/command.js";
@@ -11,10 +11,9 @@ import type { Logger } from "../system/logger.js";
 import type { Ports } from "../system/ports.js";
 import type { ProcessScope } from "../system/process-scope.js";
 import type { InPlaceRun } from "../task/scope.js";
-import type { Catalog } from "../workflow/catalog.js";
-import type { Step, Workflow } from "../workflow/definition.js";
+import type { Catalog, Step, Workflow } from "../workflow/definition.js";
+import type { Wait } from "../workflow/waits.js";
 import type { Repository } from "../worktree/contract.js";
-import type { Outcome } from "./outcome.js";
 
 export type AgentCall = Pick<AgentRequest, "prompt" | "resume" | "cwd" | "ownTools" | "tools" | "images" | "schema"> &
   Partial<Pick<AgentRequest, "roots" | "env">>;
@@ -100,3 +99,20 @@ export interface StepKind {
   /** The outcome of an earlier attempt that took effect and then died. Asked before the step's `requires`. */
   recover?(context: StepContext): Promise<Outcome | undefined>;
 }
+
+/** How a step ended. `notes` is its report; a `reason` is a sentence or two. */
+export type Outcome =
+  | { kind: "completed"; notes: string; next?: string }
+  /** There was nothing to do. It is never shown as a pass. */
+  | { kind: "skipped"; reason: string; next?: string }
+  /** The work was judged and found wanting. It goes to the rework step, within the rejection budget. */
+  | { kind: "rejected"; notes: string }
+  /** The step is tried again after the backoff, within the failure cap. */
+  | { kind: "failed"; reason: string; notes?: string }
+  | { kind: "timed_out"; reason: string; notes?: string }
+  /** Nobody's fault, and no attempt is spent. With neither `until` nor `for`, the next tick decides. */
+  | { kind: "waiting"; reason: string; notes?: string; until?: Date; for?: Wait }
+  /** The step runs again once a person has answered, and finds the answer on this session. */
+  | { kind: "asking"; request: Pick<PendingRequest, "kind" | "message"> & Partial<PendingRequest>; notes?: string }
+  /** Only a person can help. `crew retry` runs the step again. */
+  | { kind: "parked"; reason: string; notes?: string };

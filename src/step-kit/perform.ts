@@ -1,12 +1,10 @@
 import { factOf } from "../api/facts.js";
 import { backoff } from "../system/clock.js";
 import { earlierAttempts } from "../task/history.js";
-import type { StepContext, StepKind } from "./context.js";
-import { firstWriter, reviveBranch } from "./lost-work.js";
-import type { Outcome } from "./outcome.js";
+import type { Outcome, StepContext, StepKind } from "./context.js";
 import { judgementKey, passingReceipt } from "./receipts.js";
 import { restoreAfterCrash } from "./restore.js";
-import { inheritCandidate } from "./worktree.js";
+import { firstWriter, inheritCandidate, reviveBranch } from "./worktree.js";
 
 /** Performs a step, after putting right whatever a crash, a cleanup or a person has left since the last one. */
 export async function performStep(context: StepContext, kind: StepKind): Promise<Outcome> {

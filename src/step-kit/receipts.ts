@@ -2,8 +2,7 @@ import { latestReceipt, type Receipt, type ReceiptKey, type Session } from "../a
 import type { Task } from "../api/task.js";
 import { digest } from "../system/digest.js";
 import type { Step } from "../workflow/definition.js";
-import type { StepContext } from "./context.js";
-import type { Outcome } from "./outcome.js";
+import type { Outcome, StepContext } from "./context.js";
 
 /** The latest receipt for exactly these hashes, if it is a pass. Any other counts for nothing. */
 export function passingReceipt({ record }: Pick<StepContext, "record">, key: ReceiptKey): Receipt | undefined {

@@ -1,8 +1,7 @@
 import { eventsNamed } from "../api/events.js";
 import { hasFact } from "../api/facts.js";
 import { keepFacts, recall, saveFacts } from "../task/history.js";
-import type { StepContext } from "./context.js";
-import type { Outcome } from "./outcome.js";
+import type { Outcome, StepContext } from "./context.js";
 import { type Committed, noteClean, openWorktree } from "./worktree.js";
 
 // Agents that may only read, and checks, can still write in the worktree. What they write is no part of the work.

@@ -1,6 +1,5 @@
 import { findLanding, landCandidate } from "../landing/pipeline.js";
-import type { StepContext, StepKind } from "../step-kit/context.js";
-import type { Outcome } from "../step-kit/outcome.js";
+import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { inheritCandidate } from "../step-kit/worktree.js";
 import { crashPoint } from "../system/crash-point.js";
 import { shortId } from "../system/text.js";

@@ -1,6 +1,6 @@
 import type { StepKind } from "../step-kit/context.js";
 import type { BuiltInKind } from "../workflow/kinds.js";
-import { build } from "./build/build.js";
+import { build } from "./build.js";
 import { authorize } from "./gated/authorize.js";
 import { integrate } from "./integrate.js";
 import { map } from "./map.js";
@@ -33,12 +33,12 @@ export const builtInSteps: Record<BuiltInKind, StepKind> = {
   verify: onDemand(async () => (await import("./spec/verify.js")).verify),
   certify: onDemand(async () => (await import("./spec/certify.js")).certify),
   archive: onDemand(async () => (await import("./spec/archive.js")).archive),
-  intake: onDemand(async () => (await import("./gated/shape/intake.js")).intake),
-  discovery: onDemand(async () => (await import("./gated/shape/discovery.js")).discovery),
-  profile: onDemand(async () => (await import("./gated/shape/profile-choice.js")).profileChoice),
-  planning: onDemand(async () => (await import("./gated/shape/planning.js")).planning),
+  intake: onDemand(async () => (await import("./gated/intake.js")).intake),
+  discovery: onDemand(async () => (await import("./gated/discovery.js")).discovery),
+  profile: onDemand(async () => (await import("./gated/profile-choice.js")).profileChoice),
+  planning: onDemand(async () => (await import("./gated/planning.js")).planning),
   gate: onDemand(async () => (await import("./gated/gate.js")).gate),
   execute: onDemand(async () => (await import("./gated/execute.js")).execute),
-  assure: onDemand(async () => (await import("./gated/assure/assure.js")).assure),
+  assure: onDemand(async () => (await import("./gated/assure.js")).assure),
   authorize,
 };

@@ -2,7 +2,7 @@ import type { StepKind } from "../step-kit/context.js";
 import { composePrompt } from "../step-kit/prompt.js";
 import { readLast } from "../step-kit/restore.js";
 import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
-import { baselineGate, CAPTURE_TARGETS_FORMAT, captureMappedTargets, isExperiential } from "./qa/baseline.js";
+import { baselineGate, CAPTURE_TARGETS_FORMAT, captureMappedTargets, isExperiential } from "./qa/capture.js";
 
 /** Reads the repository and writes the plan that later steps are held to. */
 export const map: StepKind = {

@@ -1,6 +1,6 @@
-import { sendConflictBack } from "../step-kit/conflicts.js";
 import type { StepKind } from "../step-kit/context.js";
 import { openCandidate } from "../step-kit/worktree.js";
+import { sendConflictBack } from "../step-kit/writing.js";
 import { plural, shortId } from "../system/text.js";
 import { keepFacts, landingsOf, recall, saveFacts } from "../task/history.js";
 

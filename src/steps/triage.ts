@@ -1,12 +1,10 @@
-import type { StepContext, StepKind } from "../step-kit/context.js";
-import type { Outcome } from "../step-kit/outcome.js";
+import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { bullets, composePrompt, section } from "../step-kit/prompt.js";
 import { readWord } from "../step-kit/report.js";
 import { readLast } from "../step-kit/restore.js";
 import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
 import { keepFacts } from "../task/history.js";
-import { DEFAULT_WORKFLOW, workflowOf } from "../workflow/catalog.js";
-import type { Workflow } from "../workflow/definition.js";
+import { DEFAULT_WORKFLOW, type Workflow, workflowOf } from "../workflow/definition.js";
 
 const EXPERIENTIAL_FORMAT =
   "Include the line `experiential: yes` if the task changes anything that a user sees rendered on a page " +

@@ -1,7 +1,7 @@
 import type { Task } from "../api/task.js";
 import type { Command } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
-import type { Root } from "../worktree/workspace.js";
+import type { Root } from "../worktree/contract.js";
 
 /** One criterion that the reviewer must certify, at coordinates that never change. */
 export interface Requirement {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Project } from "../api/project.js";
 import { digest } from "../system/digest.js";
-import type { Clone } from "../worktree/remote/clone.js";
+import type { Clone } from "../worktree/clone.js";
 import type { Crew } from "./crew.js";
 
 /** A project as this machine has it. Where runs go to hosts, each machine, the dispatcher's too, works in its own clone. */

@@ -7,7 +7,7 @@ import type { StepKind } from "../step-kit/context.js";
 import type { Logger } from "../system/logger.js";
 import type { InPlaceRun } from "../task/scope.js";
 import type { TranscriptEntry } from "../task/transcript.js";
-import type { Catalog } from "../workflow/catalog.js";
+import type { Catalog } from "../workflow/definition.js";
 
 /** What is read from files that people edit. A daemon keeps the last good one. */
 export interface Setup {

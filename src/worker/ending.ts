@@ -1,7 +1,7 @@
 import type { Input } from "../api/actions.js";
 import type { NewFacts } from "../api/facts.js";
 import { MAX_NOTES_CHARS } from "../api/session.js";
-import type { Outcome } from "../step-kit/outcome.js";
+import type { Outcome } from "../step-kit/context.js";
 import { clip, clipMiddle } from "../system/text.js";
 
 export type Ending = Omit<Input<"finishsession">, "session_id" | "claim">;

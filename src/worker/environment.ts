@@ -8,7 +8,7 @@ import { childEnvironment, namedVariables } from "../system/environment.js";
 import { lineReader } from "../system/lines.js";
 import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
-import type { Clone } from "../worktree/remote/clone.js";
+import type { Clone } from "../worktree/clone.js";
 
 export interface EnvironmentOptions {
   project: Project;

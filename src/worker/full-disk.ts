@@ -1,6 +1,6 @@
 import { factOf } from "../api/facts.js";
 import { isCurrent } from "../api/steering.js";
-import type { Outcome } from "../step-kit/outcome.js";
+import type { Outcome } from "../step-kit/context.js";
 import { freeMb } from "../system/disk.js";
 import { keepFacts } from "../task/history.js";
 import { locateProject } from "./clones.js";

@@ -5,7 +5,7 @@ import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import { joinedHostOf, type Session } from "../api/session.js";
 import { crashPoint } from "../system/crash-point.js";
 import { admit } from "../workflow/admission.js";
-import { workflowOf } from "../workflow/catalog.js";
+import { workflowOf } from "../workflow/definition.js";
 import { type Move, nextMove } from "../workflow/next-move.js";
 import { concludeTask } from "./conclude.js";
 import { type Crew, unavailableProviders } from "./crew.js";

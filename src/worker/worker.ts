@@ -1,5 +1,5 @@
 import { joinedHostOf, type Session } from "../api/session.js";
-import type { Outcome } from "../step-kit/outcome.js";
+import type { Outcome } from "../step-kit/context.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
 import { clip } from "../system/text.js";

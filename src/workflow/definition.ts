@@ -51,7 +51,7 @@ const definitionSchema = z.strictObject({
 
 export type WorkflowDefinition = z.input<typeof definitionSchema>;
 
-export const stepSchema = z.object({
+const stepSchema = z.object({
   name: z.string(),
   kind: z.string(),
   identity: z.string(),
@@ -63,7 +63,7 @@ export const stepSchema = z.object({
   requires: z.array(z.string()),
 });
 
-export const workflowSchema = z.object({
+const workflowSchema = z.object({
   name: z.string(),
   description: z.string(),
   reworkTarget: z.string().nullable(),
@@ -85,7 +85,7 @@ const ROLE_OF_IDENTITY = new Map<string, Role>([
   ["tate", "writer"],
 ]);
 
-export interface Resolver {
+interface Resolver {
   /** Names the definition in messages. */
   source: string;
   kinds: Record<string, KindTraits>;
@@ -152,4 +152,20 @@ export function stepOfKind(workflow: Workflow, kind: string): Step {
 
 export function stepAfter({ steps }: Workflow, name: string): Step | undefined {
   return steps[steps.findIndex((step) => step.name === name) + 1];
+}
+
+/** The workflow of a task until Triage has chosen one, and Triage's default. */
+export const DEFAULT_WORKFLOW = "standard";
+
+/** Workflows, identities and personas by name. It is plain data, so that a worker gets what its dispatcher validated. */
+export const catalogSchema = z.object({
+  workflows: z.array(workflowSchema),
+  identities: z.record(z.string(), z.string()),
+  personas: z.record(z.string(), z.string()),
+});
+
+export type Catalog = z.output<typeof catalogSchema>;
+
+export function workflowOf(catalog: Catalog, task: { workflow: string | null }): Workflow | undefined {
+  return catalog.workflows.find(({ name }) => name === (task.workflow ?? DEFAULT_WORKFLOW));
 }

@@ -5,8 +5,7 @@ import type { Home } from "../settings/home.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { packagePath } from "../system/package.js";
 import { readText } from "../system/text.js";
-import type { Catalog } from "./catalog.js";
-import { type KindTraits, resolveWorkflow, type WorkflowDefinition } from "./definition.js";
+import { type Catalog, type KindTraits, resolveWorkflow, type WorkflowDefinition } from "./definition.js";
 import { BUILT_IN_TRAITS } from "./kinds.js";
 
 /** What a program adds to the shipped and the user's workflows. */

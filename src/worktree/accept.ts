@@ -1,4 +1,5 @@
-import { type Commit, contains, differences, requireCommit, SigningError } from "../git/objects.js";
+import type { Git } from "../git/git.js";
+import { type Commit, contains, differences, diffTrees, requireCommit, SigningError } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
 import { clipMiddle, listSome } from "../system/text.js";
@@ -6,12 +7,10 @@ import { branchTip, moveTo, whyOffBranch } from "./branch.js";
 import type { Accepted } from "./contract.js";
 import { create } from "./create.js";
 import { signsCommits } from "./discover.js";
-import { filesWithMarkers, markerProblem } from "./markers.js";
 import type { OwnedWorktree } from "./owned.js";
-import { historyWithoutProvisioned } from "./provision/history.js";
-import { hasCommitHooks } from "./provision/setup.js";
 import { repair } from "./repair.js";
-import { rescueCommits, rescueWorktree } from "./rescue.js";
+import { historyWithoutProvisioned, rescueCommits, rescueWorktree } from "./rescue.js";
+import { hasCommitHooks } from "./setup.js";
 import { meetingPoint, type Snapshot, takeSnapshot, undeclaredRepositories } from "./snapshot.js";
 import { movesBuiltUpon, reclaimTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
@@ -138,4 +137,42 @@ async function remake(owned: OwnedWorktree): Promise<Accepted> {
   const unready = await create(owned, false);
   if (unready) return { kind: "failed", problem: `${problem} ${unready.reason}` };
   return { kind: "rescued", problem: [problem, ...notes].join(" "), rescue };
+}
+
+const MARKER = "^(<{7,}|>{7,})( |$)";
+
+/** The files in which `tree` adds a conflict marker to `base`. `=======` alone is also a heading, so it is not one. */
+export async function filesWithMarkers(git: Git, base: string, tree: string): Promise<string[]> {
+  // With renames followed, moving a file that has always had markers adds none.
+  const diff = ["-M", "--text", `-G${MARKER}`];
+  const fields = await diffTrees(git, [...diff, "--name-status", "--diff-filter=AMRT"], base, tree);
+  const found: string[] = [];
+  while (fields.length > 0) {
+    const names = fields.splice(0, fields[0]?.startsWith("R") ? 3 : 2).slice(1);
+    const path = names.at(-1) ?? "";
+    const [patch, [, , attribute]] = await Promise.all([
+      git.text([
+        "diff-tree",
+        "-r",
+        ...diff,
+        "-p",
+        "-U0",
+        base,
+        tree,
+        "--",
+        ...names.map((name) => `:(literal)${name}`),
+      ]),
+      git.fields(["check-attr", "-z", "conflict-marker-size", "--", path]),
+    ]);
+    const size = Number(attribute) || 7;
+    if (new RegExp(`^\\+(<{${size}}|>{${size}})( |$)`, "m").test(patch)) found.push(path);
+  }
+  return found;
+}
+
+function markerProblem(paths: readonly string[]): string {
+  return (
+    `Conflict markers remain in ${paths.join(", ")}. Resolve them. ` +
+    "(A file that is meant to hold such lines needs `conflict-marker-size=32` in .gitattributes.)"
+  );
 }

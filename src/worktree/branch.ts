@@ -6,10 +6,10 @@ import { CrewError } from "../system/errors.js";
 import { readIfThere } from "../system/files.js";
 import type { OwnedWorktree } from "./owned.js";
 import type { Entry } from "./registry.js";
+import { targetTip } from "./repo.js";
 import { rescueWorktree } from "./rescue.js";
 import { type Snapshot, takeSnapshot } from "./snapshot.js";
 import { updateSubmodules } from "./submodules.js";
-import { targetTip } from "./target.js";
 
 /** The files by which git knows that an operation is under way. */
 const OPERATIONS = {

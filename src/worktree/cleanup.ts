@@ -1,23 +1,24 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { type Commit, contains, differences, mergeBase, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
 import { lstat } from "../system/files.js";
 import { listCheckouts } from "./checkouts.js";
-import type { Cleanup, Rescue } from "./contract.js";
-import { removeFolder } from "./folder.js";
+import type { Cleanup, Rescue, SweepPermit, SweepReport } from "./contract.js";
+import { removeFolder, TRASH } from "./folder.js";
 import { mergeWithTarget } from "./merge.js";
-import { branchOf, findOwned, type OwnedWorktree } from "./owned.js";
-import { recycleFolder } from "./pool/return-to-pool.js";
-import { tearDown } from "./provision/setup.js";
-import { adopt, repair, rescueDetachedHead } from "./repair.js";
-import type { Repo } from "./repo.js";
+import { allOwned, branchOf, findOwned, type OwnedWorktree } from "./owned.js";
+import { POOL } from "./pool/bin.js";
+import { recycleFolder } from "./pool/spares.js";
+import { isRegistered, REGISTRY } from "./registry.js";
+import { adopt, clearStaleLocks, repair, rescueDetachedHead } from "./repair.js";
+import { type Repo, targetTip } from "./repo.js";
 import { listRescues, rescueCommits, rescueWorktree, withAccepted } from "./rescue.js";
+import { tearDown } from "./setup.js";
 import { takeSnapshot, undeclaredRepositories } from "./snapshot.js";
-import { clearStaleLocks } from "./stale-locks.js";
 import { reclaimTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
-import { targetTip } from "./target.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
 
 const WHY = "The worktree was removed, and this work was not on the target.";
@@ -127,4 +128,56 @@ async function isOnTarget(owned: OwnedWorktree, tip: Commit): Promise<boolean> {
   const target = await targetTip(owned.repo);
   const merge = await mergeWithTarget(owned, tip, target).catch(() => null);
   return merge?.tree === target.tree && merge.conflicts.length === 0;
+}
+
+export function owners(repo: Repo): string[] {
+  const folders = allOwned(repo).filter(({ entry }) => entry.project === repo.project.id);
+  return [...new Set(folders.map(({ taskId }) => taskId))];
+}
+
+export async function sweep(repo: Repo, permit: SweepPermit): Promise<SweepReport> {
+  const report: SweepReport = { removed: [], kept: [], foreign: [] };
+  for (const taskId of owners(repo)) {
+    const what = findOwned(repo, taskId)?.path ?? join(repo.root, taskId);
+    try {
+      const reason = await permit(taskId, () => clear(repo, taskId, report));
+      if (reason !== null) report.kept.push({ what, reason });
+    } catch (error) {
+      repo.host.signal?.throwIfAborted();
+      report.kept.push({ what, reason: messageOf(error) });
+    }
+  }
+  report.foreign = await findForeign(repo);
+  return report;
+}
+
+async function clear(repo: Repo, taskId: string, report: SweepReport): Promise<void> {
+  const record = (what: string, rescue: string | null) => {
+    if (lstat(what)) report.kept.push({ what, reason: "It is still there after its removal." });
+    else report.removed.push({ what, rescue });
+  };
+  for (const path of await removeAbandonedCheckouts(repo, taskId)) record(path, null);
+  const owned = findOwned(repo, taskId);
+  if (!owned) return;
+  const outcome = await cleanup(repo, taskId);
+  if (outcome.kind === "removed") record(owned.path, outcome.rescue);
+  if (outcome.kind === "kept") report.kept.push({ what: owned.path, reason: outcome.reason });
+}
+
+/** What another project has registered, in this root or another, is Crew's too. */
+async function findForeign(repo: Repo): Promise<string[]> {
+  const names = existsSync(repo.root) ? readdirSync(repo.root).sort() : [];
+  const listing = await repo.git.text(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/task"]);
+  const branches = listing.split("\n").filter(Boolean);
+  const owned = new Set(repo.registry.names().filter((name) => repo.registry.read(name)));
+  const ownBranches = new Set([...owned].map(branchOf));
+  const unclaimed = branches.filter((branch) => !ownBranches.has(branch));
+  const elsewhere = unclaimed.length > 0 ? (await listCheckouts(repo)).filter(({ path }) => isRegistered(path)) : [];
+  return [
+    ...names
+      .filter((name) => ![REGISTRY, POOL, ".git"].includes(name) && !owned.has(name.replace(TRASH, "")))
+      .map((name) => join(repo.root, name))
+      .filter((path) => lstat(path)),
+    ...unclaimed.filter((branch) => !elsewhere.some(({ ref }) => ref === `refs/heads/${branch}`)),
+  ];
 }

@@ -1,7 +1,26 @@
+import type { Work } from "../api/facts.js";
+import type { Upstream } from "../git/branches.js";
 import type { Change } from "../git/objects.js";
-import type { BranchDelivery } from "./branch-delivery.js";
-import type { SharedWork, Turn } from "./remote/contract.js";
-import type { Workspace } from "./workspace.js";
+
+/** The git tree of each root, by the root's id. */
+export type Candidate = Record<string, string>;
+
+export interface Root {
+  id: string;
+  path: string;
+}
+
+/** Where a step works. */
+export interface Workspace {
+  roots: readonly Root[];
+  /** Where agents and commands start: the project's folder inside its root. */
+  cwd: string;
+  /**
+   * The files as they are now, committed or not, without ignored and provisioned ones.
+   * It changes no file, ref or index.
+   */
+  snapshot(): Promise<Candidate>;
+}
 
 export interface Target {
   branch: string;
@@ -238,3 +257,90 @@ export type Obstacle = Extract<Landing<never>, { kind: "obstructed" | "unreachab
 
 /** How an attempt to move the target ended. `overtaken`: it is no longer where the commit was built. */
 export type MoveResult = { kind: "arrived" } | { kind: "overtaken" } | Obstacle;
+
+export type Unreachable = { kind: "unreachable"; reason: string };
+type Refused = { kind: "refused"; reason: string };
+type Conflicted = Extract<Landing<never>, { kind: "conflict" }>;
+
+/** A task's branch on the remote. */
+export interface RemoteBranch {
+  branch: string;
+  /** Its tip when Crew last pushed it or took it in. Null before the first push. */
+  head: string | null;
+  /** The target's tip at that push. */
+  base: string | null;
+}
+
+export type CaughtUp =
+  /** The remote holds no work that the task's branch lacks. `head` is null if it has no such branch. */
+  | { kind: "level"; head: string | null; unpushed: boolean }
+  /** Somebody's commits, up to `head`, are now on the task's branch, whose tip is `commit`. */
+  | { kind: "taken"; head: string; commit: string; conflicts: string[] }
+  | Unreachable;
+
+/**
+ * What merging the task's branch into the target, as last fetched, would give. A `rewritten` target lacks commits
+ * that the branch began from: they are left out here, and a merge by anybody else would bring them in.
+ */
+export type TrialMerge =
+  | ({ kind: "merges"; tip: string; rewritten: boolean } & Merged)
+  | { kind: "empty"; commit: string }
+  | Conflicted
+  | Refused;
+
+/** Where a change is on the target. A rebase or a fast-forward spreads it over the `earlier` commits too. */
+export type Arrived = { kind: "arrived"; commit: string; earlier: string[] };
+export type BranchStatus = Arrived | { kind: "absent" } | Unreachable;
+
+/** Landing by way of a branch on the remote, which somebody else merges. Nothing is ever pushed by force. */
+export interface BranchDelivery {
+  /** The target on the remote. Where landing is local, its namesake there, with `followed` false. */
+  upstream(): Promise<(Upstream & { followed: boolean }) | null>;
+  /** Fetches, and takes in what others pushed. Mere merges of the target are left out unless `all` is set. */
+  catchUp(taskId: string, remote: RemoteBranch, options?: { all?: boolean }): Promise<CaughtUp>;
+  /** Whether the branch holds commits that the target had at `base` and has since lost. Both are as last fetched. */
+  holdsDropped(remote: RemoteBranch): Promise<boolean>;
+  /** A conflict is committed on the task's branch, as in any landing. */
+  tryMerge(taskId: string): Promise<TrialMerge>;
+  push(taskId: string, commit: string, branch: string): Promise<{ kind: "pushed" } | Refused | Unreachable>;
+  /** Looks for the branch's change on the target, however it was merged. */
+  find(remote: RemoteBranch): Promise<BranchStatus>;
+  /** Confirms that `commit`, said to have landed the branch, is on the target. */
+  confirm(remote: RemoteBranch, commit: string): Promise<BranchStatus>;
+  /** Tells cleanup that the branch's pushed work is in `commit`, and needs no rescue. */
+  settle(taskId: string, remote: RemoteBranch, commit: string): Promise<void>;
+}
+
+export type Turn = NonNullable<Work["turn"]> & { taskId: string };
+export type RemoteFailure = Unreachable | { kind: "refused"; reason: string };
+
+/** A ref that Crew keeps on the remote: a task's commits, or a session's permission to land. */
+export type RemoteRef = { ref: string; taskId: string } & (
+  | { kind: "work"; commit: string }
+  | { kind: "permit"; sessionId: string }
+);
+
+/** Commits are `unclaimed` when their task is over and they are no part of what it landed. */
+export type RefVerdict = "needed" | "spent" | "unclaimed";
+
+/** How a task's work passes from one machine to the next. The caller of the first five holds the task's lock. */
+export interface SharedWork {
+  /** Describes the worktree as it stands, or gives null if the task has none. */
+  pack(taskId: string): Promise<Work | null>;
+  /** Pushes the work's commits and the task's rescues, but for those refs that are in `sent`. It adds to `sent`. */
+  send(taskId: string, work: Work | null, sent: Set<string>): Promise<RemoteFailure | null>;
+  /** Brings the target up to date, and gives a task that has no worktree this work. */
+  receive(taskId: string, work: Work | null, sent: Set<string>): Promise<RemoteFailure | null>;
+  /** Removes the worktree, and rescues its files unless they are one of the `known` trees. Returns why it could not. */
+  release(taskId: string, known: readonly string[]): Promise<string | null>;
+  /** Deletes this clone's copy of the rescues in `sent`, so that one that a person deletes from the remote stays so. */
+  forget(taskId: string, sent: ReadonlySet<string>): Promise<void>;
+  /** Brings the work's commits, and makes no worktree. */
+  fetch(taskId: string, work: Work): Promise<RemoteFailure | null>;
+  /** What the work changes. */
+  inspect(taskId: string, work: Work): Promise<Change>;
+  /** Deletes the refs that are no longer needed. Once its permit is gone, a session can no longer land. */
+  prune(judge: (ref: RemoteRef) => RefVerdict | Promise<RefVerdict>): Promise<RemoteFailure | null>;
+  /** Brings the clone's own files, which only Crew reads, up to the target. */
+  refresh(): Promise<void>;
+}

@@ -11,11 +11,9 @@ import type { Unready } from "./contract.js";
 import { addWorktree, removeFolder } from "./folder.js";
 import type { OwnedWorktree } from "./owned.js";
 import { discard, emptyBin } from "./pool/bin.js";
-import { keepOriginal } from "./pool/return-to-pool.js";
-import { fillWorktree } from "./pool/reuse.js";
-import { provision } from "./provision/setup.js";
-import { rescueDetachedHead } from "./repair.js";
-import { clearStaleLocks } from "./stale-locks.js";
+import { fillWorktree, keepOriginal } from "./pool/spares.js";
+import { clearStaleLocks, rescueDetachedHead } from "./repair.js";
+import { provision } from "./setup.js";
 import { strandedCommits, updateSubmodules } from "./submodules.js";
 
 /** Makes the worktree's folder, from nothing if `brandNew`, else over what is left of an earlier one, and provisions it. */

@@ -6,8 +6,8 @@ import { type Change, describeChange, GITLINK, resolveCommit } from "../git/obje
 import { copyIndex } from "../git/status.js";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
+import type { Candidate, Root, Workspace } from "./contract.js";
 import { discover } from "./discover.js";
-import type { Candidate, Root, Workspace } from "./workspace.js";
 
 /** A run's configuration and state, which are no part of the work. */
 export const STATE_FOLDER = ".specrails";

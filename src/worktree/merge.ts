@@ -15,9 +15,9 @@ import { signsCommits } from "./discover.js";
 import type { OwnedWorktree } from "./owned.js";
 import type { Entry } from "./registry.js";
 import { repair } from "./repair.js";
+import { fetchTarget, targetTip } from "./repo.js";
 import { rescueWorktree } from "./rescue.js";
 import { meetingPoint, takeSnapshot } from "./snapshot.js";
-import { fetchTarget, targetTip } from "./target.js";
 
 interface MergeCommit {
   commit: string;

@@ -3,9 +3,8 @@ import { commitProblems } from "./accept.js";
 import { whyOffBranch } from "./branch.js";
 import type { WorktreeEntry, WorktreeStatus } from "./contract.js";
 import { allOwned, findOwned, type OwnedWorktree } from "./owned.js";
-import type { Repo } from "./repo.js";
+import { type Repo, targetTip } from "./repo.js";
 import { meetingPoint, type Snapshot, takeSnapshot } from "./snapshot.js";
-import { targetTip } from "./target.js";
 
 export function listWorktrees(repo: Repo): WorktreeEntry[] {
   return allOwned(repo)

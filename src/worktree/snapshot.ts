@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { readlinkSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { stampOf } from "../git/cache.js";
 import { type Git, nulSeparated } from "../git/git.js";
-import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit } from "../git/objects.js";
+import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
 import { copyIndex, readStatus, type Status } from "../git/status.js";
-import { lstat } from "../system/files.js";
+import { isInside, lstat } from "../system/files.js";
 import type { OwnedWorktree } from "./owned.js";
-import { Provisioned } from "./provision/provisioned.js";
 
 /** A worktree's files as a tree, without ignored and provisioned ones. */
 export interface Snapshot extends Status {
@@ -20,7 +19,7 @@ export interface Snapshot extends Status {
   omitted: string[];
 }
 
-export interface SnapshotOptions {
+interface SnapshotOptions {
   /** Also looks behind `assume-unchanged` and `skip-worktree`, which costs a git call. */
   thorough?: boolean;
   /** Makes the worktree's own index hold the tree. Without it nothing is changed. */
@@ -164,4 +163,35 @@ export async function declaredSubmodules(owned: OwnedWorktree): Promise<string[]
 
 function bare(path: string): string {
   return path.replace(/\/$/, "");
+}
+
+/** Tells what was put into a worktree to make it run from what the task did there. */
+export class Provisioned {
+  readonly #paths: Set<string>;
+  readonly #altered: Map<string, string>;
+
+  constructor(readonly owned: OwnedWorktree) {
+    const { copied, created, altered } = owned.entry;
+    this.#paths = new Set([...copied, ...created].map((path) => path.replace(/\/$/, "")));
+    this.#altered = new Map(Object.entries(altered));
+  }
+
+  /** For a path that the repository does not track. */
+  hasNew(path: string, isSymlink = lstat(join(this.owned.path, path))?.isSymbolicLink()): boolean {
+    for (let part = path; part !== "."; part = dirname(part)) if (this.#paths.has(part)) return true;
+    return isSymlink === true && (basename(path) === "node_modules" || this.#leadsToCheckout(path));
+  }
+
+  /** A tracked file counts only while it is just as set-up left it: once the task edits it, it is the task's. */
+  has({ path, oldMode, mode, id }: Difference): boolean {
+    return oldMode === ABSENT ? this.hasNew(path, mode === SYMLINK) : this.#altered.get(path) === id;
+  }
+
+  /** A short cut to the user's own `.venv` or `target`. Landed, it would replace the folder that it points at. */
+  #leadsToCheckout(path: string): boolean {
+    const link = join(this.owned.path, path);
+    if (!lstat(link)?.isSymbolicLink()) return false;
+    const end = resolve(dirname(link), readlinkSync(link));
+    return isInside(this.owned.repo.top, end) && !isInside(this.owned.path, end);
+  }
 }

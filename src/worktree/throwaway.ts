@@ -7,10 +7,10 @@ import type { Unready } from "./contract.js";
 import { create } from "./create.js";
 import { removeFolder } from "./folder.js";
 import { findOwned, OwnedWorktree, ownedNames } from "./owned.js";
-import { recycleFolder } from "./pool/return-to-pool.js";
-import { tearDown } from "./provision/setup.js";
+import { recycleFolder } from "./pool/spares.js";
 import type { Repo } from "./repo.js";
 import { ensureRoot } from "./root.js";
+import { tearDown } from "./setup.js";
 
 export async function withCheckout<T>(
   repo: Repo,

@@ -4,7 +4,7 @@ import { capturePlan } from "../../src/browser/capture-plan.js";
 import { oneLine } from "../../src/cli/output/output.js";
 import { quote } from "../../src/step-kit/prompt.js";
 import { readMarker, readVerdict, withoutVerdict } from "../../src/step-kit/report.js";
-import { readFindings } from "../../src/steps/qa/findings.js";
+import { readFindings } from "../../src/steps/qa/tester.js";
 
 it.each([" ", "\n", "[", "(", "`", "*", "verdict", "release: **"])("reads a report with a megabyte of %j", (unit) => {
   const noise = unit.repeat(2 ** 20 / unit.length);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { judgeConfig, readPolicy } from "../../src/api/config.js";
-import { workflowOf } from "../../src/workflow/catalog.js";
+import { workflowOf } from "../../src/workflow/definition.js";
 import { nextMove } from "../../src/workflow/next-move.js";
 import { catalog, NOW, readyTask, secondsAgo, session } from "../support/planning.js";
 

@@ -2,7 +2,7 @@ import { readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { findExecutable } from "../../src/system/files.js";
-import { secretsIn } from "../../src/worktree/provision/secrets.js";
+import { secretsIn } from "../../src/worktree/copy-files.js";
 import { describeWith } from "../support/needs.js";
 import { addRemote, commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 import { everCommitted, expectTidy, filesOf, open, read } from "./fixture.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { normalizeLines } from "../../system/text.js";
-import type { CommittedFiles } from "../../worktree/committed-files.js";
+import type { CommittedFiles } from "../../worktree/discover.js";
 
 /** A toolchain that a project uses, with the commands that suit it. */
 export interface Stack {

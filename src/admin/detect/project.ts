@@ -6,9 +6,8 @@ import type { GitHost } from "../../git/git.js";
 import { openRepository } from "../../landing/repository.js";
 import { CrewError, describeIssues } from "../../system/errors.js";
 import { ProcessScope } from "../../system/process-scope.js";
-import { committedFiles } from "../../worktree/committed-files.js";
 import type { Target } from "../../worktree/contract.js";
-import { discover } from "../../worktree/discover.js";
+import { committedFiles, discover } from "../../worktree/discover.js";
 import { detectStacks, type Stack } from "./commands.js";
 
 const GIT_TIMEOUT_MS = 60_000;

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { RUNTIME_API_VERSION, runtimeConfigJsonSchema, validateRuntimeConfig } from "../../standalone/config.js";
-import { validateContext } from "../../standalone/context.js";
+import { validateContext } from "../../standalone/request.js";
 import { CrewError, codeOf, messageOf } from "../../system/errors.js";
 import { version } from "../../system/package.js";
 import { decodeText } from "../../system/text.js";

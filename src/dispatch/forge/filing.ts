@@ -10,7 +10,7 @@ import { clip } from "../../system/text.js";
 import { issueKey } from "../../task/delivery.js";
 import { taskFor } from "../../tracker/issue-task.js";
 import type { Crew } from "../../worker/crew.js";
-import { workflowOf } from "../../workflow/catalog.js";
+import { workflowOf } from "../../workflow/definition.js";
 
 /** One project's issues, for the length of one tick. */
 export interface Tracker {

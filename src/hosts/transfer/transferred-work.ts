@@ -1,7 +1,7 @@
 import type { ReadyTask } from "../../api/dispatch-state.js";
 import { type Fact, factOf, latestFact, withFacts } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
-import type { Turn } from "../../worktree/remote/contract.js";
+import type { Turn } from "../../worktree/contract.js";
 
 /** In a gated task's evidence: what its work changes, for a person to read before they authorize it. */
 export const KEPT_CHANGE = "change.json";

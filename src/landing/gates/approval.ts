@@ -1,7 +1,6 @@
 import picomatch from "picomatch";
 import type { Task } from "../../api/task.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { requireApproval } from "../../step-kit/receipts.js";
 import { digest } from "../../system/digest.js";
 import { listSome, plural, shortId } from "../../system/text.js";

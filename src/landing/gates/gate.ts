@@ -1,5 +1,4 @@
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import type { Merged } from "../../worktree/contract.js";
 
 /** What a landing would change on the target. */

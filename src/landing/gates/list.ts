@@ -1,6 +1,5 @@
-import { recordConflict, sendConflictBack, toRework } from "../../step-kit/conflicts.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
+import { recordConflict, sendConflictBack, toRework } from "../../step-kit/writing.js";
 import type { Landing, Merged, TaskWorktree } from "../../worktree/contract.js";
 import { approvalGate } from "./approval.js";
 import { checksGate } from "./checks.js";

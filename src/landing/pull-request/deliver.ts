@@ -1,15 +1,16 @@
-import { sendConflictBack } from "../../step-kit/conflicts.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import { type Forge, ForgeError } from "../../forge/forge.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { type Committed, waitForRemote } from "../../step-kit/worktree.js";
+import { sendConflictBack } from "../../step-kit/writing.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
 import type { Arrival } from "../../task/history.js";
+import type { TaskWorktree, TrialMerge } from "../../worktree/contract.js";
+import { confirmRefusal, gatesBeforeMove, gatesOnMerged, notLanded, TARGET_MOVED } from "../gates/list.js";
 import { describePull, describeRework, subjectOf } from "./description.js";
 import { sendFeedbackBack } from "./feedback.js";
-import { actOn, lookAgain, needsRebase, passGates } from "./follow.js";
-import { type DeliverySession, withDeliverySession } from "./session.js";
-import { pullStatus } from "./status.js";
+import { confirmMerged, type DeliverySession, parkClosed, withDeliverySession } from "./session.js";
+import { type PullStatus, pullStatus } from "./status.js";
 
 /** Gets the candidate onto the remote and into a pull request, does what that needs now, and pauses. */
 export function deliver(context: StepContext, candidate: Committed): Promise<Arrival | Outcome> {
@@ -78,4 +79,122 @@ async function announce(session: DeliverySession, forge: NonNullable<DeliverySes
     await forge.say(pull.number, unanswered.session, describeRework(context, head === unanswered.head ? null : head));
     await session.save({ unanswered: null });
   }
+}
+
+/** The head moved, the target moved, or a rule forbids it. The next attempt finds out which. */
+const NOT_NOW = [405, 409, 422];
+
+/** Acts on news of a pull request whose branch is level with the task's. */
+async function actOn(
+  session: DeliverySession,
+  forge: Forge,
+  candidate: Committed,
+  status: PullStatus,
+): Promise<Arrival | Outcome> {
+  const { context, delivery } = session;
+  const number = delivery.pull?.number ?? 0;
+  switch (status.kind) {
+    case "none":
+      return session.wait(status.status);
+    case "merged":
+      return confirmMerged(session, status.commit);
+    case "closed":
+      return parkClosed(session);
+    case "feedback":
+      return sendFeedbackBack(session, forge, candidate, status);
+    case "conflict": {
+      const merge = await candidate.worktree.mergeTarget();
+      if (merge.conflicts.length > 0) return sendConflictBack(context, TARGET_MOVED, merge);
+      // The repository's own merge drivers can resolve what the forge cannot.
+      return merge.commit === candidate.commit
+        ? session.wait("GitHub sees a conflict that git does not.", status)
+        : lookAgain(context);
+    }
+    case "behind":
+      return (
+        (await attempt(forge.update(number, status.head))) ?? session.wait("It is being brought up to date.", status)
+      );
+    case "mergeable":
+      // One at a time, so that each is checked on the target as the one before has left it.
+      return context.repository.exclusively("merge", async () => {
+        await context.repository.target({ fetch: true });
+        const verified = await passGates(session, candidate);
+        return verified.kind === "merges" ? mergePull(session, forge, number, status.head) : verified;
+      });
+  }
+}
+
+/** The tree has changed, so the step starts over. Its `requires` then send the new tree to be reviewed. */
+function lookAgain({ step }: StepContext): Outcome {
+  return { kind: "skipped", reason: "The task's branch has changed since it was judged.", next: step.name };
+}
+
+/** The branch changes nothing on the target, whose tip is `commit`. */
+async function closeEmptyPull({ forge, delivery: { pull } }: DeliverySession, commit: string): Promise<Arrival> {
+  if (forge && pull) {
+    const now = await forge.pull(pull.number);
+    if (now.state === "merged") throw new ForgeError(`${pull.url} has just been merged.`);
+    await forge.say(pull.number, "needless", "This no longer changes anything on the target, so Crew is closing it.");
+    await forge.close(pull.number);
+  }
+  return { kind: "arrived", commit, changed: false };
+}
+
+async function mergePull(
+  session: DeliverySession,
+  forge: Forge,
+  number: number,
+  head: string,
+): Promise<Arrival | Outcome> {
+  const { context } = session;
+  const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
+  // Throws if the session has been lost. Nothing else can stop such a worker from having the forge merge.
+  await session.save({});
+  const refused = await attempt(forge.merge(number, { head, method: context.project.merge_method, ...message }));
+  if (refused) return refused;
+  crashPoint("deliver:merged");
+  const pull = await forge.pull(number);
+  return pull.state === "merged" ? confirmMerged(session, pull.commit) : session.wait("It is being merged.");
+}
+
+async function attempt(request: Promise<void>): Promise<Outcome | undefined> {
+  try {
+    await request;
+    return undefined;
+  } catch (error) {
+    if (error instanceof ForgeError && NOT_NOW.includes(error.status ?? 0))
+      return { kind: "failed", reason: error.message };
+    throw error;
+  }
+}
+
+/** Merges the branch with the target on trial, and takes that merge through the gates. */
+async function passGates(
+  session: DeliverySession,
+  { worktree, tree }: Committed,
+): Promise<Extract<TrialMerge, { kind: "merges" }> | Arrival | Outcome> {
+  const { context } = session;
+  const trial = await context.repository.delivery.tryMerge(context.task.id);
+  if (trial.kind === "empty") return closeEmptyPull(session, trial.commit);
+  if (trial.kind === "conflict") return notLanded(context, worktree, trial);
+  if (trial.kind === "refused") return { kind: "parked", reason: trial.reason };
+  if (trial.rewritten) return carryOver(session, worktree);
+  const refusal =
+    (await gatesOnMerged(context, trial)) ?? (await gatesBeforeMove(context, { subject: tree, paths: trial.paths }));
+  return refusal ? notLanded(context, worktree, await confirmRefusal(context, refusal)) : trial;
+}
+
+/** Takes the commits that the target lacks out of the branch. Once the branch is pushed, that would need force. */
+async function carryOver(session: DeliverySession, worktree: TaskWorktree): Promise<Outcome> {
+  const { context, delivery } = session;
+  if (delivery.head !== null) return needsRebase(session);
+  const merge = await worktree.mergeTarget();
+  if (merge.conflicts.length > 0) return sendConflictBack(context, TARGET_MOVED, merge);
+  return { kind: "skipped", reason: "The work was carried over to the target as it now is.", next: context.step.name };
+}
+
+function needsRebase({ context, delivery }: DeliverySession): Outcome {
+  const cause = `${delivery.branch} began from commits that the target does not have, and a merge would bring them in.`;
+  const fix = `Rebase the task's own commits onto the target, push them by force, and: crew retry ${shortId(context.task.id)}`;
+  return { kind: "parked", reason: `${cause} ${fix}` };
 }

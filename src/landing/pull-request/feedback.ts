@@ -1,10 +1,9 @@
 import { stateEvent } from "../../api/events.js";
 import type { Check, Forge, Remark } from "../../forge/forge.js";
-import { describeConflict, recordConflict, toRework } from "../../step-kit/conflicts.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { quote } from "../../step-kit/prompt.js";
 import { type Committed, waitForRemote } from "../../step-kit/worktree.js";
+import { describeConflict, recordConflict, toRework } from "../../step-kit/writing.js";
 import { clip, clipMiddle } from "../../system/text.js";
 import type { DeliverySession } from "./session.js";
 import type { PullStatus } from "./status.js";

@@ -1,14 +1,12 @@
 import { landingApproval, landingDigest } from "../../landing/gates/approval.js";
-import type { StepContext, StepKind } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { answeredRequest, judgementKey } from "../../step-kit/receipts.js";
 import { openCandidate } from "../../step-kit/worktree.js";
 import { shortId } from "../../system/text.js";
 import { deliversBranch, withBegunDelivery } from "../../task/delivery.js";
-import { isGated } from "../../workflow/gated-kinds.js";
-import { type Assurance, assuranceOf } from "./assure/coverage.js";
-import { approvalCurrent, type Unmet, unmet } from "./guards.js";
-import { returnToStep } from "./route.js";
+import { isGated } from "../../workflow/kinds.js";
+import { type Assurance, assuranceOf } from "./coverage.js";
+import { approvalCurrent, returnToStep, type Unmet, unmet } from "./guards.js";
 
 /** Approving a plan does not approve landing or publishing. This step asks a person for that, for the assured tree. */
 export const authorize: StepKind = {

@@ -1,17 +1,14 @@
 import { factOf } from "../../api/facts.js";
 import type { Plan } from "../../api/plan.js";
 import { planMarkdown } from "../../api/plan-views.js";
-import type { Agent, StepContext, StepKind } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Agent, Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { quote } from "../../step-kit/prompt.js";
 import { readMarker, withoutVerdict } from "../../step-kit/report.js";
 import { saveFacts } from "../../task/history.js";
-import { build } from "../build/build.js";
-import { approvalCurrent, type Planned, unmet } from "./guards.js";
-import { requireScope, reshape } from "./reshape.js";
-import { returnToStep, showStage } from "./route.js";
-import { editedPlanText } from "./shape/projection.js";
-import { openAtTarget, requireFresh } from "./shape/sources.js";
+import { build } from "../build.js";
+import { openAtTarget, requireFresh } from "./findings.js";
+import { approvalCurrent, type Planned, requireScope, reshape, returnToStep, showStage, unmet } from "./guards.js";
+import { editedPlanText } from "./plan-file.js";
 
 /** The ordinary build, behind the approval: it is asked for before the first write, and again on every resume. */
 export const execute: StepKind = {

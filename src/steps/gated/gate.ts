@@ -1,21 +1,26 @@
 import { existsSync } from "node:fs";
 import type { Plan } from "../../api/plan.js";
 import { GATE_ACTIONS, planCard, shortDigest } from "../../api/plan-views.js";
-import type { StepContext, StepKind } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { bullets } from "../../step-kit/prompt.js";
 import { digest } from "../../system/digest.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { earlierAttempts, sinceLanding } from "../../task/history.js";
 import { approvedProfileDigest } from "../../task/profile.js";
 import { stepOfKind } from "../../workflow/definition.js";
-import { APPROVAL_RECEIPT, approvalCurrent, contractComplete, type Planned } from "./guards.js";
-import { answered, ask } from "./requests.js";
-import { reshape } from "./reshape.js";
-import { returnToStep, showStage, showStageAfter } from "./route.js";
-import { editedPlanText, planFile, writePlanFile } from "./shape/projection.js";
-import { requireFresh } from "./shape/sources.js";
-import { readGatedState } from "./state.js";
+import { requireFresh } from "./findings.js";
+import {
+  APPROVAL_RECEIPT,
+  approvalCurrent,
+  contractComplete,
+  type Planned,
+  reshape,
+  returnToStep,
+  showStage,
+  showStageAfter,
+} from "./guards.js";
+import { editedPlanText, planFile, writePlanFile } from "./plan-file.js";
+import { answered, ask, readGatedState } from "./state.js";
 
 /** Shows the plan's summary and takes a person's decision. It uses no model, network or subprocess. */
 export const gate: StepKind = {

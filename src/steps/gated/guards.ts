@@ -1,17 +1,19 @@
 // Every gated step asks these before it acts, so it does not matter how the task came to that step. They are pure.
 
+import picomatch from "picomatch";
 import type { Findings, Intake } from "../../api/gated-facts.js";
+import type { GatedStage } from "../../api/lifecycle.js";
 import type { Contract, Plan } from "../../api/plan.js";
 import type { Project } from "../../api/project.js";
 import { latestReceipt, receiptsOf, type Session } from "../../api/session.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { digest } from "../../system/digest.js";
-import { listSome } from "../../system/text.js";
-import { sinceLanding } from "../../task/history.js";
-import type { GatedKind } from "../../workflow/gated-kinds.js";
-import { answered } from "./requests.js";
-import { contractProblems } from "./shape/contract.js";
-import { findingsProblems } from "./shape/graph.js";
-import { basisOf, type GatedHistory, type GatedState, readGatedState } from "./state.js";
+import { clipMiddle, listSome } from "../../system/text.js";
+import { keepFacts, saveFacts, sinceLanding } from "../../task/history.js";
+import { stepOfKind, type Workflow } from "../../workflow/definition.js";
+import { GATED_TRAITS, type GatedKind } from "../../workflow/kinds.js";
+import { contractProblems, findingsProblems } from "./problems.js";
+import { answered, basisOf, type GatedHistory, type GatedState, readGatedState } from "./state.js";
 
 export const DISCOVERY_RECEIPT = "discovery";
 export const CONTRACT_RECEIPT = "contract";
@@ -26,7 +28,7 @@ export interface Unmet {
 }
 
 export type Settled = GatedState & { kind: "met"; intake: Intake };
-export type Discovered = Settled & { findings: Findings };
+type Discovered = Settled & { findings: Findings };
 export type Chosen = Discovered & { choice: NonNullable<GatedState["choice"]> };
 export type Planned = Chosen & { plan: Plan };
 
@@ -104,4 +106,56 @@ function whyVoid({ task, history }: GatedHistory, chosen: Chosen, plan: Plan): s
 
 function hasReceipt(history: readonly Session[], kind: string, subject: string): boolean {
   return latestReceipt(receiptsOf(history), { kind, subject })?.outcome === "passed";
+}
+
+const KINDS = Object.keys(GATED_TRAITS);
+
+/** Why a workflow that uses the gated kinds could not keep their promise. */
+export function workflowProblem({ name, steps }: Workflow): string | undefined {
+  const opening = steps.slice(0, KINDS.length).map(({ kind }) => kind);
+  const rest = steps.slice(KINDS.length);
+  if (opening.join() === KINDS.join() && !rest.some(({ kind, access }) => KINDS.includes(kind) || access === "write")) {
+    return undefined;
+  }
+  return `The workflow ${name} must open with the kinds ${KINDS.join(", ")}, and have no other step that writes.`;
+}
+
+/** Skips this step, and returns the task to the step whose result is missing or out of date. */
+export function returnToStep(context: StepContext, { step, guard, reason }: Unmet): Outcome {
+  return { kind: "skipped", reason: `${reason} (${guard})`, next: stepOfKind(context.workflow, step).name };
+}
+
+/** Shows the task at this status, from now on. */
+export function showStage(context: StepContext, status: GatedStage["status"]): Promise<void> {
+  return saveFacts(context, { stage: { status } });
+}
+
+/** Shows the task at this status once the session has ended. */
+export function showStageAfter(context: StepContext, status: GatedStage["status"]): void {
+  keepFacts(context, { stage: { status } });
+}
+
+/** Voids the plan and its approval, and returns the task to Planning. Work that was done stays in the worktree. */
+export function reshape(context: StepContext, plan: Plan, why: string): Outcome {
+  const reason = clipMiddle(why, 80_000);
+  keepFacts(context, { reshape: { plan: plan.digest, reason } });
+  context.record.event("design.invalidated", reason);
+  return { kind: "completed", notes: reason, next: stepOfKind(context.workflow, "planning").name };
+}
+
+/** Reshapes if the work changes a path that the plan does not allow, whatever the agent says of it. */
+export function requireScope(context: StepContext, plan: Plan, paths: readonly string[]): Outcome | undefined {
+  const patterns = plan.contract.scope.map((pattern) => pattern.replace(/^\.\//, "").replace(/\/+$/, ""));
+  // A name such as app/[id]/page.tsx is itself, and not only a glob.
+  const named = (path: string) => patterns.some((pattern) => path === pattern || path.startsWith(`${pattern}/`));
+  const globs = patterns.flatMap((pattern) => (pattern === "" || pattern === "." ? "**" : [pattern, `${pattern}/**`]));
+  const matches = picomatch(globs, { dot: true, nonegate: true });
+  const outside = paths.filter((path) => !named(path) && !matches(path));
+  if (outside.length === 0) return undefined;
+  const remedy = "Widen the scope if the task needs them, or add a task that undoes them.";
+  return reshape(
+    context,
+    plan,
+    `The work changes paths outside the approved scope: ${listSome(outside, 50)}. ${remedy}`,
+  );
 }

@@ -2,16 +2,17 @@ import { allFacts, factOf, latestFact } from "../../api/facts.js";
 import type { Escalation, Findings, Intake } from "../../api/gated-facts.js";
 import type { Contract, Plan } from "../../api/plan.js";
 import type { Answer, Session } from "../../api/session.js";
-import type { StepContext } from "../../step-kit/context.js";
+import type { PendingRequest } from "../../api/task.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { taskDigest } from "../../step-kit/receipts.js";
 import { digest } from "../../system/digest.js";
-import { answered } from "./requests.js";
+import { clipMiddle } from "../../system/text.js";
 
 export const OPTION_LETTERS = ["a", "b", "c"];
 
 export type GatedHistory = Pick<StepContext, "task" | "project" | "history">;
 
-export interface ProductDecision {
+interface ProductDecision {
   escalation: Escalation;
   /** The question with what was decided. */
   text: string;
@@ -92,4 +93,30 @@ function objectionsTo(plan: Plan, history: readonly Session[]): string[] {
   );
   const found = allFacts(history, "reshape");
   return [...changes, ...found.flatMap(({ plan: about, reason }) => (about === plan.digest ? reason : []))];
+}
+
+/** What the gated steps put to a person. */
+type Topic = "decision" | "budget" | "profile" | "drift" | "plan" | "observations";
+
+type Answered = Session & { answer: Answer };
+
+/** The topic opens the request's id, so that an answer to one thing can never pass for an answer to another. */
+export function ask(
+  { sessionId }: Pick<StepContext, "sessionId">,
+  topic: Topic,
+  request: Pick<PendingRequest, "message" | "options" | "digest" | "cancels">,
+): Outcome {
+  const kind = topic === "plan" ? "approval" : "question";
+  const message = clipMiddle(request.message, 18_000);
+  return { kind: "asking", request: { ...request, id: `${topic}:${sessionId}`, kind, message } };
+}
+
+/** The sessions on which a person has answered, oldest first. Only an operator's token can write an answer. */
+export function answered(history: readonly Session[], topic: Topic, digest?: string): Answered[] {
+  return history.filter(
+    (session): session is Answered =>
+      session.answer !== null &&
+      session.request?.id.startsWith(`${topic}:`) === true &&
+      (digest === undefined || session.request.digest === digest),
+  );
 }

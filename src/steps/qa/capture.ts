@@ -1,11 +1,17 @@
-import { eventsNamed, stateEvent } from "../../api/events.js";
-import type { StepContext, StepKind } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
-import { CrewError } from "../../system/errors.js";
+import { join } from "node:path";
+import { eventsNamed, isEvent, stateEvent } from "../../api/events.js";
+import { hasFact } from "../../api/facts.js";
+import type { TaskEvent } from "../../api/task.js";
+import { CaptureError, capture } from "../../browser/capture.js";
+import { type CaptureKind, capturePlan, MOST_TARGETS } from "../../browser/capture-plan.js";
+import { type CaptureRecord, readCaptureRecord } from "../../browser/capture-record.js";
+import { listCaptures } from "../../browser/composites.js";
+import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
+import { readMarker } from "../../step-kit/report.js";
+import { CrewError, messageOf } from "../../system/errors.js";
+import { latestReport, recall } from "../../task/history.js";
 import type { Workflow } from "../../workflow/definition.js";
-import { baselineNote, isExperiential, mappedTargets, noteBaseline } from "./baseline.js";
-import { type CaptureResult, photograph, whyNotCaptured } from "./photograph.js";
-import { type WebRoute, webRouteOf } from "./product.js";
+import { type WebRoute, webRouteOf, withWebProduct } from "./product.js";
 
 const MOST_ATTEMPTS = 2;
 
@@ -64,4 +70,116 @@ async function ensureVisualVerdict(context: StepContext): Promise<Outcome | unde
   await api.call("updatetask", { id: task.id, workflow: fuller.name, after: context.sessionId });
   record.remark(`${need}, so it now follows ${fuller.name}.`);
   return undefined;
+}
+
+export const CAPTURE_TARGETS_FORMAT = [
+  `Include the line \`capture_targets: …\`, with at most ${MOST_TARGETS} places to photograph before and after the change.`,
+  "Each is a page's path, then a CSS selector or a quoted text, as in",
+  '`capture_targets: /cart #checkout, /account "Save changes", /pricing`. The change is judged from these pictures alone.',
+  "The camera opens the path and neither logs in nor clicks, so name what can be seen at once.",
+  "For an element that is to be removed, name the one around it.",
+].join(" ");
+
+/** Whether the task changes what is rendered. In a project with nothing to render, none does. */
+export function isExperiential(context: StepContext): boolean {
+  return webRouteOf(context.project) !== undefined && recall(context, "experiential") === true;
+}
+
+/** Sends an experiential task back to Capture until a note says that it has a baseline, or that it will have none. */
+export function baselineGate(context: StepContext): Outcome | undefined {
+  const { workflow, step, events } = context;
+  if (!isExperiential(context) || baselineNote(events)) return undefined;
+  const position = workflow.steps.findIndex(({ name }) => name === step.name);
+  const capture = workflow.steps.slice(0, position).findLast(({ does }) => does === "captures");
+  return capture && { kind: "skipped", reason: "No baseline is recorded yet.", next: capture.name };
+}
+
+/** What the latest plan wants photographed. */
+export function mappedTargets(context: StepContext): string | null {
+  return readMarker(latestReport(context, "map") ?? "", "capture_targets") ?? null;
+}
+
+/**
+ * A deployed product can be seen as it was only until the change ships, so the plan's targets get their baseline
+ * at once. A preview's can wait for QA, which knows the very commit that the change was made on.
+ */
+export async function captureMappedTargets(context: StepContext, plan: string): Promise<void> {
+  const route = webRouteOf(context.project);
+  const targets = readMarker(plan, "capture_targets");
+  if (route?.kind !== "deployed" || !targets || !isExperiential(context)) return;
+  const shipped = context.history.some((session) => hasFact(session, "landed"));
+  const noted = baselineNote(context.events);
+  if (shipped || !noted || !isEvent(noted, "baselineCaptured") || baselineIsForeign(context)) return;
+
+  const result = await photograph(context, { kind: "baseline", route, commit: "", targets }).catch(
+    (error): CaptureResult => ({ kind: "uncapturable", reason: messageOf(error) }),
+  );
+  if (result.kind === "captured") noteBaseline(context);
+  else context.record.remark(`The plan's targets have no baseline: ${whyNotCaptured(result)}`);
+}
+
+export function noteBaseline(context: StepContext): string {
+  const { type, message } = stateEvent("baselineCaptured", captureRefs(context, "baseline").join(" "));
+  context.record.event(type, message);
+  return message;
+}
+
+/** The latest note that says that the baseline was captured, or that there is none. */
+export function baselineNote(events: readonly TaskEvent[]): TaskEvent | undefined {
+  return eventsNamed(events, "baselineCaptured", "baselineNone").at(-1);
+}
+
+interface CaptureRequest {
+  kind: CaptureKind;
+  route: WebRoute;
+  commit: string;
+  /** Map's list, or null to go by the task's own words. */
+  targets: string | null;
+  alignWith?: CaptureRecord;
+}
+
+export type CaptureResult =
+  { kind: "captured"; record: CaptureRecord } | { kind: "uncapturable"; reason: string } | Outcome;
+
+export function planFor({ task }: StepContext, targets: string | null) {
+  return capturePlan(targets ?? undefined, `${task.title}. ${task.description}`);
+}
+
+/** Fills the task's `baseline/` or `postchange/` from a product that nobody has used yet. */
+export function photograph(
+  context: StepContext,
+  { kind, route, commit, targets, alignWith }: CaptureRequest,
+): Promise<CaptureResult> {
+  return withWebProduct(context, route, commit, async ({ browser, fence }): Promise<CaptureResult> => {
+    try {
+      const record = await capture(browser, {
+        ...{ fence, kind, alignWith },
+        plan: planFor(context, targets),
+        folder: join(context.evidenceDir, kind),
+        origin: { source: route.kind === "deployed" ? route.url : commit, targets },
+        mask: context.mask,
+      });
+      return { kind: "captured", record };
+    } catch (error) {
+      if (!(error instanceof CaptureError) || context.signal.aborted) throw error;
+      return { kind: "uncapturable", reason: error.message };
+    }
+  });
+}
+
+export function whyNotCaptured(result: Exclude<CaptureResult, { kind: "captured" }>): string {
+  return "reason" in result ? result.reason : `the capture ended as ${result.kind}`;
+}
+
+function captureRefs({ evidenceDir }: StepContext, kind: CaptureKind): string[] {
+  return [...listCaptures(evidenceDir, kind).values()];
+}
+
+export function baselineRecord({ evidenceDir }: StepContext): CaptureRecord | undefined {
+  return readCaptureRecord(join(evidenceDir, "baseline"));
+}
+
+/** Pictures that someone else has put in `baseline/` are never replaced. */
+export function baselineIsForeign(context: StepContext): boolean {
+  return captureRefs(context, "baseline").length > 0 && !baselineRecord(context);
 }

@@ -1,7 +1,6 @@
 import { eventsNamed } from "../../api/events.js";
 import { hasFact, latestFact } from "../../api/facts.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { openCandidate } from "../../step-kit/worktree.js";
 import { keepFacts, landingsOf, sessionsAfter } from "../../task/history.js";
 import { findStep } from "../../workflow/definition.js";

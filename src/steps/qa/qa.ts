@@ -1,15 +1,14 @@
-import type { StepContext, StepKind } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { quote, section } from "../../step-kit/prompt.js";
 import { judgementKey, passingReceipt } from "../../step-kit/receipts.js";
 import { withoutVerdict } from "../../step-kit/report.js";
 import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
-import { isExperiential } from "./baseline.js";
-import { playtest } from "./playtest.js";
+import { personaOf } from "../../workflow/playtest.js";
+import { isExperiential } from "./capture.js";
 import { type ProductAccess, routesOf } from "./product.js";
-import { tryProduct } from "./product-test.js";
 import { findProductVersion, type ProductVersion, triesCandidate } from "./product-version.js";
+import { shippedPrompt, tryProduct } from "./tester.js";
 import { visualVerdict } from "./visual-verdict.js";
 
 /** Tries a task's result as a user would: whether it works, and then, for an experiential task, how it looks. */
@@ -62,4 +61,35 @@ async function tryChange(
 function previousFindings({ history, step }: StepContext): string {
   const last = history.findLast(({ step: name, status }) => name === step.name && status === "rejected");
   return last ? `You sent this work back before.\n\n${quote(withoutVerdict(last.notes ?? ""))}` : "";
+}
+
+/** Walks a journey through the target branch's product. Either verdict completes it: its findings are the result. */
+async function playtest(context: StepContext): Promise<Outcome> {
+  const { project, catalog, step } = context;
+  const [route] = routesOf(project);
+  if (!route) {
+    const fix =
+      `Give the project ${project.id} a preview (a command that serves it on $PORT), ` +
+      "a qa_url (where it is deployed) or a qa_install (a command that installs it into $CREW_QA_DIR).";
+    return { kind: "parked", reason: `The playtest has no way to reach the product. ${fix}` };
+  }
+  const name = personaOf(context.task);
+  const persona = Object.entries(catalog.personas).find(([known]) => known === name)?.[1];
+  if (name !== undefined && persona === undefined) {
+    const file =
+      context.settings.launcher.kind === "local"
+        ? context.home.path("personas", `${name}.md`)
+        : `personas/${name}.md to Crew's home on the board's machine`;
+    const fix = `Add ${file}, or name one of ${Object.keys(catalog.personas).join(", ")}.`;
+    return { kind: "parked", reason: `There is no persona called ${name}. ${fix}` };
+  }
+  const { commit } = await context.repository.target({ fetch: true });
+  const hasOwnPrompt = step.instructions.trim() !== shippedPrompt("qa.md");
+  const reply = await tryProduct(context, {
+    route,
+    commit,
+    instructions: hasOwnPrompt ? undefined : shippedPrompt("playtest.md"),
+    sections: [section("Your persona", persona?.replace(/^#/gm, "##"))],
+  });
+  return reply.kind === "replied" ? { kind: "completed", notes: reply.report } : reply;
 }

@@ -1,6 +1,5 @@
 import { askForVerdict } from "../../step-kit/asking.js";
-import type { StepKind } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepKind } from "../../step-kit/context.js";
 import { composePrompt, VERDICT_FORMAT } from "../../step-kit/prompt.js";
 import { routesOf } from "./product.js";
 import { withTestTarget } from "./test-target.js";

@@ -1,8 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { testerTools } from "../../browser/tools.js";
-import type { AgentCall, StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { AgentCall, Outcome, StepContext } from "../../step-kit/context.js";
 import { bullets, section } from "../../step-kit/prompt.js";
 import { inCheckout } from "../../step-kit/worktree.js";
 import { shortId } from "../../system/text.js";

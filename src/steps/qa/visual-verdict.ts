@@ -1,25 +1,33 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { eventsNamed, stateEvent } from "../../api/events.js";
+import { eventsNamed, isEvent, stateEvent } from "../../api/events.js";
 import { factOf } from "../../api/facts.js";
 import { describePlan } from "../../browser/capture-plan.js";
-import { manifest } from "../../browser/composites.js";
+import type { CaptureRecord, View } from "../../browser/capture-record.js";
+import { type Composite, compose, manifest } from "../../browser/composites.js";
 import { askForVerdict } from "../../step-kit/asking.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
-import { composePrompt, VERDICT_FORMAT } from "../../step-kit/prompt.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
+import { composePrompt, quote, section, VERDICT_FORMAT } from "../../step-kit/prompt.js";
 import { taskDigest } from "../../step-kit/receipts.js";
 import { readMarker, withoutVerdict } from "../../step-kit/report.js";
 import { digest } from "../../system/digest.js";
 import { clip } from "../../system/text.js";
 import { keepFacts } from "../../task/history.js";
-import { chooseAttachments, describeAttachments } from "./attachments.js";
-import { mappedTargets } from "./baseline.js";
-import { type BaselineComparison, compareWithBaseline } from "./comparison.js";
-import { planFor } from "./photograph.js";
+import {
+  baselineIsForeign,
+  baselineNote,
+  baselineRecord,
+  type CaptureResult,
+  mappedTargets,
+  noteBaseline,
+  photograph,
+  planFor,
+  whyNotCaptured,
+} from "./capture.js";
 import type { WebRoute } from "./product.js";
-import { shippedPrompt } from "./product-test.js";
 import type { ProductVersion } from "./product-version.js";
 import { emptyFolder } from "./test-target.js";
+import { shippedPrompt } from "./tester.js";
 
 const REASON_FORMAT = "If you fail it, include one line that begins `reason:`.";
 
@@ -139,4 +147,122 @@ function enforce(
     reason: `${clip(note.replace(/( (composites|postchange)\/\S+)+$/, ""), 800)}\n${fix}`,
     notes,
   };
+}
+
+interface BaselineComparison {
+  kind: "compared";
+  composites: Composite[];
+  before: CaptureRecord | undefined;
+  after: CaptureRecord;
+  /** Whether every difference between the two is this task's doing. */
+  exact: boolean;
+}
+
+/** Photographs the changed product, takes the baseline again if it does not match, and puts the pictures in pairs. */
+async function compareWithBaseline(
+  context: StepContext,
+  route: WebRoute,
+  { commit, base, alone }: ProductVersion,
+): Promise<BaselineComparison | Exclude<CaptureResult, { kind: "captured" }>> {
+  const targets = mappedTargets(context);
+  const noted = baselineNote(context.events);
+  const waived = noted !== undefined && isEvent(noted, "baselineNone");
+  const foreign = !waived && baselineIsForeign(context);
+  const recorded = waived ? undefined : baselineRecord(context);
+  // Pictures pair by number, so a baseline of other targets would pair things that have nothing in common.
+  let before = recorded?.targets === targets ? recorded : undefined;
+
+  const result = await photograph(context, { kind: "postchange", route, commit, targets, alignWith: before });
+  if (result.kind !== "captured") return result;
+  const after = result.record;
+
+  // Other tasks may have landed since Capture, and only the change's own base leaves their work out of the picture.
+  const fits = before !== undefined && before.source === base && linesUp(before, after);
+  if (route.kind === "preview" && base && !fits && !waived && !foreign) {
+    const again = await photograph(context, { kind: "baseline", route, commit: base, targets, alignWith: after });
+    if (again.kind === "captured") {
+      before = again.record;
+      noteBaseline(context);
+    } else context.record.remark(`The baseline could not be taken again. ${whyNotCaptured(again)}`);
+  }
+  const composites = await compose(context.evidenceDir, { useBaseline: foreign || before !== undefined });
+  return {
+    kind: "compared",
+    composites,
+    before,
+    after,
+    exact: alone && before !== undefined && before.source === base,
+  };
+}
+
+/** Whether every picture of `after` has one in `before`, of the same place. */
+function linesUp(before: CaptureRecord, after: CaptureRecord): boolean {
+  return after.views.every(({ target, scrollY, stems }, index) => {
+    const counterpart = before.views[index];
+    return (
+      counterpart?.target === target &&
+      counterpart.scrollY === scrollY &&
+      stems.every((stem) => counterpart.stems.includes(stem))
+    );
+  });
+}
+
+/** With more than this in one request, some models refuse pictures as wide as a side-by-side. */
+const MOST_PICTURES = 20;
+const OTHER_WORK =
+  "Other work may have shipped between before and after. Do not fail this task for a difference that has nothing to do with it.";
+
+/** The pictures to attach, as they are cited. If not all fit, each frame gets its most telling one first. */
+export function chooseAttachments(evidence: string, composites: readonly Composite[]): string[] {
+  const ranked = composites.flatMap((composite) => {
+    if (composite.kind === "skip") return composite.after ? [{ file: composite.after, rank: 0 }] : [];
+    const { stem, after, sideBySide, overlay, changedPixels } = composite;
+    const atRest = /-(top|target)$/.test(stem) ? 0 : 2;
+    if (changedPixels === 0) return [{ file: after, rank: 5 + atRest }];
+    return [
+      { file: sideBySide, rank: atRest },
+      { file: overlay, rank: 1 + atRest },
+      { file: after, rank: 2 + atRest },
+    ];
+  });
+  // A short page's top is also its target, and a control may look the same when hovered: once is enough.
+  const seen = new Set<string>();
+  const distinct = ranked.filter(({ file }) => {
+    const content = digest(readFileSync(join(evidence, file), "base64"));
+    return !seen.has(content) && seen.add(content);
+  });
+  const kept = distinct.toSorted((a, b) => a.rank - b.rank).slice(0, MOST_PICTURES);
+  return distinct.filter((picture) => kept.includes(picture)).map(({ file }) => file);
+}
+
+/** The sections of the prompt that go with the pictures. They hold measurements, and no word on how anything looks. */
+function describeAttachments(
+  { composites, before, after, exact }: BaselineComparison,
+  attachments: readonly string[],
+): string[] {
+  const paired = composites.some(({ kind }) => kind === "pair");
+  const pictures = [
+    `In the order in which they are attached:\n\n${attachments.map((file, index) => `${index + 1}. ${file}`).join("\n")}`,
+    `A picture that is identical to one of these is left out, and so are the least telling beyond ${MOST_PICTURES}.`,
+    paired ? "The manifest gives each pair's changed pixels, and the box around them." : "There is no baseline.",
+    quote(manifest(composites)),
+    ...(paired && !exact ? [OTHER_WORK] : []),
+  ];
+  const views = after.views.map((view, index) => {
+    const counterpart = before?.views[index];
+    const facts = [counterpart ? `Before:\n${measurements(counterpart)}` : "", `After:\n${measurements(view)}`];
+    return `## ${view.target} on ${view.device} (${view.stems.join(", ")})\n\n${quote(facts.join("\n\n"), 8000)}`;
+  });
+  return [section("The pictures", pictures.join("\n\n")), section("Measurements", views.join("\n\n"))];
+}
+
+function measurements(view: View): string {
+  const facts = [
+    `HTTP status: ${view.status}`,
+    `target: ${view.found ? "found" : "not found, so the page stands in for it"}`,
+    `horizontal overflow: ${view.overflowPx}px`,
+    `console errors: ${[view.consoleErrorCount, ...view.consoleErrors].join("; ")}`,
+    ...(view.blocked.length > 0 ? [`blocked by Crew, and no fault of the change: ${view.blocked.join(" ")}`] : []),
+  ];
+  return view.device === "desktop" ? `${facts.join("\n")}\nARIA tree:\n${clip(view.aria, 2500)}` : facts.join("\n");
 }

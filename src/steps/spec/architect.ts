@@ -1,20 +1,19 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { z } from "zod";
 import { eventsNamed } from "../../api/events.js";
-import { factOf } from "../../api/facts.js";
+import { factOf, kebabName } from "../../api/facts.js";
 import { askForValue, followUp, resumable } from "../../step-kit/asking.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
-import { bullets, joinSections, section, whatWentWrong } from "../../step-kit/prompt.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
+import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
 import { taskDigest } from "../../step-kit/receipts.js";
-import { writeFileAtomic } from "../../system/files.js";
+import { isInside, writeFileAtomic } from "../../system/files.js";
 import { listSome, plural, shortId } from "../../system/text.js";
-import { earlierAttempts, keepFacts, recall } from "../../task/history.js";
-import { briefArchitect, describeAnswers, uncheckedRepositories } from "./architect-briefing.js";
-import { describePlan } from "./briefing.js";
+import { earlierAttempts, keepFacts, recall, sessionsAfter } from "../../task/history.js";
+import type { SpecScope } from "../../task/scope.js";
+import { briefRole, describePlan } from "./briefing.js";
 import { keepDocuments, type SpecContext, specStep } from "./context.js";
-import { type DesignReply, designReplySchema, writeDesign } from "./design.js";
 import { type Design, designKey } from "./gates.js";
-import { differing, mainSpec } from "./openspec.js";
+import { differing, mainSpec, type OpenSpec } from "./openspec.js";
 import { inWorkspace } from "./workspace.js";
 
 const INVESTIGATE = section(
@@ -138,4 +137,134 @@ function saveAlteredDocuments({ context, openspec }: SpecContext): void {
   const folder = join(context.evidenceDir, "replaced", context.sessionId);
   for (const path of altered) writeFileAtomic(join(folder, path), openspec.read(path) ?? "");
   if (altered.length > 0) context.record.remark(`The edited ${listSome(altered)} was saved in ${folder}.`);
+}
+
+const MAY_ASK = "The exception is the field `question`, which can reach the owner when your confidence is low.";
+
+function briefArchitect(spec: SpecContext): string {
+  const sections = [describeSpecs(spec), describeChecks(spec), describeEarlierDesign(spec)];
+  return briefRole(spec, [...sections, describeAnswers(spec.context)], [MAY_ASK]);
+}
+
+function describeAnswers({ history, step }: StepContext): string {
+  const exchanges = history.flatMap(({ step: name, request, answer }) =>
+    name === step.name && request && answer?.text
+      ? [`You asked:\n\n${quote(request.message)}\n\nThe owner answered:\n\n${quote(answer.text)}`]
+      : [],
+  );
+  return section("The owner's answers, which overrule your assumptions", exchanges.join("\n\n"));
+}
+
+function describeSpecs({ openspec }: SpecContext): string {
+  const paths = Object.keys(openspec.mainSpecs());
+  return section(
+    "Existing specifications",
+    paths.length > 0 ? `In ${openspec.root}:\n\n${bullets(paths)}` : "There are none yet.",
+  );
+}
+
+/** The repositories for which the owner has set no check. */
+function uncheckedRepositories({ workspace: { scope } }: SpecContext): string[] {
+  return scope.repositories
+    .map(({ id }) => id)
+    .filter((id) => !scope.checks.some((check) => check.repositoryId === id));
+}
+
+function describeChecks(spec: SpecContext): string {
+  const { checks } = spec.workspace.scope;
+  const bare = uncheckedRepositories(spec);
+  return section(
+    "Checks",
+    joinSections(
+      checks.length > 0 ? `Crew runs these, and you cannot change them:\n\n${describePlan(checks)}` : "",
+      bare.length > 0 ? `These repositories have no check, so propose theirs: ${bare.join(", ")}.` : "Propose none.",
+    ),
+  );
+}
+
+function describeEarlierDesign({ context, openspec }: SpecContext): string {
+  if (!openspec.has(openspec.folder)) return "";
+  const { history, step } = context;
+  const since = sessionsAfter(history, ({ step: name, status }) => name === step.name && status === "completed");
+  const causes = [
+    since.findLast(({ status }) => status === "rejected"),
+    since.findLast(({ next }) => next === step.name),
+  ];
+  const why = causes.flatMap((session) => session?.notes ?? []).join("\n\n");
+  return section(
+    "An earlier design",
+    joinSections(
+      `One is in ${openspec.folder}, and some of it may be built. Yours replaces it whole, so read it and keep what ` +
+        "still holds. Keep an edit that someone made to it only if it serves the criteria, and never one that weakens them.",
+      why ? `Why you are asked again:\n\n${quote(why)}` : "",
+    ),
+  );
+}
+
+const text = z.string().trim().min(1);
+
+const designSchema = z.object({
+  proposal: text.describe("Markdown: why the change is needed, what changes for its user, and what is left out."),
+  design: text.describe("Markdown: the approach, the files and symbols to change, the edge cases and the tests."),
+  tasks: z.array(text).min(1).max(100).describe("The developer's steps, in order, one line each."),
+  specs: z
+    .array(
+      z.object({
+        name: kebabName.describe("The folder under openspec/specs/."),
+        content: text.describe("The whole document as it should read afterwards, unchanged requirements included."),
+      }),
+    )
+    .min(1)
+    .max(50),
+  confidence: z.enum(["high", "medium", "low"]),
+  assumptions: z.array(text).default([]).describe("What the design rests on that you could not confirm."),
+  question: z.string().trim().max(10_000).optional().describe("With low confidence: the one thing to ask the owner."),
+  checks: z
+    .array(
+      z.object({
+        repositoryId: z.string(),
+        command: text.describe("A program. No shell reads it."),
+        args: z.array(z.string()),
+        cwd: text.optional().describe("A folder inside the repository."),
+      }),
+    )
+    .max(20)
+    .default([])
+    .describe("Only for repositories that have no check."),
+});
+
+type DesignReply = z.output<typeof designSchema>;
+
+/** What the architect must return, held to the frozen scope. */
+function designReplySchema({ repositories }: SpecScope): z.ZodType<DesignReply> {
+  return designSchema.superRefine(({ specs, confidence, question, checks }, issues) => {
+    const refuse = (message: string, ...path: (string | number)[]) =>
+      issues.addIssue({ code: "custom", message, path });
+    for (const [index, { name }] of specs.entries()) {
+      if (specs.findIndex((other) => other.name === name) < index) refuse(`${name} appears twice`, "specs", index);
+    }
+    if (confidence === "low" && !question) refuse("low confidence needs its one question", "question");
+    for (const [index, { repositoryId, cwd = "." }] of checks.entries()) {
+      const root = repositories.find(({ id }) => id === repositoryId)?.path;
+      if (!root)
+        refuse(`expected one of ${repositories.map(({ id }) => id).join(", ")}`, "checks", index, "repositoryId");
+      else if (!isInside(root, resolve(root, cwd))) refuse("must be inside the repository", "checks", index, "cwd");
+    }
+  });
+}
+
+/** Writes the change's documents in place of any earlier ones. `assumed` is a doubtful design that goes ahead. */
+function writeDesign(openspec: OpenSpec, reply: DesignReply, assumed: boolean): void {
+  const { confidence, assumptions, question } = reply;
+  const stated = assumed ? { confidence: "medium", assumed, reportedConfidence: confidence } : { confidence };
+  const tasks = reply.tasks.map((task) => `[ ] ${task.replace(/\s+/g, " ").replace(/^([-*] )?\[[ xX]\] /, "")}`);
+  const files = new Map([
+    [`${openspec.folder}/proposal.md`, reply.proposal],
+    [`${openspec.folder}/design.md`, reply.design],
+    [`${openspec.folder}/tasks.md`, `# Tasks\n\n${bullets(tasks)}`],
+    [`${openspec.folder}/design-confidence.json`, JSON.stringify({ ...stated, assumptions, question }, null, 2)],
+    ...reply.specs.map(({ name, content }): [string, string] => [openspec.intendedSpec(name), content]),
+  ]);
+  for (const path of Object.keys(openspec.documents())) if (!files.has(path)) openspec.remove(path);
+  for (const [path, content] of files) openspec.write(path, `${content}\n`);
 }

@@ -1,8 +1,7 @@
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome } from "../../step-kit/context.js";
 import { judgementKey, requireApproval } from "../../step-kit/receipts.js";
 import { listSome, shortId } from "../../system/text.js";
-import { archiveChange } from "./archiving.js";
-import { keepDocuments, type SpecContext, specStep, writing } from "./context.js";
+import { archiveChange, keepDocuments, type SpecContext, specStep, writing } from "./context.js";
 import { currentReview } from "./gates.js";
 import { mainSpec, specNames } from "./openspec.js";
 

@@ -1,11 +1,13 @@
-import type { Acceptance } from "../../api/acceptance.js";
+import { z } from "zod";
+import { type Acceptance, CHECK_STATUSES, CRITERION_STATUSES } from "../../api/acceptance.js";
+import type { Settings } from "../../settings/schema.js";
 import { askForValue } from "../../step-kit/asking.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
 import { clip, plural } from "../../system/text.js";
 import { latestReport } from "../../task/history.js";
+import type { Requirement } from "../../task/scope.js";
 import { describeChange } from "../review.js";
-import { judge, reviewReplySchema } from "./acceptance.js";
 import { briefRole, describeDesign } from "./briefing.js";
 import { type SpecContext, specStep } from "./context.js";
 import { acceptanceKey, currentVerification, type Design, designKey, type Verification } from "./gates.js";
@@ -100,4 +102,121 @@ function summarise({ criteria, scores, reasons }: Acceptance): string {
   const excepted = count("exception") > 0 ? `, with ${plural(count("exception"), "exception")}` : "";
   const decision = reasons.length === 0 ? "Accepted" : "Not accepted";
   return `${decision}. Criteria met: ${count("met")} of ${criteria.length}${excepted}. Score: ${scores[0]?.score}.`;
+}
+
+const text = z.string().trim().min(1);
+const score = z.number().min(0).max(100);
+
+const aspects = z.object({
+  type_correctness: score,
+  pattern_adherence: score,
+  test_coverage: score,
+  security: score,
+  architectural_alignment: score,
+});
+
+// The evidence comes before the scores and the decision, because a model writes the fields in this order.
+const replySchema = z.object({
+  criteria: z.array(
+    z.object({
+      specId: z.string(),
+      criterionIndex: z.int().min(0),
+      evidence: z.array(text).min(1).describe("Files and lines, tests, or for what is not met, what is missing."),
+      status: z.enum(CRITERION_STATUSES),
+      exception: z
+        .object({ reason: text, material: z.boolean() })
+        .optional()
+        .describe("With the status exception: how the work departs, and whether the owner could care."),
+    }),
+  ),
+  findings: z.array(text).describe("Only what blocks: each with its place, the case that goes wrong, and a remedy."),
+  designFindings: z
+    .array(text)
+    .default([])
+    .describe("Only what blocks and lies in the design or the intended specifications, which the architect must mend."),
+  inspections: z
+    .array(z.object({ name: text, status: z.enum(CHECK_STATUSES), evidence: text }))
+    .default([])
+    .describe("What you examined yourself."),
+  aspects,
+  score,
+  summary: text,
+  approved: z.boolean(),
+});
+
+type ReviewReply = z.output<typeof replySchema>;
+type Coordinates = Pick<Requirement, "specId" | "criterionIndex">;
+
+const nameOf = ({ specId, criterionIndex }: Coordinates) => `${specId}[${criterionIndex}]`;
+
+/** What the reviewer must return: each frozen criterion exactly once, and no other. */
+export function reviewReplySchema(requirements: readonly Requirement[]): z.ZodType<ReviewReply> {
+  const frozen = requirements.map(nameOf);
+  return replySchema.superRefine(({ criteria }, issues) => {
+    const refuse = (message: string) => issues.addIssue({ code: "custom", message, path: ["criteria"] });
+    const given = criteria.map(nameOf);
+    const missing = frozen.filter((name) => !given.includes(name));
+    if (missing.length > 0) refuse(`not certified: ${missing.join(", ")}`);
+    for (const [index, criterion] of criteria.entries()) {
+      const name = nameOf(criterion);
+      if (!frozen.includes(name)) refuse(`${name} is none of the frozen criteria`);
+      else if (given.indexOf(name) < index) refuse(`${name} appears twice`);
+      if (criterion.status === "exception" && !criterion.exception) refuse(`${name} is an exception with no reason`);
+    }
+  });
+}
+
+/** Joins the reviewer's report with what Crew ran, and decides. The reviewer's approval is needed, and is not enough. */
+export function judge(
+  reply: ReviewReply,
+  requirements: readonly Requirement[],
+  verification: Verification,
+  floors: Settings["review"],
+): Acceptance {
+  const criteria = requirements.map((requirement): Acceptance["criteria"][number] => {
+    const certified = reply.criteria.find((other) => nameOf(other) === nameOf(requirement));
+    const { status = "pending", evidence = [], exception } = certified ?? {};
+    // Only the owner can give up something that matters, whatever the reviewer calls it.
+    return { ...requirement, status: exception?.material ? "blocked" : status, evidence, exception };
+  });
+  const scores = [
+    { name: "overall", score: reply.score, floor: floors.minScore },
+    ...aspects.keyof().options.map((name) => ({ name, score: reply.aspects[name], floor: floors.aspects[name] })),
+  ];
+  const checks = [...checksOf(verification), ...reply.inspections.map((own) => ({ ...own, required: false }))];
+  const reasons = [
+    ...criteria.filter(({ status }) => status === "blocked" || status === "pending").map(describeUnresolved),
+    ...checks.filter(({ required, status }) => required && status !== "passed").map(({ name }) => `${name} failed.`),
+    ...reply.findings,
+    ...reply.designFindings.map((finding) => `For the architect: ${finding}`),
+    ...scores
+      .filter((entry) => entry.score < entry.floor)
+      .map((entry) => `The ${entry.name} score is ${entry.score}, and its floor is ${entry.floor}.`),
+  ];
+  if (reasons.length === 0 && !reply.approved) reasons.push("The reviewer did not approve.");
+  const { unverifiedRepositories } = verification;
+  return { summary: reply.summary, criteria, scores, checks, unverifiedRepositories, reasons };
+}
+
+function checksOf({ checks, unverifiedRepositories, session }: Verification): Acceptance["checks"] {
+  return [
+    ...checks.map(({ repositoryId, command, status }) => ({
+      name: `${repositoryId}: ${command}`,
+      status,
+      required: true,
+      evidence: `verification ${session}`,
+    })),
+    ...unverifiedRepositories.map((id) => ({
+      name: id,
+      status: "unavailable" as const,
+      required: false,
+      evidence: "The repository has no automated check.",
+    })),
+  ];
+}
+
+function describeUnresolved(criterion: Acceptance["criteria"][number]): string {
+  const { status, text: wanted, evidence, exception } = criterion;
+  const material = exception?.material ? [`A reviewer cannot accept this material exception: ${exception.reason}`] : [];
+  return `${nameOf(criterion)} is ${status}: "${wanted}" ${[...material, ...evidence].join("; ")}`;
 }

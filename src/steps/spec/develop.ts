@@ -3,10 +3,9 @@ import { jsonSchemaOf, readStructured } from "../../agents/structured.js";
 import { latestFact } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
 import { resumable } from "../../step-kit/asking.js";
-import { describeConflict, unaddressed } from "../../step-kit/conflicts.js";
-import type { AgentCall, AgentReply, StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { AgentCall, AgentReply, Outcome, StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
+import { describeConflict, unaddressed } from "../../step-kit/writing.js";
 import { clip, listSome } from "../../system/text.js";
 import {
   keepFacts,

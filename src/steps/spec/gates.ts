@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { CHECK_STATUSES } from "../../api/acceptance.js";
 import { latestReceipt, type ReceiptKey } from "../../api/session.js";
-import type { StepContext } from "../../step-kit/context.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { judgementKey } from "../../step-kit/receipts.js";
 import { commandSchema } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
 import { listSome } from "../../system/text.js";
 import type { PlannedCheck } from "../../task/scope.js";
 import { stepOfKind } from "../../workflow/definition.js";
-import type { SpecKind } from "../../workflow/spec-kinds.js";
+import type { SpecKind } from "../../workflow/kinds.js";
 import type { SpecContext } from "./context.js";
 import { differing, fingerprintsSchema, mainSpec, specNames } from "./openspec.js";
 

@@ -1,7 +1,7 @@
 import { type CheckResult, describeRed, type RedCheck, waitIfTargetIsRed } from "../../step-kit/checks.js";
-import { sendConflictBack } from "../../step-kit/conflicts.js";
-import type { Outcome } from "../../step-kit/outcome.js";
+import type { Outcome } from "../../step-kit/context.js";
 import { bullets, joinSections } from "../../step-kit/prompt.js";
+import { sendConflictBack } from "../../step-kit/writing.js";
 import { describeCommand } from "../../system/command.js";
 import { clip, listSome, plural } from "../../system/text.js";
 import { earlierAttempts } from "../../task/history.js";

@@ -1,11 +1,31 @@
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
+import {
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
+import { z } from "zod";
+import { diffTrees, overlaps } from "../../git/objects.js";
+import { crashPoint } from "../../system/crash-point.js";
 import { digest } from "../../system/digest.js";
 import { codeOf } from "../../system/errors.js";
-import { readIfThere } from "../../system/files.js";
+import { isInside, lstat, readIfThere } from "../../system/files.js";
+import { listPids } from "../../system/process-table.js";
+import { isOn } from "../discover.js";
+import { removeFolder, trashOf } from "../folder.js";
+import type { OwnedWorktree } from "../owned.js";
+import type { Entry } from "../registry.js";
 import type { Repo } from "../repo.js";
-import { moveToBin, namesIn, poolFolder, poolFolders } from "./bin.js";
+import { discard, emptyBin, moveToBin, namesIn, poolFolder, poolFolders } from "./bin.js";
+import { scrub } from "./scrub.js";
 
 const MOST_SPARES = 8;
 const LIFETIME_MS = 24 * 3_600_000;
@@ -18,7 +38,7 @@ const SHAPES_FILES = /^(filter\.|lfs\.|core\.(autocrlf|eol|symlinks|attributesfi
  * A folder in the pool that holds `tree`, `index` and `record`. Git knows nothing of it. The tree comes last and
  * goes first, each by one rename, so whoever renames it away has it alone, and has all of it.
  */
-export interface Spare {
+interface Spare {
   pool: string;
   path: string;
   owner: string;
@@ -48,18 +68,18 @@ function allSpares(repo: Repo): Spare[] {
 }
 
 /** Those that this project may use, newest first. */
-export function usableSpares(repo: Repo): Spare[] {
+function usableSpares(repo: Repo): Spare[] {
   const [owner, shape, pool] = [ownerOf(repo), shapeOf(repo), poolFolder(repo)];
   return allSpares(repo).filter(
     (spare) => spare.owner === owner && spare.shape === shape && spare.pool === pool && !hasExpired(spare),
   );
 }
 
-export function newSparePath(repo: Repo): string {
+function newSparePath(repo: Repo): string {
   return join(poolFolder(repo), [ownerOf(repo), shapeOf(repo), Date.now(), randomBytes(4).toString("hex")].join("-"));
 }
 
-export function dropSpare({ pool, path }: Spare): void {
+function dropSpare({ pool, path }: Spare): void {
   try {
     moveToBin(pool, join(path, "tree"));
   } catch (error) {
@@ -84,4 +104,153 @@ export function trimPool(repo: Repo, drop: "surplus" | "all"): void {
 
 function hasExpired({ returnedAt }: Spare): boolean {
   return Math.abs(Date.now() - returnedAt) > LIFETIME_MS;
+}
+
+/** The index as the checkout left it, in the worktree's git dir. The one that an agent had is never used again. */
+const ORIGINAL_INDEX = "crew-original-index";
+
+const recordSchema = z.object({
+  commit: z.string(),
+  writtenAt: z.number(),
+  /** The names at the top, sorted. */
+  names: z.array(z.string()),
+  folders: z.array(z.tuple([z.string(), z.number()])),
+  caches: z.array(z.string()),
+});
+
+/** With these settings the index does not list every file's state, or is split over several files. */
+function canPool(repo: Repo): boolean {
+  return !["core.sparsecheckout", "core.splitindex", "core.ignorestat"].some((key) => isOn(repo, key));
+}
+
+/** Call just after the checkout of `commit`. Git replaces an index and never edits one, so a link preserves it. */
+export function keepOriginal(owned: OwnedWorktree, commit: string): Entry["original"] {
+  if (!canPool(owned.repo)) return null;
+  const kept = join(owned.gitDir, ORIGINAL_INDEX);
+  try {
+    linkSync(join(owned.gitDir, "index"), kept);
+    return { commit, writtenAt: statSync(kept).mtimeMs };
+  } catch {
+    return null;
+  }
+}
+
+/** Like `removeFolder`, but what can be proved clean goes to the pool. Whatever is worth keeping must be saved by now. */
+export function recycleFolder(owned: OwnedWorktree): Promise<void> {
+  // Whatever goes wrong, the tree is deleted instead.
+  return removeFolder(owned, (aside) => returnToPool(owned, aside).catch(() => {}));
+}
+
+async function returnToPool(owned: OwnedWorktree, aside: string): Promise<void> {
+  const { repo } = owned;
+  const { original, copied } = owned.entry;
+  const index = join(owned.gitDir, ORIGINAL_INDEX);
+  if (!original || lstat(index)?.mtimeMs !== original.writtenAt) return;
+  if (!lstat(aside)?.isDirectory() || isOccupied(aside)) return;
+  const files = await repo.git.at(owned.gitDir, aside).withIndex(index).fields(["ls-files", "-z"]);
+  const spare = newSparePath(repo);
+  mkdirSync(join(spare, ".."), { recursive: true, mode: 0o700 });
+  mkdirSync(spare);
+  try {
+    const scrubbed = await scrub(repo, aside, { ...original, files, copied, folderMode: statSync(spare).mode });
+    const record: z.input<typeof recordSchema> = { ...original, ...scrubbed, names: readdirSync(aside).sort() };
+    writeFileSync(join(spare, "index"), readFileSync(index));
+    writeFileSync(join(spare, "record"), JSON.stringify(record));
+    crashPoint("cleanup:scrubbed");
+    renameSync(aside, join(spare, "tree"));
+  } catch (error) {
+    rmSync(spare, { recursive: true, force: true });
+    throw error;
+  }
+  trimPool(repo, "surplus");
+}
+
+/** A shell or an editor that stands in the folder would follow it to the next task. Only Linux tells this cheaply. */
+function isOccupied(folder: string): boolean {
+  return listPids().some((pid) => {
+    try {
+      return isInside(folder, readlinkSync(`/proc/${pid}/cwd`));
+    } catch {
+      // It has ended, or it is another user's.
+      return false;
+    }
+  });
+}
+
+/** The user's settings must not make git look less closely at a file that is already there. */
+const CHECKOUT = ["checkout.workers=0", "core.trustctime=true", "core.checkstat=default"];
+
+type Claimed = z.output<typeof recordSchema> & { index: Buffer };
+
+/** Gives a worktree that has just been added the files of `commit`. Returns the cache folders that came with them. */
+export async function fillWorktree(owned: OwnedWorktree, commit: string): Promise<string[]> {
+  const { repo } = owned;
+  const checkOut = () => owned.git.text(["read-tree", "--reset", "-u", commit], { config: CHECKOUT });
+  const aside = trashOf(owned);
+  const spare = canPool(repo) ? claimSpare(owned, aside) : null;
+  if (spare) {
+    crashPoint("prepare:spare-taken");
+    try {
+      if (isUntouched(spare, aside) && (await fits(owned, spare, commit))) {
+        moveIn(owned, spare, aside);
+        await checkOut();
+        return spare.caches;
+      }
+    } catch {
+      repo.host.signal?.throwIfAborted();
+    }
+    // A spare that is no good costs the time of a checkout, and nothing more.
+    const strays = readdirSync(owned.path).filter((name) => name !== ".git");
+    for (const path of [aside, ...strays.map((name) => join(owned.path, name))]) await discard(repo, path);
+    rmSync(join(owned.gitDir, "index"), { force: true });
+    emptyBin(repo);
+  }
+  await checkOut();
+  return [];
+}
+
+function claimSpare(owned: OwnedWorktree, aside: string): Claimed | null {
+  for (const spare of usableSpares(owned.repo)) {
+    const claimed = takeSpare(spare, aside);
+    if (claimed) return claimed;
+  }
+  return null;
+}
+
+function takeSpare({ path }: Spare, aside: string): Claimed | null {
+  let claimed: Claimed | null = null;
+  try {
+    const record = recordSchema.parse(JSON.parse(readFileSync(join(path, "record"), "utf8")));
+    const index = readFileSync(join(path, "index"));
+    renameSync(join(path, "tree"), aside);
+    claimed = { ...record, index };
+    rmSync(path, { recursive: true, force: true });
+  } catch {
+    // Another task was quicker, or it is not whole. It expires like any other.
+  }
+  return claimed;
+}
+
+/** Whether no name has come or gone since the scrub. Git itself sees to a file whose content has changed. */
+function isUntouched({ names, folders }: Claimed, top: string): boolean {
+  return (
+    readdirSync(top).sort().join("/") === names.join("/") &&
+    folders.every(([path, changedAt]) => lstat(join(top, path))?.mtimeMs === changedAt)
+  );
+}
+
+/** Other attributes can change how every file is written, and a folder that is tracked now is no cache. */
+async function fits({ repo }: OwnedWorktree, spare: Claimed, commit: string): Promise<boolean> {
+  const changed = await diffTrees(repo.git, ["--no-renames", "--name-only"], spare.commit, commit);
+  const inCache = (path: string) => spare.caches.some((cache) => overlaps(path, cache));
+  return !changed.some((path) => /(^|\/)\.(gitattributes|lfsconfig)$/.test(path) || inCache(path));
+}
+
+function moveIn(owned: OwnedWorktree, { index, writtenAt }: Claimed, aside: string): void {
+  const file = join(owned.gitDir, "index");
+  writeFileSync(file, index);
+  // Git looks twice at a file that is as new as the index. A copy with a later time would hide such an edit.
+  utimesSync(file, new Date(), Math.floor(writtenAt / 1000));
+  renameSync(join(owned.path, ".git"), join(aside, ".git"));
+  renameSync(aside, owned.path);
 }

@@ -2,7 +2,7 @@ import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { latestFact } from "../../../src/api/facts.js";
-import { fingerprint } from "../../../src/steps/gated/shape/sources.js";
+import { fingerprint } from "../../../src/steps/gated/findings.js";
 import { commit, git, makeRepo, scratch, writeFiles } from "../../support/scratch.js";
 import { builds, startGated } from "./fixture.js";
 import { command, DISCOVERY, ESCALATION, FILES, INTAKE, PLAN, resolved } from "./replies.js";

@@ -2,8 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { replaceStrings } from "../../../src/steps/publish/npm/json-edit.js";
-import { readManifest, writeVersion } from "../../../src/steps/publish/npm/manifest.js";
+import { readManifest, replaceStrings, writeVersion } from "../../../src/steps/publish/npm/manifest.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 function folderWith(files) {

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { commitIn } from "../../../src/steps/publish/provenance.js";
+import { commitIn } from "../../../src/steps/publish/artifact.js";
 import { publish } from "../../../src/steps/publish/publish.js";
 
 it.each(["pypi", "constructor"])("parks on the deploy_type %s, which only another board could hold", async (type) => {

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { capturePlan } from "../../../src/browser/capture-plan.js";
-import { chooseAttachments } from "../../../src/steps/qa/attachments.js";
+import { chooseAttachments } from "../../../src/steps/qa/visual-verdict.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 it("shows every target on both devices when there are too many pictures to attach", () => {

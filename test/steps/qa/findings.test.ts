@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { readFindings, titleKey } from "../../../src/steps/qa/findings.js";
+import { readFindings, titleKey } from "../../../src/steps/qa/tester.js";
 
 const block = (body) => `Findings.\r\n\`\`\`filings\r\n${body}\r\n\`\`\`\r\nVERDICT: FAIL`;
 

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { readStructured } from "../../../src/agents/structured.js";
 import { parseSettings } from "../../../src/settings/load.js";
-import { judge, reviewReplySchema } from "../../../src/steps/spec/acceptance.js";
+import { judge, reviewReplySchema } from "../../../src/steps/spec/certify.js";
 import { requirementsOf } from "../../../src/task/scope.js";
 import { aspects, criterion, review } from "./replies.js";
 

@@ -6,7 +6,7 @@ import { providerChoices } from "../../../settings/roles.js";
 import { askForValue } from "../../../step-kit/asking.js";
 import type { Agent } from "../../../step-kit/context.js";
 import { bullets, joinSections, section } from "../../../step-kit/prompt.js";
-import { fingerprint } from "../../../steps/gated/shape/sources.js";
+import { fingerprint } from "../../../steps/gated/findings.js";
 import { derivedId } from "../../../system/digest.js";
 import { CrewError } from "../../../system/errors.js";
 import { tryLock } from "../../../system/lock.js";

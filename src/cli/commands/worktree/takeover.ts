@@ -4,7 +4,7 @@ import { CrewError } from "../../../system/errors.js";
 import { shortId } from "../../../system/text.js";
 import { sinceLanding } from "../../../task/history.js";
 import { takeTaskLock } from "../../../task/lock.js";
-import { workflowOf } from "../../../workflow/catalog.js";
+import { workflowOf } from "../../../workflow/definition.js";
 import type { CommandContext } from "../../context.js";
 import { interruption } from "../../input.js";
 import { note, paint, print, printJson } from "../../output/output.js";

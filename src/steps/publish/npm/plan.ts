@@ -1,16 +1,19 @@
-import type { StepContext } from "../../../step-kit/context.js";
-import type { Outcome } from "../../../step-kit/outcome.js";
+import { allFacts, hasFact } from "../../../api/facts.js";
+import type { Session } from "../../../api/session.js";
+import { landDirectly } from "../../../landing/pipeline.js";
+import type { Outcome, StepContext } from "../../../step-kit/context.js";
 import { openWorktree } from "../../../step-kit/worktree.js";
 import { crashPoint } from "../../../system/crash-point.js";
-import { shortId } from "../../../system/text.js";
+import { digest } from "../../../system/digest.js";
+import { listSome, shortId } from "../../../system/text.js";
 import { deliversBranch } from "../../../task/delivery.js";
+import { type Arrival, landingsOf, sessionsAfter } from "../../../task/history.js";
+import { findStep, workflowOf } from "../../../workflow/definition.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
-import { landVersion } from "./bump.js";
 import { type NpmRelease, readLedger, saveRelease } from "./ledger.js";
-import { ownLevel, releaseLevel } from "./level.js";
-import { readManifest } from "./manifest.js";
+import { readManifest, writeVersion } from "./manifest.js";
 import { listVersions, lookFor, type Package, troubleOutcome } from "./registry.js";
-import { chooseVersion, greatestLevel } from "./version.js";
+import { chooseVersion, greatestLevel, type Level } from "./version.js";
 
 /** A release whose version is on the target. */
 export type PlannedRelease = NpmRelease & { commit: string };
@@ -100,4 +103,94 @@ export async function skipIfCarried(pack: Package, landed: string): Promise<Outc
     }
   }
   return null;
+}
+
+/** Commits the version, and nothing else, and takes that to the target as any work goes there. */
+async function landVersion(
+  context: StepContext,
+  worktree: TaskWorktree,
+  name: string,
+  version: string,
+): Promise<Arrival | Outcome> {
+  const release = `${name}@${version}`;
+  const written = writeVersion(worktree.cwd, worktree.path, version);
+  if (written.kind !== "written") return written;
+  crashPoint("publish:version-written");
+  const message = `${(await isConventional(context)) ? "chore: release" : "Release"} ${release}`;
+  const accepted = await worktree.accept(message);
+  if (accepted.kind !== "committed") return { kind: "parked", reason: `Cannot commit ${release}: ${accepted.problem}` };
+  const { patch, paths } = await worktree.change();
+  if (linesChanged(patch) > 2 * written.count) {
+    const reason =
+      `The commit for ${release} would change more than the version in ${listSome(paths)}: set-up or a commit hook ` +
+      "rewrites files. Commit what it writes, or use `npm ci` for set-up.";
+    return { kind: "parked", reason };
+  }
+
+  // An approval names the version, since the worktree is made afresh for each attempt.
+  const result = await landDirectly(context, { worktree, message, subject: digest(release) });
+  switch (result.kind) {
+    case "conflict":
+      return {
+        kind: "failed",
+        reason: `${listSome(result.paths)} changed on the target while ${release} was landing.`,
+      };
+    case "fault": {
+      const reason = `${release} was not published: with that version written, ${result.summary}.`;
+      return { kind: "parked", reason, notes: result.details };
+    }
+    case "asking":
+      return {
+        ...result,
+        request: { ...result.request, message: `Release ${release}? It changes ${listSome(paths)}.` },
+      };
+    case "rejected":
+      // No rework can mend a version.
+      return { kind: "parked", reason: result.notes };
+    default:
+      return result;
+  }
+}
+
+async function isConventional({ repository }: StepContext): Promise<boolean> {
+  const subjects = await repository.recentSubjects(20);
+  return subjects.filter((subject) => /^[a-z]+(\(.+\))?!?: /.test(subject)).length * 2 >= subjects.length;
+}
+
+function linesChanged(patch: string): number {
+  return patch.match(/^(?!\+\+\+ |--- )[+-]/gm)?.length ?? 0;
+}
+
+/** The greatest level that the task's builds have asked for since it was last published. */
+function ownLevel({ history, step }: StepContext): Level {
+  return greatestLevel(allFacts(unpublished(history, step.name), "release"));
+}
+
+/** A release holds all that is on the target, so its level is the greatest of all landed tasks not yet published. */
+async function releaseLevel(context: StepContext): Promise<Level> {
+  const { api, project, catalog, task } = context;
+  const [{ ready_tasks }, parked] = await Promise.all([
+    api.call("getdispatchstate", {}),
+    api.call("listtasks", { project: project.id, state: "parked", order: "newest" }),
+  ]);
+  const arriving = ready_tasks.filter(({ latest_session, ...other }) => {
+    const workflow = workflowOf(catalog, other);
+    const does = workflow && latest_session && findStep(workflow, latest_session.step)?.does;
+    return other.project === project.id && (does === "lands" || does === "publishes");
+  });
+  const asked: unknown[] = [ownLevel(context)];
+  for (const other of [...arriving, ...parked.tasks]) {
+    const step = workflowOf(catalog, other)?.steps.find(({ does }) => does === "publishes");
+    if (!step || other.id === task.id || other.cancelled_at !== null) continue;
+    const sessions = unpublished((await api.call("gettask", { id: other.id })).sessions, step.name);
+    if (landingsOf(sessions).some(({ changed }) => changed)) asked.push(...allFacts(sessions, "release"));
+  }
+  return greatestLevel(asked);
+}
+
+function unpublished(sessions: readonly Session[], publishStep: string): Session[] {
+  return sessionsAfter(
+    sessions,
+    (session) => session.step === publishStep && (session.status === "completed" || hasFact(session, "published")),
+  );
 }

@@ -1,0 +1,179 @@
+import { eventsNamed } from "../api/events.js";
+import { askForVerdict, followUp, resumable } from "../step-kit/asking.js";
+import { waitIfTargetIsRed } from "../step-kit/checks.js";
+import type { AgentCall, Outcome, StepContext, StepKind } from "../step-kit/context.js";
+import { bullets, composePrompt, joinSections, section, VERDICT_FORMAT, whatWentWrong } from "../step-kit/prompt.js";
+import { readMarker, readWord, withoutVerdict } from "../step-kit/report.js";
+import { inWorktree, isWorkLost, noteClean, openWorktree } from "../step-kit/worktree.js";
+import {
+  type Conflict,
+  checkWork,
+  commitWork,
+  describeConflict,
+  type Fault,
+  recordConflict,
+  unaddressed,
+  worktreeRules,
+} from "../step-kit/writing.js";
+import { describeCommand } from "../system/command.js";
+import { clip, listSome, plural } from "../system/text.js";
+import { deliversBranch } from "../task/delivery.js";
+import { earlierAttempts, keepFacts, recall, saveFacts, sinceLanding } from "../task/history.js";
+import { waitOf } from "../workflow/waits.js";
+import type { TaskWorktree } from "../worktree/contract.js";
+
+const START_OVER =
+  "The task's commits are no longer on its branch. See what the worktree holds, and do the rest again.";
+
+interface Round {
+  worktree: TaskWorktree;
+  /** The tree before this step's first attempt. */
+  startTree: string;
+  conflict: Conflict | undefined;
+}
+
+/** The agent edits; Crew commits, runs the checks, and hands each fault back, up to `maxAttempts` calls. */
+export const build: StepKind = {
+  async perform(context) {
+    const opened = await openWorktree(context);
+    if (opened.kind !== "opened") return opened;
+    const { worktree } = opened;
+    const attempts = earlierAttempts(context);
+
+    if (!opened.fresh && isRetriedAfterRed(context)) await worktree.provisionAgain();
+    const head = await worktree.head();
+    const lost = await isWorkLost(context, head);
+    const round: Round = {
+      worktree,
+      startTree: (!lost && recall(context, "start_tree")) || head.tree,
+      conflict: recall(context, "conflict"),
+    };
+    await saveFacts(context, { start_tree: round.startTree });
+    if (lost) return converse(context, round, section("The earlier commits are gone", START_OVER));
+    return waitOf(attempts.at(-1))?.kind === "red_target" ? afterRedTarget(context, round) : converse(context, round);
+  },
+};
+
+/** The person may have mended the checks by way of `setup` or `copy_files`, which this worktree has not seen. */
+function isRetriedAfterRed(context: StepContext): boolean {
+  const last = earlierAttempts(context).at(-1);
+  if (!last?.receipts.some(({ kind, outcome }) => kind === "check" && outcome === "failed")) return false;
+  const recovered = eventsNamed(context.events, "recovered").at(-1)?.created_at;
+  return [recovered, context.task.retry_reset_at].some((time) => time && time > last.started_at);
+}
+
+async function converse(context: StepContext, round: Round, news?: string): Promise<Outcome> {
+  const opening = await firstCall(context, round.worktree, news);
+  const reports: string[] = [];
+  let call = opening;
+  for (let attempt = 1; ; attempt++) {
+    const reply = await askForVerdict(context, call);
+    if (reply.kind !== "replied") return reply;
+    reports.push(reply.report);
+    const notes = reports.join("\n\n---\n\n");
+    if (reply.verdict === "FAIL") {
+      const lastWords = clip(withoutVerdict(reply.report).split("\n").at(-1) ?? "", 300);
+      return { kind: "failed", reason: `The agent could not do the work. ${lastWords}`.trim(), notes };
+    }
+
+    const found = await inspect(context, round, notes);
+    if (found === null) return { kind: "completed", notes };
+    if (found.kind !== "fault") return found;
+    if (attempt >= context.settings.limits.maxAttempts) {
+      const waiting = found.red && (await waitIfTargetIsRed(context, found.red, found.red.base));
+      if (waiting) keepFacts(context, { report: clip(notes, 20_000) });
+      const reason = `After ${plural(attempt, "attempt")}: ${found.summary}`;
+      return waiting ?? { kind: "failed", reason, notes: `${notes}\n\n${found.message}` };
+    }
+    const request = `${found.message}\n\nThen report again, ending with the verdict line.`;
+    call = followUp(opening, reply, section("The work is not finished", request));
+  }
+}
+
+async function inspect(context: StepContext, round: Round, notes: string): Promise<Fault | Outcome | null> {
+  const { worktree, conflict } = round;
+  const message = readMarker(notes, "commit_message");
+  const release = readWord(notes, "release");
+  keepFacts(context, { ...(message && { commit_message: clip(message, 200) }), ...(release && { release }) });
+
+  const committed = await commitWork(context, worktree, clip(message ?? context.task.title, 200));
+  if (committed.kind !== "committed") return committed;
+  keepFacts(context, { built: committed.commit });
+  const open = conflict ? await unaddressed(worktree, conflict, notes) : [];
+  if (open.length > 0) {
+    const summary = `The conflicts in ${listSome(open)} were neither changed nor named.`;
+    return { kind: "fault", summary, message: describeConflict("The merge is not resolved.", open) };
+  }
+  if (committed.tree === round.startTree && !conflict && !readMarker(notes, "NO_CHANGES")) {
+    return {
+      kind: "failed",
+      reason: "The agent reported success, changed nothing and gave no NO_CHANGES line.",
+      notes,
+    };
+  }
+  const fault = await checkWork(context, worktree);
+  if (!fault && committed.clean) noteClean(context, committed.commit);
+  return fault;
+}
+
+/** The work was done when the target proved red. The target has moved, so an agent is called only if one is needed. */
+async function afterRedTarget(context: StepContext, round: Round): Promise<Outcome> {
+  const conflict = recordConflict(context, await round.worktree.mergeTarget());
+  if (conflict) {
+    await saveFacts(context, { conflict });
+    const news = describeConflict("Crew merged the target branch into your work.", conflict.paths);
+    return converse(context, { ...round, conflict }, section("The target branch has moved", news));
+  }
+  const fault = await checkWork(context, round.worktree);
+  if (!fault) {
+    context.record.remark("The target branch has moved, and with it merged in the checks pass.");
+    return { kind: "completed", notes: recall(context, "report") ?? "" };
+  }
+  const waiting = fault.red && (await waitIfTargetIsRed(context, fault.red, fault.red.base));
+  return (
+    waiting ?? converse(context, round, section("The target branch is mended, and your work fails", fault.message))
+  );
+}
+
+/** The first call of a writing step. `news` is what Crew has found since the agent last spoke. */
+async function firstCall(context: StepContext, worktree: TaskWorktree, news = ""): Promise<AgentCall> {
+  const prompt = composePrompt(context, {
+    sections: [section("Your worktree", describeWorktree(context, worktree)), news],
+    format: [
+      ...(await markers(context)),
+      `Pass if the work is complete, and fail if you could not do it. ${VERDICT_FORMAT}`,
+    ],
+  });
+  const conversation = resumable(context, sinceLanding(context.history));
+  const reminder = "Go on with the task in the same worktree, then report as before, ending with the verdict line.";
+  const resume = conversation && { conversation, prompt: joinSections(...whatWentWrong(context), news, reminder) };
+  return { ...inWorktree(worktree, "all"), prompt, resume };
+}
+
+function describeWorktree({ project, ports }: StepContext, worktree: TaskWorktree): string {
+  const checks = project.checks.map((command) => `\`${describeCommand(command)}\``).join(", ");
+  return bullets([
+    ...worktreeRules(worktree),
+    `Other tasks run beside you. For a server use $PORT (the ports ${ports.first} to ${ports.last} are yours).`,
+    checks
+      ? `When you finish, Crew runs ${checks}. The work goes no further until they pass.`
+      : "The project has no checks set up, so try your work yourself.",
+  ]);
+}
+
+async function markers({ repository, project }: StepContext): Promise<string[]> {
+  const subjects = await repository.recentSubjects(8);
+  const lines = [
+    "Include the line `commit_message: <subject>`: one line for the task's whole change, in the convention of " +
+      `this repository's latest commits:\n\n${bullets(subjects)}`,
+    "If the task truly needs no change to any file, include the line `NO_CHANGES: <reason>`.",
+  ];
+  const release =
+    "This package is published when the work lands. Include the line `release: patch`, `release: minor` " +
+    "for a new feature, or `release: major` if existing users would break.";
+  const version =
+    "Crew cannot commit to this project's target branch, so raise the version by that much yourself, once, " +
+    "in package.json and its lockfile.";
+  if (project.deploy_type !== "npm") return lines;
+  return [...lines, deliversBranch(project) ? `${release} ${version}` : release];
+}

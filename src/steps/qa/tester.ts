@@ -1,0 +1,195 @@
+import { basename, join } from "node:path";
+import { z } from "zod";
+import { isApiError } from "../../api/errors.js";
+import type { Task } from "../../api/task.js";
+import { askForVerdict, followUp, type Judgement } from "../../step-kit/asking.js";
+import type { AgentCall, Outcome, StepContext } from "../../step-kit/context.js";
+import { bullets, composePrompt, quote, section, VERDICT_FORMAT } from "../../step-kit/prompt.js";
+import { crashPoint } from "../../system/crash-point.js";
+import { derivedId, digest } from "../../system/digest.js";
+import { describeIssues, messageOf } from "../../system/errors.js";
+import { packagePath } from "../../system/package.js";
+import { clip, listSome, normalizeLines, plural, readText, shortId } from "../../system/text.js";
+import { keepFacts, saveFacts } from "../../task/history.js";
+import { maxFilings, PLAYTEST_WORKFLOW, playtestKey } from "../../workflow/playtest.js";
+import type { ProductAccess } from "./product.js";
+import { withTestTarget } from "./test-target.js";
+
+interface ProductTest {
+  route: ProductAccess;
+  commit: string;
+  instructions?: string;
+  sections: string[];
+}
+
+export function shippedPrompt(name: string): string {
+  return readText(packagePath("seed", "prompts", name)).trim();
+}
+
+/** The tester uses the product, and what she finds is filed. She sees no report that could tell her of the code. */
+export function tryProduct(
+  context: StepContext,
+  test: ProductTest,
+): Promise<(Judgement & { verified: boolean }) | Outcome> {
+  return withTestTarget(context, test.route, test.commit, async (testTarget) => {
+    const prompt = composePrompt(context, {
+      instructions: test.instructions,
+      sections: [...test.sections, testTarget.guide, await filingGuide(context)],
+      format: [VERDICT_FORMAT],
+      reportsOf: ["reproduce"],
+    });
+    const call = { ...testTarget.call, prompt };
+    const reply = await askForVerdict(context, call);
+    if (reply.kind !== "replied") return reply;
+    await fileFindings(context, await findingsOf(context, call, reply), testTarget.screenshots());
+    if (testTarget.untouched()) context.record.remark("Unverified: the tester opened no page of the product.");
+    return { ...reply, verified: !testTarget.untouched() };
+  });
+}
+
+/** A block that cannot be read gets one turn of repair. It never costs the verdict: the report still has the findings. */
+async function findingsOf(context: StepContext, call: AgentCall, reply: Judgement): Promise<Filing[]> {
+  const reading = readFindings(reply.report);
+  if ("findings" in reading) return reading.findings;
+  const request = `Crew could not read your filings: ${reading.problem}. Do no more work, and send that one block again.`;
+  const second = await context.agent.call(followUp(call, reply, section("Repair your filings", request)));
+  const repaired = second.kind === "replied" ? readFindings(second.report) : reading;
+  if ("findings" in repaired && repaired.findings.length > 0) return repaired.findings;
+  context.record.remark(`Nothing was filed, because the filings block could not be read: ${reading.problem}.`);
+  return [];
+}
+
+const MOST_TITLES_SHOWN = 150;
+const MOST_CITATIONS = 6;
+
+/** The project's tasks that are not done, newest first. A cancelled one is among them: its owner has said no. */
+async function openTasks({ api, project }: StepContext): Promise<Task[]> {
+  const open: Task[] = [];
+  for (const state of ["todo", "in_progress", "parked"] as const) {
+    let cursor: string | undefined;
+    do {
+      const page = await api.call("listtasks", { project: project.id, state, cursor });
+      open.push(...page.tasks.filter(({ workflow }) => workflow !== PLAYTEST_WORKFLOW));
+      cursor = page.next_cursor ?? undefined;
+    } while (cursor);
+  }
+  return open.sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
+}
+
+/** The part of the tester's prompt that says how to file, and what is known already. */
+async function filingGuide(context: StepContext): Promise<string> {
+  const cap = maxFilings(context.config, context.project.id);
+  if (cap === 0) return section("Filing tasks", "You may file none. Put all that you find in your report.");
+  const others = (await openTasks(context)).filter(({ id }) => id !== context.task.id).slice(0, MOST_TITLES_SHOWN);
+  const paragraphs = [
+    `You may file at most ${plural(cap, "task")}. Crew drops any beyond that, so put the worst first. To file, put one ` +
+      "fenced block with the language `filings` in your report, before the verdict. It holds a JSON array of objects:",
+    bullets([
+      "`title`: what is wrong and where, in at most 160 characters.",
+      "`description`: the whole finding, with its steps and the names of its screenshots. Its reader sees nothing else.",
+      '`workflow`: "standard" if the fix is plainly a small feature. Otherwise leave it out, and Triage decides.',
+    ]),
+  ];
+  const known = `These are known already. File none of them again, in any words.\n\n${quote(bullets(others.map(({ title }) => title)))}`;
+  return section("Filing tasks", [...paragraphs, others.length > 0 ? known : ""].join("\n\n"));
+}
+
+/**
+ * Files the findings that are new, up to the cap. The id of each filed task follows from its number, from 0 up to the
+ * cap. So an attempt that follows a killed one finds those ids taken, and the cap holds over all attempts.
+ */
+async function fileFindings(context: StepContext, findings: Filing[], screenshots: string[]): Promise<void> {
+  if (findings.length === 0) return;
+  const { task, project, record } = context;
+  const cap = maxFilings(context.config, project.id);
+  const known = new Set((await openTasks(context)).map(({ title }) => titleKey(title)));
+  const filed: Task[] = [];
+  const repeated: string[] = [];
+  const dropped: string[] = [];
+  let place = 0;
+
+  async function file(filing: ReturnType<typeof describeFiling>): Promise<void> {
+    const key = titleKey(filing.title);
+    if (known.has(key)) return void repeated.push(filing.title);
+    known.add(key);
+    for (; place < cap; place++) {
+      const id = derivedId(["filing", task.id, task.restarted_at, place]);
+      const dedupe_key = `finding:${digest([project.id, key])}`;
+      const holder = (await context.api.call("createtask", { ...filing, id, dedupe_key })).task;
+      if (titleKey(holder.title) !== key) continue;
+      place++;
+      filed.push(holder);
+      return crashPoint("qa:filed");
+    }
+    dropped.push(filing.title);
+  }
+
+  // Throws if the task was cancelled meanwhile, and then nothing is filed.
+  await saveFacts(context, {});
+  for (const filing of findings.map((finding) => describeFiling(context, finding, screenshots))) {
+    await file(filing).catch((error) =>
+      isApiError(error, "conflict") ? repeated.push(filing.title) : Promise.reject(error),
+    );
+  }
+  keepFacts(context, { filed: filed.map(({ id }) => id) });
+  for (const { id, title } of filed) record.remark(`Filed ${shortId(id)}: ${title}`);
+  if (repeated.length > 0) record.remark(`Not filed, being open already: ${listSome(repeated, 10)}`);
+  if (dropped.length > 0) {
+    record.remark(`Not filed, since ${playtestKey(project.id, "max_filings")} is ${cap}: ${listSome(dropped, 10)}`);
+  }
+}
+
+function describeFiling(context: StepContext, finding: Filing, screenshots: string[]) {
+  const { task, step, catalog, mask, evidenceDir } = context;
+  // Only screenshots that exist are cited. Where she named none, the latest are the likeliest to show it.
+  const named = screenshots.filter((file) => finding.description.includes(basename(file)));
+  const cited = (named.length > 0 ? named : screenshots).slice(-MOST_CITATIONS).map((file) => join(evidenceDir, file));
+  const evidence =
+    cited.length > 0 ? `\n${named.length > 0 ? "Screenshots" : "Screenshots of that session"}:\n${bullets(cited)}` : "";
+  const source = clip(`Found in ${step.name} of task ${shortId(task.id)}, "${task.title}".${evidence}`, 2500);
+  const routable = catalog.workflows.find(
+    ({ name, steps }) => name === finding.workflow && steps[0]?.does === "routes",
+  );
+  return {
+    title: clip(mask(finding.title).replace(/\s+/g, " "), 160),
+    description: `${clip(mask(finding.description.trim()), 4990 - source.length)}\n\n${source}`.trim(),
+    project: task.project,
+    workflow: routable?.name ?? null,
+    filed_by: "hazel",
+  };
+}
+
+const findingSchema = z.object({
+  title: z.string().trim().min(1),
+  description: z.string().default(""),
+  workflow: z.string().nullish(),
+});
+
+type Filing = z.output<typeof findingSchema>;
+
+const OPENING = /^[ \t]*(?:`{3,}|~{3,})[ \t]*filings[ \t]*$/gim;
+/** JSON holds no raw line end in a string, so a fence at the start of a line cannot be part of it. */
+const CLOSING = /^[ \t]*(?:`{3,}|~{3,})/m;
+
+/** The tasks that a report asks for. A report without a `filings` block asks for none. */
+export function readFindings(report: string): { findings: Filing[] } | { problem: string } {
+  const [, ...blocks] = normalizeLines(report).split(OPENING);
+  const [block] = blocks;
+  if (block === undefined) return { findings: [] };
+  if (blocks.length > 1) return { problem: `the report has ${blocks.length} filings blocks` };
+  try {
+    const parsed = z.array(findingSchema).safeParse(JSON.parse(block.split(CLOSING)[0]?.trim() || "[]"));
+    return parsed.success ? { findings: parsed.data } : { problem: describeIssues(parsed.error) };
+  } catch (error) {
+    return { problem: `it is not JSON (${messageOf(error)})` };
+  }
+}
+
+/** Two titles name the same finding if they differ only in case, spacing and punctuation. */
+export function titleKey(title: string): string {
+  const words = title
+    .normalize("NFKC")
+    .toLowerCase()
+    .match(/[\p{L}\p{M}\p{N}]+/gu);
+  return words?.join(" ") ?? title;
+}

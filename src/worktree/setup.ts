@@ -1,0 +1,139 @@
+import { existsSync, readdirSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { differences } from "../git/objects.js";
+import { crashPoint } from "../system/crash-point.js";
+import { findExecutable, lstat } from "../system/files.js";
+import type { Unready } from "./contract.js";
+import { copyFiles, reportSecrets } from "./copy-files.js";
+import type { OwnedWorktree } from "./owned.js";
+import { Provisioned, stage, statusOnCopy, withScratchIndex } from "./snapshot.js";
+import { dirtOf } from "./submodules.js";
+
+/** Copies files and runs `setup`, noting what they leave behind. Returns null once the worktree is ready. */
+export async function provision(owned: OwnedWorktree, untouched: boolean): Promise<Unready | null> {
+  const { project, host } = owned.repo;
+  await recordSetup(owned);
+  await copyFiles(owned);
+  reportSecrets(owned);
+  crashPoint("prepare:copied");
+  const hook = findExecutable(join(hooksFolder(owned), "post-checkout"));
+  if (project.setup.length > 0 || hook) {
+    owned.update({ beforeSetup: untouched ? [] : await changedNow(owned) });
+    if (hook) await runCheckoutHook(owned);
+    const failure = await runSetup(owned);
+    crashPoint("prepare:set-up");
+    await recordSetup(owned);
+    host.signal?.throwIfAborted();
+    if (failure) return failure;
+  }
+  const hooksPath = owned.repo.config.get("core.hookspath");
+  if (hooksPath && !isAbsolute(hooksPath) && !hooksPath.startsWith("~") && !existsSync(hooksFolder(owned))) {
+    host.warn(
+      `core.hooksPath is ${hooksPath}, which a new worktree lacks, so the repository's hooks will not run. ` +
+        "Add the command that installs them to the project's setup.",
+    );
+  }
+  owned.update({ stage: "ready", provisionedAt: Date.now() });
+  return null;
+}
+
+export async function provisionAgain(owned: OwnedWorktree): Promise<void> {
+  const { provisionedAt } = owned.entry;
+  const failure = await provision(owned, false);
+  if (failure) owned.repo.host.warn(failure.reason);
+  // The first time is kept, since an ignored file that has changed since then may be an agent's doing.
+  else owned.update({ provisionedAt });
+}
+
+/** Its failure stops nothing: a worktree that could not be removed for it would stay for ever. */
+export async function tearDown(owned: OwnedWorktree): Promise<void> {
+  const { project, host } = owned.repo;
+  if (!owned.present) return;
+  for (const command of project.teardown) {
+    const result = await host.run(command, existsSync(owned.cwd) ? owned.cwd : owned.path, "teardown");
+    host.signal?.throwIfAborted();
+    if (!result.ok) host.warn(`Teardown failed: ${result.summary}.`);
+  }
+}
+
+function hooksFolder(owned: OwnedWorktree): string {
+  return resolve(owned.path, owned.repo.config.get("core.hookspath") ?? join(owned.repo.commonDir, "hooks"));
+}
+
+async function runSetup(owned: OwnedWorktree): Promise<Unready | null> {
+  for (const command of owned.repo.project.setup) {
+    const { ok, summary, output } = await owned.repo.host.run(command, owned.cwd, "setup");
+    if (!ok)
+      return { kind: "failed", reason: `Set-up failed: ${summary}. Mend it, or change the project's setup.`, output };
+  }
+  return null;
+}
+
+/** `git worktree add` would have run it, had it made the checkout. */
+async function runCheckoutHook(owned: OwnedWorktree): Promise<void> {
+  const { tip } = owned.entry;
+  const result = await owned.gitWithHooks.run(["hook", "run", "post-checkout", "--", "0".repeat(tip.length), tip, "1"]);
+  if (result.code !== 0) owned.repo.host.warn(`The post-checkout hook ${owned.git.explain(result)}`);
+}
+
+async function changedNow(owned: OwnedWorktree): Promise<string[]> {
+  const status = await withScratchIndex(owned, (git, file) => statusOnCopy(owned, git, file, true));
+  return status.entries.map(({ path }) => path);
+}
+
+/** Records as provisioned whatever has changed since set-up began, also if that set-up was cut short. */
+export async function recordSetup(owned: OwnedWorktree): Promise<void> {
+  const { entry } = owned;
+  const { beforeSetup, created } = entry;
+  if (beforeSetup === null) return;
+  const [altered, soiled] = [{ ...entry.altered }, { ...entry.soiled }];
+  const before = new Set(beforeSetup);
+  await withScratchIndex(owned, async (git, file) => {
+    const status = await statusOnCopy(owned, git, file, true, "ignored");
+    const entries = status.entries.filter(({ path }) => !before.has(path));
+    const tracked = new Set(entries.filter(({ kind }) => kind === "changed").map(({ path }) => path));
+    // Files are listed one by one, so that what the task later adds beside them is still the task's.
+    const made = entries
+      .filter(({ path }) => !tracked.has(path))
+      .map(({ path }) => path.replace(/((^|\/)node_modules\/).*/s, "$1"));
+    const edits = tracked.size > 0 ? await differences(git, "HEAD", await stage(owned, git, [...tracked])) : [];
+    for (const { path, oldId, id } of edits.filter(({ path }) => tracked.has(path))) {
+      if (/^0+$/.test(oldId)) made.push(path);
+      else altered[path] = id;
+    }
+    for (const { path } of entries.filter(({ dirtyInside }) => dirtyInside)) soiled[path] = await dirtOf(owned, path);
+    owned.update({ beforeSetup: null, created: [...new Set([...created, ...made])], altered, soiled });
+  });
+}
+
+/** Also true where there may be none: set-up may have installed hooks since the settings were read. */
+export function hasCommitHooks(owned: OwnedWorktree): boolean {
+  const { project, config } = owned.repo;
+  const hooks = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+  return (
+    project.setup.length > 0 ||
+    config.has("core.hookspath") ||
+    hooks.some((hook) => existsSync(join(hooksFolder(owned), hook)))
+  );
+}
+
+/** Whether the worktree has a file that no commit holds, other than those that provisioning left, as it left them. */
+export async function hasStrayFiles(owned: OwnedWorktree): Promise<boolean> {
+  const { entries } = await withScratchIndex(owned, (git, file) => statusOnCopy(owned, git, file, false, "ignored"));
+  const provisioned = new Provisioned(owned);
+  const { provisionedAt } = owned.entry;
+  return entries
+    .filter(({ kind }) => kind === "ignored" || kind === "untracked")
+    .map(({ path }) => path.replace(/\/$/, ""))
+    .some((path) => !provisioned.hasNew(path) || changedSince(join(owned.path, path), provisionedAt));
+}
+
+function changedSince(path: string, time: number): boolean {
+  try {
+    const stats = lstat(path);
+    if (!stats || Math.floor(stats.ctimeMs) > time) return true;
+    return stats.isDirectory() && readdirSync(path).some((name) => changedSince(join(path, name), time));
+  } catch {
+    return true;
+  }
+}
