@@ -1,7 +1,6 @@
 import type { Launcher } from "../dispatch/launcher.js";
-import { processLauncher } from "../dispatch/process-launcher.js";
-import { SpareWorker } from "../dispatch/worker-process.js";
-import type { Crew } from "../worker/crew.js";
+import { processLauncher, SpareWorker } from "../dispatch/process-launcher.js";
+import type { Crew } from "../task/crew.js";
 
 /** The launcher that the settings name. A daemon's local one keeps a `spare` worker. */
 export async function chooseLauncher(

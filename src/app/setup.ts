@@ -6,7 +6,7 @@ import { providersInUse } from "../settings/roles.js";
 import type { Settings } from "../settings/schema.js";
 import { digest } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
-import type { Setup } from "../worker/crew.js";
+import type { Setup } from "../task/crew.js";
 import { type CatalogAdditions, loadCatalog } from "../workflow/load.js";
 
 export interface SetupAdditions extends CatalogAdditions {

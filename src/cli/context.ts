@@ -5,7 +5,7 @@ import { askRemote } from "../app/queries/ask.js";
 import { type Home, openHome } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
-import type { Crew } from "../worker/crew.js";
+import type { Crew } from "../task/crew.js";
 import type { Catalog } from "../workflow/definition.js";
 
 /** What a command works with. Each part is opened when it is first asked for, so a command pays only for its own. */

@@ -1,7 +1,7 @@
 import { CrewError } from "../system/errors.js";
 import { tryLock } from "../system/lock.js";
 import { shortId } from "../system/text.js";
-import type { Crew } from "../worker/crew.js";
+import type { Crew } from "../task/crew.js";
 import { runWorker } from "../worker/worker.js";
 import { workflowOf } from "../workflow/definition.js";
 import { claimHere } from "./launcher.js";

@@ -3,13 +3,11 @@ import { Cron } from "croner";
 import { readPolicy } from "../api/config.js";
 import type { Session } from "../api/session.js";
 import { messageOf } from "../system/errors.js";
-import type { Crew, Setup } from "../worker/crew.js";
-import { announcer } from "./announcer.js";
+import type { Crew, Setup } from "../task/crew.js";
 import type { WaitCode } from "./decision.js";
 import type { Launcher } from "./launcher.js";
-import { livenessOf } from "./recovery.js";
-import { SilentWorkerWatch } from "./silent-workers.js";
-import { type TickReport, tick } from "./tick.js";
+import { livenessOf, SilentWorkerWatch } from "./recovery.js";
+import { announcer, type TickReport, tick } from "./tick.js";
 
 /**
  * Under a burst of ticks V8 would add 30 MB of room for young objects, and its optimiser would take 10 MB that is never

@@ -4,15 +4,15 @@ import { dirname, join } from "node:path";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
 import { isPaused } from "../api/steering.js";
-import { readOutage } from "../hosts/temporal/outage.js";
-import { turnOf } from "../hosts/transfer/transferred-work.js";
+import { readOutage } from "../hosts/routing.js";
+import { turnOf } from "../hosts/transferred-work.js";
+import { repositoryOf } from "../landing/environment.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
-import { type Crew, unavailableProviders } from "../worker/crew.js";
+import { type Crew, unavailableProviders } from "../task/crew.js";
 import type { Catalog } from "../workflow/definition.js";
 import { holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
-import { repositoryOf } from "./repositories.js";
 
 /** One repository that hangs must not hold up a tick for long. */
 const GIT_TIMEOUT_MS = 30_000;

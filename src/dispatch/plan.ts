@@ -4,6 +4,7 @@ import type { Project } from "../api/project.js";
 import { joinedHostOf, WORKERS_PER_SLOT } from "../api/session.js";
 import { isCurrent, isPaused } from "../api/steering.js";
 import { PRIORITIES } from "../api/task.js";
+import { type Fleet, launcherHold, route } from "../hosts/routing.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import { admit, type Conditions } from "../workflow/admission.js";
 import { type Step, workflowOf } from "../workflow/definition.js";
@@ -12,9 +13,7 @@ import { type Move, nextMove } from "../workflow/next-move.js";
 import { holdsSlot, waitOf, waitReason } from "../workflow/waits.js";
 import type { Decision, PlannedAction, TickPlan, WaitCode, Waiting } from "./decision.js";
 import type { Facts } from "./facts.js";
-import { backlogHold } from "./forge/backlog.js";
-import { hostHold, unendedWait } from "./holds.js";
-import { type Fleet, launcherHold, route } from "./routing.js";
+import { backlogHold, hostHold, unendedWait } from "./holds.js";
 
 /** The plan so far: what is running, with all that this plan has decided to start. */
 interface Tally extends Conditions {

@@ -4,7 +4,7 @@ import { isPaused } from "../api/steering.js";
 import type { Task } from "../api/task.js";
 import { derivedId } from "../system/digest.js";
 import { shortId } from "../system/text.js";
-import type { Crew } from "../worker/crew.js";
+import type { Crew } from "../task/crew.js";
 import { describePlaytest, nextPlaytest, PLAYTEST_WORKFLOW, playtestKey } from "../workflow/playtest.js";
 import type { TickPlan } from "./decision.js";
 

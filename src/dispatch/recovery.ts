@@ -4,15 +4,15 @@ import type { Input } from "../api/actions.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
 import { joinedHostOf, type Session } from "../api/session.js";
+import { withdrawPermit } from "../hosts/remote-refs.js";
 import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js";
 import { acquireLock, tryLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
+import type { Crew } from "../task/crew.js";
 import { taskLockHolder } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";
-import type { Crew } from "../worker/crew.js";
 import { HEARTBEAT_MS } from "../worker/lease.js";
-import { wentUnanswered } from "./lost-claims.js";
-import { withdrawPermit } from "./remote-refs.js";
+import { wentUnanswered } from "./launcher.js";
 
 /** How long a silent worker is watched before it is given up: after a sleep, a healthy one speaks well within it. */
 const LAST_CHANCE_MS = 4 * HEARTBEAT_MS;
@@ -20,7 +20,7 @@ const LAST_CHANCE_MS = 4 * HEARTBEAT_MS;
 /** How long a killed process may take to let go of its locks. */
 const DYING_MS = 3000;
 
-export type Liveness = "alive" | "gone" | "silent";
+type Liveness = "alive" | "gone" | "silent";
 
 /** A joined host may be this very machine, and its processes are still its own to watch. */
 function ranHere(session: Session): boolean {
@@ -145,5 +145,30 @@ export async function forgetFinished({ home, api }: Crew, { ready_tasks }: Dispa
     } finally {
       lock.release();
     }
+  }
+}
+
+/** The silent workers that a dispatcher is watching. Each is watched once, beside the ticks, so that none holds one up. */
+export class SilentWorkerWatch {
+  readonly #kept = new Map<string, { stop: AbortController; over: Promise<unknown> }>();
+
+  /** Starts `watch`, unless the session is being watched already. It must not throw. */
+  keep(session: Session, watch: (session: Session, stop: AbortSignal) => Promise<unknown>): void {
+    if (this.#kept.has(session.id)) return;
+    const stop = new AbortController();
+    this.#kept.set(session.id, {
+      stop,
+      over: watch(session, stop.signal).finally(() => this.#kept.delete(session.id)),
+    });
+  }
+
+  async over(): Promise<void> {
+    await Promise.all([...this.#kept.values()].map(({ over }) => over));
+  }
+
+  /** Gives up the waiting. A worker that is already being ended is seen to its end. */
+  async stop(): Promise<void> {
+    for (const { stop } of this.#kept.values()) stop.abort();
+    await this.over();
   }
 }

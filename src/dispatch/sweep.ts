@@ -3,12 +3,12 @@ import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { id } from "../api/task.js";
+import { repositoryOf } from "../landing/environment.js";
 import { tryLock } from "../system/lock.js";
+import type { Crew } from "../task/crew.js";
 import { clearResources } from "../task/resources.js";
-import type { Crew } from "../worker/crew.js";
 import type { SweepReport } from "../worktree/contract.js";
 import { fullestDisk } from "./facts.js";
-import { repositoryOf } from "./repositories.js";
 
 /** Frees all the space that it can in a project's repository. It throws, and clears nothing more, if the board fails. */
 export async function sweepProject(crew: Crew, project: Project): Promise<SweepReport> {

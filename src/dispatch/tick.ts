@@ -3,20 +3,19 @@ import { isApiError } from "../api/errors.js";
 import { leaseMs } from "../api/host.js";
 import type { Session } from "../api/session.js";
 import { messageOf } from "../system/errors.js";
-import { concludeTask } from "../worker/conclude.js";
-import type { Crew } from "../worker/crew.js";
-import type { Decision, TickPlan } from "./decision.js";
+import type { Logger } from "../system/logger.js";
+import type { Crew } from "../task/crew.js";
+import { concludeTask } from "../worker/handover.js";
+import type { Decision, TickPlan, WaitCode } from "./decision.js";
 import { gatherFacts } from "./facts.js";
-import { withDeliveryPolls } from "./forge/delivery-polls.js";
-import { followRemotes } from "./forge/follow.js";
 import type { Launcher, LaunchResult } from "./launcher.js";
 import { plan } from "./plan.js";
 import { fileIdlePlaytest, type PlaytestReport } from "./playtests.js";
-import { clearAbandoned, forgetFinished, needsWatching, settleIfLost } from "./recovery.js";
-import { SilentWorkerWatch } from "./silent-workers.js";
+import { clearAbandoned, forgetFinished, needsWatching, SilentWorkerWatch, settleIfLost } from "./recovery.js";
+import { followRemotes, withDeliveryPolls } from "./remotes.js";
 import { sweepIfStale } from "./sweep.js";
 
-export interface TickOptions {
+interface TickOptions {
   launcher: Launcher;
   /** A scheduled or manual tick, which also asks remotes, files playtests and sweeps. A wake-up does none of that. */
   thorough: boolean;
@@ -158,4 +157,28 @@ async function carryOut(crew: Crew, launcher: Launcher, decision: Decision): Pro
       return launch;
     }
   }
+}
+
+/** Waits that are the loop at work, and nothing that a person need hear of. */
+const ORDINARY: readonly WaitCode[] = ["running", "blocked", "project_full", "host_full", "provider_busy"];
+
+/** Logs what a tick has to say, each thing once for as long as it lasts, however many tasks it holds up. */
+export function announcer(log: Logger): (report: TickReport) => void {
+  let said = new Set<string>();
+  let playtestReason = "";
+  return ({ decisions, warnings, playtest }) => {
+    const saying = new Set<string>();
+    const say = (text: string, task?: string) => {
+      if (!said.has(text) && !saying.has(text)) log.warn({ task }, text);
+      saying.add(text);
+    };
+    for (const warning of warnings) say(warning);
+    for (const decision of decisions) {
+      if (decision.action !== "wait" || ORDINARY.includes(decision.code)) continue;
+      say(["Waiting:", decision.reason, decision.fix].filter(Boolean).join(" "), decision.task_id);
+    }
+    said = saying;
+    if (playtest?.kind === "none" && playtest.reason !== playtestReason) log.info(`No playtest: ${playtest.reason}`);
+    if (playtest) playtestReason = playtest.kind === "none" ? playtest.reason : "";
+  };
 }

@@ -1,5 +1,8 @@
 import type { Project } from "../api/project.js";
+import type { Home } from "../settings/home.js";
+import type { Settings } from "../settings/schema.js";
 import { CrewError } from "../system/errors.js";
+import { clipMiddle } from "../system/text.js";
 
 export interface PullRef {
   number: number;
@@ -115,4 +118,22 @@ export async function unless<T, F>(statuses: readonly number[], work: Promise<T>
     if (error instanceof ForgeError && error.status !== undefined && statuses.includes(error.status)) return fallback;
     throw error;
   }
+}
+
+export interface ForgeHost {
+  home: Home;
+  settings: Settings;
+  project: Pick<Project, "id" | "env" | "forge_repo">;
+  signal?: AbortSignal;
+  /** Is given the token, to mask it in all that is stored. */
+  addSecrets?(values: string[]): void;
+}
+
+/** What would mention somebody, open an HTML tag, load an image, or close an issue when the work is merged. */
+const ACTIVE =
+  /@(?=\w)|<(?=[!/?a-z])|!(?=\[)|\b(?:clos(?=e[sd]?:?\s+\S*[#/]\d)|fi(?=x(?:e[sd])?:?\s+\S*[#/]\d)|resol(?=ve[sd]?:?\s+\S*[#/]\d))/gi;
+
+/** An agent's or a user's text as a block quote, which reads the same and does nothing. */
+export function inert(text: string, longest: number): string {
+  return clipMiddle(text.trim(), longest).replace(ACTIVE, "$&\u200B").replace(/^/gm, "> ");
 }

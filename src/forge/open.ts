@@ -1,18 +1,6 @@
-import type { Project } from "../api/project.js";
 import { gitHubHost } from "../settings/forge.js";
-import type { Home } from "../settings/home.js";
-import type { Settings } from "../settings/schema.js";
 import { CrewError } from "../system/errors.js";
-import type { Forge } from "./forge.js";
-
-export interface ForgeHost {
-  home: Home;
-  settings: Settings;
-  project: Pick<Project, "id" | "env" | "forge_repo">;
-  signal?: AbortSignal;
-  /** Is given the token, to mask it in all that is stored. */
-  addSecrets?(values: string[]): void;
-}
+import type { Forge, ForgeHost } from "./forge.js";
 
 /** `OWNER/NAME`, if the remote is a repository on `host`. It reads URLs and scp's `git@host:owner/name`. */
 export function repositoryAt(host: string, remoteUrl: string): string | undefined {

@@ -11,9 +11,9 @@ import { messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
 import { signalProcess } from "../system/process-table.js";
 import { clip } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
 import { approvalsFile } from "../task/profile.js";
-import type { Crew } from "../worker/crew.js";
-import { retryingApi } from "../worker/retrying-api.js";
+import { retryingApi } from "../worker/lease.js";
 import { catalogSchema } from "../workflow/definition.js";
 import { type Run, runId } from "./temporal/sdk.js";
 

@@ -1,6 +1,8 @@
+import { createHash } from "node:crypto";
 import { appendFileSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
+import { lstat, readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { EVIDENCE_CHUNK_BYTES } from "../api/actions/hosts.js";
+import { EVIDENCE_CHUNK_BYTES, LARGEST_EVIDENCE_BYTES } from "../api/actions/hosts.js";
 import type { CrewApi, ParsedInput } from "../api/actions.js";
 import { ApiError } from "../api/errors.js";
 import type { Session } from "../api/session.js";
@@ -8,7 +10,6 @@ import type { Home } from "../settings/home.js";
 import { codeOf, describeIssues } from "../system/errors.js";
 import { clip, shortId } from "../system/text.js";
 import { evidenceInHome, transcriptEntrySchema } from "../task/transcript.js";
-import { indexEvidence } from "./transfer/evidence-files.js";
 
 // The board's end of a host's evidence. Each write follows its look at the session with no wait between them.
 
@@ -77,4 +78,32 @@ function atPath<T>(path: string, work: () => T): T {
     if (!/^(ENOENT|ENOTDIR|EISDIR|EEXIST|ENAMETOOLONG|ERR_FS_EISDIR)$/.test(codeOf(error) ?? "")) throw error;
     throw new ApiError("invalid", `path: "${clip(path, 200)}" is no file of the task's evidence.`);
   }
+}
+
+interface EvidenceIndex {
+  /** Each file's SHA-256, by its path from the folder. */
+  files: Map<string, string>;
+  /** The files that are too large to travel. */
+  oversized: string[];
+}
+
+/** What travels between a host and the board: plain files, the transcript and drafts aside. No link is followed. */
+export async function indexEvidence(root: string): Promise<EvidenceIndex> {
+  const index: EvidenceIndex = { files: new Map(), oversized: [] };
+  const folders = [""];
+  for (const folder of folders) {
+    for (const name of await readdir(join(root, folder)).catch(() => [])) {
+      const path = join(folder, name);
+      const stats = await lstat(join(root, path)).catch(() => undefined);
+      if (stats?.isDirectory()) folders.push(path);
+      if (!stats?.isFile() || path === "transcript.jsonl" || name.endsWith(".tmp")) continue;
+      if (stats.size > LARGEST_EVIDENCE_BYTES) index.oversized.push(path);
+      else index.files.set(path, sha256(await readFile(join(root, path))));
+    }
+  }
+  return index;
+}
+
+function sha256(content: Buffer): string {
+  return createHash("sha256").update(content).digest("hex");
 }

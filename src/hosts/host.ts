@@ -1,23 +1,30 @@
+import { existsSync } from "node:fs";
 import { hostname } from "node:os";
 import { isApiError } from "../api/errors.js";
 import { HOST_REPORT_MS } from "../api/host.js";
-import { ownQueue } from "../dispatch/routing.js";
+import type { Project } from "../api/project.js";
+import { clearAbandoned, forgetFinished } from "../dispatch/recovery.js";
+import { sweepIfStale } from "../dispatch/sweep.js";
+import { locateProject, repositoryOf } from "../landing/environment.js";
 import type { TemporalSettings } from "../settings/hosts.js";
 import { sleep } from "../system/clock.js";
 import { digest } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
+import { tryLock } from "../system/lock.js";
 import { version } from "../system/package.js";
 import { plural } from "../system/text.js";
-import type { Crew, Setup } from "../worker/crew.js";
-import { retryingApi } from "../worker/retrying-api.js";
+import type { Crew, Setup } from "../task/crew.js";
+import { retryingApi } from "../worker/lease.js";
 import { acceptRun } from "./accept-run.js";
-import { hostCleanup } from "./cleanup.js";
+import { ownQueue } from "./routing.js";
 import { startPoller } from "./temporal/poller.js";
 import { type Run, temporalError } from "./temporal/sdk.js";
+import { knownTrees, transferredBy } from "./transferred-work.js";
+import { clearOff } from "./work-transfer.js";
 
 const CHORES_MS = 180_000;
 
-export interface HostOptions {
+interface HostOptions {
   temporal: TemporalSettings;
   queue: string;
   slots: number;
@@ -90,5 +97,43 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
     });
   } finally {
     await api.call("reporthost", { ...report, leaving: true }).catch(() => {});
+  }
+}
+
+/** What a tick does for its own machine, and no tick does for a joined host. */
+async function hostCleanup(crew: Crew): Promise<void> {
+  await clearAbandoned(crew);
+  const state = await crew.api.call("getdispatchstate", {});
+  await forgetFinished(crew, state);
+  for (const project of state.projects) {
+    const { clone } = locateProject(crew, project);
+    if (!clone || !existsSync(clone.folder)) continue;
+    try {
+      await rescueLeftovers(crew, project);
+      await sweepIfStale(crew, state, project);
+    } catch (error) {
+      crew.log.warn(`Could not sweep ${project.id}: ${messageOf(error)}`);
+    }
+  }
+}
+
+/** A dead worker's worktree is of no more use, since its task goes on from the remote. Its edits go there too. */
+async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
+  const { api, home, log } = crew;
+  const repository = repositoryOf(crew, project);
+  const unsent = await repository.rescued();
+  for (const id of new Set([...(await repository.owners()), ...unsent.map(({ taskId }) => taskId)])) {
+    const lock = tryLock(home.taskLock(id));
+    if (!lock) continue;
+    try {
+      const { sessions } = await api.call("gettask", { id });
+      if (transferredBy(sessions)?.work === "kept") continue;
+      const problem = await clearOff(repository.shared, id, knownTrees(sessions));
+      if (problem) log.warn({ task: id }, `Could not clear up: ${problem}`);
+    } catch (error) {
+      if (!isApiError(error, "not_found", "invalid")) throw error;
+    } finally {
+      lock.release();
+    }
   }
 }

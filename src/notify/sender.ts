@@ -3,7 +3,7 @@ import type { Home } from "../settings/home.js";
 import type { Receiver } from "../settings/ops.js";
 import { backoff } from "../system/clock.js";
 import { clip } from "../system/text.js";
-import type { Crew } from "../worker/crew.js";
+import type { Crew } from "../task/crew.js";
 import { commandTimeoutMs, runReceiver } from "./command.js";
 import { type Message, type SendResult, toMessage } from "./message.js";
 import { postMessage } from "./webhook.js";

@@ -39,13 +39,3 @@ function diedSendingBack(session: Session): boolean {
   const sentBack = factOf(session, "delivery")?.unanswered?.session === session.id;
   return sentBack && session.status !== "completed" && session.status !== "rejected";
 }
-
-/** A task that came from an issue names it in its `dedupe_key`. */
-export function issueKey({ number, id }: { number: number; id: string }): string {
-  return `issue:${number}:${id}`;
-}
-
-export function issueOf({ dedupe_key }: Pick<Task, "dedupe_key">): { number: number; id: string } | undefined {
-  const [, number, id] = /^issue:(\d+):(.+)$/.exec(dedupe_key ?? "") ?? [];
-  return id ? { number: Number(number), id } : undefined;
-}

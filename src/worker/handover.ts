@@ -2,14 +2,16 @@ import { randomUUID } from "node:crypto";
 import type { CrewApi, Input } from "../api/actions.js";
 import { readPolicy } from "../api/config.js";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
-import { joinedHostOf, type Session } from "../api/session.js";
+import { isApiError } from "../api/errors.js";
+import type { NewFacts } from "../api/facts.js";
+import { joinedHostOf, MAX_NOTES_CHARS, type Session } from "../api/session.js";
+import type { Outcome } from "../step-kit/context.js";
 import { crashPoint } from "../system/crash-point.js";
+import { clip, clipMiddle } from "../system/text.js";
+import { type Crew, unavailableProviders } from "../task/crew.js";
 import { admit } from "../workflow/admission.js";
 import { workflowOf } from "../workflow/definition.js";
 import { type Move, nextMove } from "../workflow/next-move.js";
-import { concludeTask } from "./conclude.js";
-import { type Crew, unavailableProviders } from "./crew.js";
-import type { Ending } from "./ending.js";
 import { thisWorker } from "./lease.js";
 
 export type Handover = { kind: "next"; session: Session } | { kind: "done" | "stop" | "lost" };
@@ -74,4 +76,57 @@ function claimFor(
   });
   if (admission.kind === "held") return undefined;
   return { id: randomUUID(), step: step.name, identity: step.identity, worker: thisWorker(), ...admission.claim };
+}
+
+type Conclusion = { kind: "done" } | { kind: "park"; note: string };
+
+/** Closes or parks a task, unless it has moved on since the session `after`. Returns whether it did. */
+export async function concludeTask(
+  api: Pick<CrewApi, "call">,
+  task_id: string,
+  after: string | null,
+  conclusion: Conclusion,
+): Promise<boolean> {
+  try {
+    if (conclusion.kind === "done") await api.call("updatetask", { id: task_id, state: "done", after });
+    else await api.call("parktask", { task_id, message: clip(conclusion.note, 1000), after });
+    return true;
+  } catch (error) {
+    if (isApiError(error, "conflict", "not_found")) return false;
+    throw error;
+  }
+}
+
+export type Ending = Omit<Input<"finishsession">, "session_id" | "claim">;
+
+/** How the board records an outcome. `remarks` open the notes, so that a verdict stays their last line. */
+export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
+  const notes = (...parts: (string | undefined)[]) =>
+    clipMiddle([...remarks, ...parts].filter(Boolean).join("\n\n"), MAX_NOTES_CHARS);
+  switch (outcome.kind) {
+    case "completed":
+      return { status: "completed", notes: notes(outcome.notes), next: outcome.next };
+    case "skipped":
+      return { status: "completed", skipped: true, notes: notes(outcome.reason), next: outcome.next };
+    case "rejected":
+      return { status: "rejected", notes: notes(outcome.notes) };
+    case "failed":
+    case "timed_out":
+    case "parked":
+      return {
+        status: outcome.kind === "timed_out" ? "timed_out" : "failed",
+        failure_reason: clip(outcome.reason, 2000),
+        notes: notes(outcome.reason, outcome.notes),
+        park: outcome.kind === "parked" ? clip(outcome.reason, 1000) : undefined,
+      };
+    case "waiting":
+      return {
+        status: "paused",
+        notes: notes(outcome.reason, outcome.notes),
+        wait_until: outcome.until?.toISOString(),
+        data: { wait_reason: clip(outcome.reason, 1000), wait_for: outcome.for } satisfies NewFacts,
+      };
+    case "asking":
+      return { status: "paused", notes: notes(outcome.notes ?? outcome.request.message), pending: outcome.request };
+  }
 }

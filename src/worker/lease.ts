@@ -5,13 +5,12 @@ import { leaseMs } from "../api/host.js";
 import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
 import type { Limits } from "../settings/schema.js";
 import type { SessionRecord } from "../step-kit/context.js";
-import { monotonicMs } from "../system/clock.js";
+import { monotonicMs, sleep } from "../system/clock.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import type { Logger } from "../system/logger.js";
 import type { Masker } from "../system/masking.js";
 import { thisProcess } from "../system/process-table.js";
 import { clip } from "../system/text.js";
-import { retryingApi } from "./retrying-api.js";
 
 /** Also how soon a worker learns that its task was parked or cancelled. */
 export const HEARTBEAT_MS = 2000;
@@ -148,4 +147,25 @@ export class Lease implements SessionRecord {
       throw error;
     }
   }
+}
+
+const RETRY_PAUSE_MS = 1000;
+/** About a day. The work is in the worktree, so giving up loses only the report. */
+const MOST_TRIES = 86_400;
+
+/** Calls that wait out a board that cannot be reached. Use it only for calls that are safe to repeat. */
+export function retryingApi(api: CrewApi, log: Logger, signal?: AbortSignal): Pick<CrewApi, "call"> {
+  return {
+    async call(name, input) {
+      for (let tries = 1; ; tries++) {
+        try {
+          return await api.call(name, input);
+        } catch (error) {
+          if (!isApiError(error, "unavailable") || tries >= MOST_TRIES) throw error;
+          if (tries === 1) log.warn(`${error.message} Retrying ${name}.`);
+          await sleep(RETRY_PAUSE_MS, signal);
+        }
+      }
+    },
+  };
 }

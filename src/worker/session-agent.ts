@@ -9,12 +9,12 @@ import { type ProviderChoice, providerChoices } from "../settings/roles.js";
 import type { Agent, AgentCall, AgentReply, Outcome } from "../step-kit/context.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { clip, listSome } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
 import { keepFacts, saveFacts } from "../task/history.js";
 import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import { describePause } from "../workflow/admission.js";
 import type { Step } from "../workflow/definition.js";
-import type { Crew } from "./crew.js";
 import type { Lease } from "./lease.js";
 import { addCall, plausibleReset, remaining } from "./spend.js";
 

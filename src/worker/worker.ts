@@ -1,21 +1,20 @@
+import { rmSync } from "node:fs";
 import { joinedHostOf, type Session } from "../api/session.js";
+import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome } from "../step-kit/context.js";
+import { messageOf } from "../system/errors.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
 import { clip } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
 import { takeTaskLock } from "../task/lock.js";
 import { acquireResources, type TaskResources } from "../task/resources.js";
 import { evidenceInHome, Transcript } from "../task/transcript.js";
-import { cleanUpTask } from "./cleanup.js";
-import type { Crew } from "./crew.js";
-import { type Ending, endingOf } from "./ending.js";
-import { waitIfDiskFull } from "./full-disk.js";
-import { type Handover, handOver } from "./handover.js";
-import { beatMsOf, isLoss, Lease } from "./lease.js";
-import { retryingApi } from "./retrying-api.js";
-import { performSession, type SessionRun } from "./session.js";
+import { type Ending, endingOf, type Handover, handOver } from "./handover.js";
+import { beatMsOf, isLoss, Lease, retryingApi } from "./lease.js";
+import { performSession, type SessionRun, waitIfDiskFull } from "./session.js";
 
-export interface WorkerOptions {
+interface WorkerOptions {
   /** Stops the agent and pauses the session, at no cost to the task. */
   signal?: AbortSignal;
   /** A person is performing this one step, and vouches for the work in place of a review. */
@@ -28,7 +27,7 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
   const masker = new Masker();
   const evidence = evidenceInHome(crew.home, task_id);
   const transfer = joinedHostOf(claimed)
-    ? new (await import("../hosts/transfer/work-transfer.js")).WorkTransfer(crew, task_id)
+    ? new (await import("../hosts/work-transfer.js")).WorkTransfer(crew, task_id)
     : undefined;
   const sinks = [evidence.append, crew.observe ?? [], transfer?.transcript.add ?? []].flat();
   let lock: Lock | undefined;
@@ -107,5 +106,42 @@ async function runSession(sessionRun: SessionRun, { signal, byHand }: WorkerOpti
     if (!isLoss(error, session)) throw error;
     announce({ name: "stopped", text: "The session was ended from outside." });
     return { kind: "lost" };
+  }
+}
+
+/** A worker's last act: it clears up after a task that is done, or saves the work of a session that it lost. */
+async function cleanUpTask(crew: Crew, taskId: string, resources: TaskResources, why: "done" | "lost"): Promise<void> {
+  const log = crew.log.child({ task: taskId });
+  try {
+    await resources.scope.endAll();
+    if (crew.inPlace) return;
+    const [{ task }, { projects }] = await Promise.all([
+      crew.api.call("gettask", { id: taskId }),
+      crew.api.call("listprojects", {}),
+    ]);
+    const project = projects.find(({ id }) => id === task.project);
+    if (!project) return;
+    const { repository } = openEnvironment({
+      ...locateProject(crew, project),
+      settings: crew.settings,
+      resources,
+      warn: (text) => log.warn(text),
+    });
+    if (why === "done") {
+      rmSync(crew.home.agentState(taskId), { recursive: true, force: true });
+      const cleanup = await repository.cleanup(taskId);
+      if (cleanup.kind === "removed" && cleanup.rescue) {
+        const message = `The worktree held work that has not landed. It is saved in ${cleanup.rescue}.`;
+        await crew.api.call("logevent", { task_id: taskId, type: "note", message });
+      }
+      log.info("Done.");
+    } else if ((await repository.status(taskId))?.uncommitted.length) {
+      const prepared = await repository.prepare(taskId);
+      const rescue = prepared.kind === "ready" && (await prepared.worktree.save("the session was ended from outside"));
+      if (rescue) log.info(`The work so far is still in the worktree, and saved in ${rescue}.`);
+    }
+  } catch (error) {
+    // Nothing has been deleted, and the sweep will come back to it.
+    log.warn(`Could not clear up: ${resources.masker.mask(messageOf(error))}`);
   }
 }

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { request } from "undici";
 import { expect, it, onTestFinished } from "vitest";
 import { connectBoard } from "../../src/api/client.js";
-import { EvidenceSync } from "../../src/hosts/transfer/evidence-sync.js";
+import { EvidenceSync } from "../../src/hosts/evidence.js";
 import { standIns } from "../admin/stand-ins.js";
 import { makeCertificate } from "../support/certificate.js";
 import { makeCrew } from "../support/crew.js";

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { readOutage } from "../../src/hosts/temporal/outage.js";
+import { readOutage } from "../../src/hosts/routing.js";
 import { listProcesses } from "../../src/system/process-table.js";
 import { describeFleet, makeFleet } from "../support/fleet.js";
 import { git, writeFiles } from "../support/scratch.js";

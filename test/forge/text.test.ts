@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { inert } from "../../src/forge/forge.js";
 import { visibleText } from "../../src/forge/github/comments.js";
-import { inert } from "../../src/forge/markdown.js";
 import { repositoryAt } from "../../src/forge/open.js";
 
 it("finds the repository in each form of remote, and on no other host", () => {

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from "vitest";
-import { withoutLostCommits } from "../../src/hosts/transfer/transferred-work.js";
+import { withoutLostCommits } from "../../src/hosts/work-transfer.js";
 import { createLogger } from "../../src/system/logger.js";
 import { Masker } from "../../src/system/masking.js";
 import { Lease } from "../../src/worker/lease.js";

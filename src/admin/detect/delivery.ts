@@ -1,5 +1,5 @@
-import { ForgeError } from "../../forge/forge.js";
-import { type ForgeHost, openForge, repositoryAt } from "../../forge/open.js";
+import { ForgeError, type ForgeHost } from "../../forge/forge.js";
+import { openForge, repositoryAt } from "../../forge/open.js";
 import { gitHubHost } from "../../settings/forge.js";
 import type { Detected } from "./project.js";
 

@@ -10,7 +10,7 @@ import type { Home } from "../../settings/home.js";
 import { formatDuration } from "../../system/clock.js";
 import { createLogger } from "../../system/logger.js";
 import { plural } from "../../system/text.js";
-import type { Setup } from "../../worker/crew.js";
+import type { Setup } from "../../task/crew.js";
 import { installedService } from "../service/definition.js";
 import { checking, type Finding, fail, ok, warn } from "./finding.js";
 import { checkBrowser, checkDisk, checkGit, checkNode } from "./machine.js";

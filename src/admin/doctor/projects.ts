@@ -1,11 +1,10 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Project } from "../../api/project.js";
-import { repositoryOf } from "../../dispatch/repositories.js";
+import { locateProject, repositoryOf } from "../../landing/environment.js";
 import { namedVariables } from "../../system/environment.js";
 import { clip, listSome } from "../../system/text.js";
-import { locateProject } from "../../worker/clones.js";
-import type { Crew } from "../../worker/crew.js";
+import type { Crew } from "../../task/crew.js";
 import { runGit, runTool } from "../run-tool.js";
 import { type Finding, fail, ok, warn } from "./finding.js";
 import { checkDisk } from "./machine.js";

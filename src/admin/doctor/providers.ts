@@ -6,7 +6,7 @@ import type { CliProvider, EndpointProvider, Provider } from "../../settings/pro
 import { providersInUse } from "../../settings/roles.js";
 import { childEnvironment, type Environment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
-import type { Setup } from "../../worker/crew.js";
+import type { Setup } from "../../task/crew.js";
 import { runTool } from "../run-tool.js";
 import { checking, explained, type Finding, fail, ok, warn } from "./finding.js";
 import { isOlder } from "./machine.js";

@@ -1,4 +1,4 @@
-import { Runs } from "../../hosts/temporal/runs.js";
+import { Runs } from "../../hosts/temporal/launcher.js";
 import { temporalError } from "../../hosts/temporal/sdk.js";
 import type { Home } from "../../settings/home.js";
 import type { TemporalSettings } from "../../settings/hosts.js";

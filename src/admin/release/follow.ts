@@ -1,8 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { nodeProblem } from "../../dispatch/own-node.js";
-import { ownRelease, pinRelease } from "../../dispatch/release-pins.js";
+import { nodeProblem, ownRelease, pinRelease } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError } from "../../system/errors.js";
 import { importModule } from "../../system/import-module.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { CrewApi } from "../../api/actions.js";
 import { allFacts } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
-import type { Crew } from "../../worker/crew.js";
+import type { Crew } from "../../task/crew.js";
 import { DAY_MS, isOpen, lookUp, taskIdsIn, whenFinished } from "./finished.js";
 
 /** Removes the evidence of finished tasks that is too old, or that does not fit. Returns how many folders went. */

@@ -3,7 +3,7 @@ import type { CrewApi, Output } from "../../api/actions.js";
 import { isApiError } from "../../api/errors.js";
 import { id, type Task } from "../../api/task.js";
 import { tryLock } from "../../system/lock.js";
-import type { Crew } from "../../worker/crew.js";
+import type { Crew } from "../../task/crew.js";
 
 export const DAY_MS = 86_400_000;
 

@@ -4,7 +4,7 @@ import { pinnedReleases } from "../../dispatch/release-pins.js";
 import { messageOf } from "../../system/errors.js";
 import { tryLock } from "../../system/lock.js";
 import { plural } from "../../system/text.js";
-import type { Crew } from "../../worker/crew.js";
+import type { Crew } from "../../task/crew.js";
 import { expireEvidence } from "./evidence.js";
 import { DAY_MS, taskIdsIn, whenFinished } from "./finished.js";
 import { rotateLogs } from "./logs.js";

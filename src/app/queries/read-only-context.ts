@@ -1,7 +1,7 @@
 import type { CrewApi } from "../../api/actions.js";
 import type { Home } from "../../settings/home.js";
 import { createLogger } from "../../system/logger.js";
-import type { Crew } from "../../worker/crew.js";
+import type { Crew } from "../../task/crew.js";
 import { loadSetup } from "../setup.js";
 
 /** Looking changes nothing, so there is nothing for the log. */

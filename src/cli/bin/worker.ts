@@ -10,7 +10,7 @@ import { type Assignment, assignmentSchema } from "../../worker/assignment.js";
 import { runWorker } from "../../worker/worker.js";
 
 // The build compiles this code under them.
-export { WORKER_FLAGS } from "../../dispatch/worker-flags.js";
+export { WORKER_FLAGS } from "../../worker/assignment.js";
 
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
 

@@ -1,7 +1,7 @@
 import { isEvent, stateEvent } from "../../api/events.js";
 import { hasFact } from "../../api/facts.js";
 import { isCurrent } from "../../api/steering.js";
-import { repositoryOf } from "../../dispatch/repositories.js";
+import { repositoryOf } from "../../landing/environment.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
 import { clip, shortId } from "../../system/text.js";

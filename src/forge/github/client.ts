@@ -4,8 +4,7 @@ import { z } from "zod";
 import { describeIssues, messageOf } from "../../system/errors.js";
 import { version } from "../../system/package.js";
 import { clip } from "../../system/text.js";
-import { ForgeError, unless } from "../forge.js";
-import type { ForgeHost } from "../open.js";
+import { ForgeError, type ForgeHost, unless } from "../forge.js";
 import { PAGE_SIZE, transport } from "./transport.js";
 
 /** The next version leaves `merge_commit_sha` out of a pull request. */

@@ -1,13 +1,16 @@
 import { EnvHttpProxyAgent, fetch } from "undici";
 import { z } from "zod";
-import { formatDuration, wakingDeadline } from "../../system/clock.js";
+import { gitHubHost, tokenVariables } from "../../settings/forge.js";
+import type { Home } from "../../settings/home.js";
+import { backoff, formatDuration, sleep, wakingDeadline } from "../../system/clock.js";
+import { childEnvironment, namedVariables } from "../../system/environment.js";
 import { codeOf } from "../../system/errors.js";
+import { findExecutable } from "../../system/files.js";
 import { Masker } from "../../system/masking.js";
+import { ProcessScope } from "../../system/process-scope.js";
+import { runProcess, succeeded } from "../../system/run-process.js";
 import { FileCache } from "../file-cache.js";
-import { ForgeError } from "../forge.js";
-import type { ForgeHost } from "../open.js";
-import { RateLimiter } from "./rate-limiter.js";
-import { findToken } from "./token.js";
+import { ForgeError, type ForgeHost } from "../forge.js";
 
 export const PAGE_SIZE = 100;
 /** A job's log can run to gigabytes, and its end is what tells. */
@@ -113,4 +116,93 @@ function parse(body: string): object | undefined {
 
 function respond(status: number, body: string, link: string | null): Response {
   return new Response(body, { status, headers: { "content-type": "application/json", ...(link && { link }) } });
+}
+
+const FIRST_PAUSE_MS = 60_000;
+const LONGEST_PAUSE_MS = 3_600_000;
+const WRITE_GAP_MS = 1000;
+
+const pauseSchema = z.object({ until: z.number(), strikes: z.int() });
+
+/** Keeps to GitHub's rate limits. A pause is on disk, so that it binds every process of the home. */
+class RateLimiter {
+  readonly #pauses: FileCache<z.output<typeof pauseSchema>>;
+  #lastWrite = -Infinity;
+
+  constructor(
+    home: Home,
+    private readonly apiUrl: string,
+  ) {
+    this.#pauses = new FileCache(home, "pause", pauseSchema);
+  }
+
+  async before(writes: boolean, signal?: AbortSignal): Promise<void> {
+    const until = this.#pauses.read(this.apiUrl)?.until ?? 0;
+    if (until > Date.now()) throw limited(until);
+    if (!writes) return;
+    await sleep(Math.max(0, this.#lastWrite + WRITE_GAP_MS - performance.now()), signal);
+    this.#lastWrite = performance.now();
+  }
+
+  /** Throws if the reply is a refusal for going too fast. */
+  after(status: number, headers: Pick<Headers, "get">, body: string): void {
+    const retryAfter = Number(headers.get("retry-after"));
+    const spent = headers.get("x-ratelimit-remaining") === "0";
+    const refused = status === 429 || (status === 403 && (spent || retryAfter > 0 || /rate limit/i.test(body)));
+    const now = Date.now();
+    const last = this.#pauses.read(this.apiUrl);
+    if (!refused && !spent) {
+      if (last && last.until <= now) this.#pauses.forget(this.apiUrl);
+      return;
+    }
+    // The reset is by GitHub's clock, which need not agree with this one.
+    const toReset = Number(headers.get("x-ratelimit-reset")) * 1000 - (Date.parse(headers.get("date") ?? "") || now);
+    const stated = Math.max(retryAfter * 1000 || 0, spent && toReset >= 0 ? toReset + 1000 : 0);
+    const strikes = last?.strikes ?? 0;
+    const longest = LONGEST_PAUSE_MS + 1000;
+    const until = now + (stated ? Math.min(stated, longest) : backoff(strikes, FIRST_PAUSE_MS, longest));
+    this.#pauses.write(this.apiUrl, { until, strikes: strikes + 1 });
+    if (refused) throw limited(until);
+  }
+}
+
+function limited(until: number): ForgeError {
+  return new ForgeError(`GitHub's rate limit is reached. Crew asks again after ${new Date(until).toISOString()}.`);
+}
+
+/** A variable that is passed to agents or to the project's commands is theirs, and Crew does not use it. */
+async function findToken(host: ForgeHost): Promise<string> {
+  const { settings, project } = host;
+  const names = tokenVariables(settings.github);
+  const passedOn = namedVariables([...project.env, ...settings.providers.flatMap(({ env }) => env)]);
+  const isOwn = (token: string) => token !== "" && !Object.values(passedOn).some((value) => value.trim() === token);
+  const token =
+    names.map((name) => process.env[name]?.trim() ?? "").find(isOwn) ??
+    (settings.github.tokenEnv ? "" : await askGh(host));
+  if (isOwn(token) && /^[!-~]+$/.test(token)) return token;
+
+  const shared = names.find((name) => name in passedOn);
+  if (shared || (token !== "" && !isOwn(token))) {
+    throw new ForgeError(
+      `Crew does not use a GitHub token that is passed to agents or commands, as ${shared ?? "that of gh"} is. ` +
+        "Put another token in a variable of its own, and name that as github.tokenEnv in crew.json.",
+    );
+  }
+  const login = settings.github.tokenEnv ? "" : ", or run `gh auth login`";
+  throw new ForgeError(`Crew has no GitHub token. Put one in ${names[0]} where the daemon runs${login}.`);
+}
+
+async function askGh({ home, settings, signal }: ForgeHost): Promise<string> {
+  const command = findExecutable("gh");
+  if (!command) return "";
+  const { end, stdout } = await runProcess({
+    command,
+    args: ["auth", "token", "--hostname", gitHubHost(settings.github)],
+    cwd: home.root,
+    env: childEnvironment(["GH_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS"]),
+    scope: new ProcessScope(home.path("run", "dispatcher")),
+    timeoutMs: settings.github.timeoutMs,
+    signal,
+  });
+  return succeeded(end) ? stdout.trim() : "";
 }

@@ -1,11 +1,11 @@
 import { latestFact } from "../../api/facts.js";
-import { inert } from "../../forge/markdown.js";
+import { inert } from "../../forge/forge.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, quote } from "../../step-kit/prompt.js";
 import { withoutVerdict } from "../../step-kit/report.js";
 import { describeCommand } from "../../system/command.js";
-import { issueOf } from "../../task/delivery.js";
 import { commitSubject } from "../../task/history.js";
+import { issueOf } from "../../tracker/issue-task.js";
 import { findStep } from "../../workflow/definition.js";
 
 const LONGEST_PART = 10_000;

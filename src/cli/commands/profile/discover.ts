@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { z } from "zod";
 import type { Project } from "../../../api/project.js";
+import { openEnvironment } from "../../../landing/environment.js";
 import { gitBarrier } from "../../../landing/repository.js";
 import { providerChoices } from "../../../settings/roles.js";
 import { askForValue } from "../../../step-kit/asking.js";
@@ -12,10 +13,9 @@ import { CrewError } from "../../../system/errors.js";
 import { tryLock } from "../../../system/lock.js";
 import { packagePath } from "../../../system/package.js";
 import { readText } from "../../../system/text.js";
+import type { Crew } from "../../../task/crew.js";
 import { conventionSchema, type Profile } from "../../../task/profile.js";
 import { acquireResources, secretsOf, type TaskResources } from "../../../task/resources.js";
-import type { Crew } from "../../../worker/crew.js";
-import { openEnvironment } from "../../../worker/environment.js";
 import { note, warn } from "../../output/output.js";
 import { type Draft, questionSchema } from "./draft.js";
 

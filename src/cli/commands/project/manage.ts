@@ -75,7 +75,7 @@ async function requireTarget({ home, settings }: CommandContext, project: Projec
     const { detectProject } = await import("../../../admin/detect/project.js");
     await detectProject(project.repo_path, { target_branch: project.target_branch, push: project.push });
   } else {
-    const { repositoryOf } = await import("../../../dispatch/repositories.js");
+    const { repositoryOf } = await import("../../../landing/environment.js");
     const { createLogger } = await import("../../../system/logger.js");
     await repositoryOf({ home, settings, log: createLogger({}) }, project).target({ fetch: true });
   }
@@ -98,7 +98,7 @@ export async function remove(
   }
   const reply = await api.call("deleteproject", { id });
   if (context.remoteUrl === undefined) {
-    const { repositoryOf } = await import("../../../dispatch/repositories.js");
+    const { repositoryOf } = await import("../../../landing/environment.js");
     // No tick will come back for its spare worktrees. The repository may be gone, and they with it.
     await context
       .crew()

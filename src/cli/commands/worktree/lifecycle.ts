@@ -44,7 +44,7 @@ export async function integrate(context: CommandContext, given: string, options:
   const { task, project } = await findLocalTask(context, given);
   const [{ integrateByHand }, { repositoryOf }, crew] = await Promise.all([
     import("../../../dispatch/by-hand.js"),
-    import("../../../dispatch/repositories.js"),
+    import("../../../landing/environment.js"),
     context.crew(),
   ]);
   // An empty branch integrates as a success, which would close a task that nobody has worked on.

@@ -1,10 +1,10 @@
 import type { Project } from "../../../api/project.js";
 import { shellWord } from "../../../app/queries/inactive.js";
-import { repositoryOf } from "../../../dispatch/repositories.js";
 import { sweepProject } from "../../../dispatch/sweep.js";
+import { repositoryOf } from "../../../landing/environment.js";
 import { CrewError } from "../../../system/errors.js";
 import { listSome, plural, shortId } from "../../../system/text.js";
-import type { Crew } from "../../../worker/crew.js";
+import type { Crew } from "../../../task/crew.js";
 import type { CommandContext } from "../../context.js";
 import { findProject } from "../../lookup.js";
 import { EXIT, paint, print, printJson, warn } from "../../output/output.js";

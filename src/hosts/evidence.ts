@@ -1,10 +1,16 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { EVIDENCE_CHUNK_BYTES, LARGEST_EVIDENCE_BYTES } from "../../api/actions/hosts.js";
-import type { StepContext } from "../../step-kit/context.js";
-import { writeFileAtomic } from "../../system/files.js";
-import { listSome } from "../../system/text.js";
-import { indexEvidence } from "./evidence-files.js";
+import { EVIDENCE_CHUNK_BYTES, LARGEST_EVIDENCE_BYTES } from "../api/actions/hosts.js";
+import type { CrewApi } from "../api/actions.js";
+import { isApiError } from "../api/errors.js";
+import type { StepContext } from "../step-kit/context.js";
+import { messageOf } from "../system/errors.js";
+import { writeFileAtomic } from "../system/files.js";
+import type { Logger } from "../system/logger.js";
+import { listSome } from "../system/text.js";
+import type { TranscriptEntry } from "../task/transcript.js";
+import { retryingApi } from "../worker/lease.js";
+import { indexEvidence } from "./evidence-actions.js";
 
 type Folder = Pick<StepContext, "api" | "sessionId" | "evidenceDir" | "record">;
 
@@ -52,5 +58,55 @@ async function upload({ api, sessionId: session_id, evidenceDir }: Folder, path:
     const end = offset + EVIDENCE_CHUNK_BYTES;
     more = end < whole.length;
     await api.call("putevidence", { session_id, path, offset, more, content: whole.toString("base64", offset, end) });
+  }
+}
+
+const DELAY_MS = 1000;
+/** Even at six bytes a character, this many of the longest entries fit in a call. */
+const ENTRIES_PER_CALL = 32;
+
+/** Sends a host's transcript to the board, in order, within a second of its writing. */
+export class TranscriptFeed {
+  readonly #waiting: TranscriptEntry[] = [];
+  #sent = { session_id: "", count: 0 };
+  #sending = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly api: CrewApi,
+    private readonly log: Logger,
+  ) {}
+
+  readonly add = (entry: TranscriptEntry): void => {
+    this.#waiting.push(entry);
+    this.#timer ??= setTimeout(() => this.flush(), DELAY_MS);
+  };
+
+  /** Resolves once the board has all that was written. A session's entries are flushed before the next one's begin. */
+  flush(): Promise<void> {
+    this.stop();
+    this.#sending = this.#sending.then(() => this.#send());
+    return this.#sending;
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  async #send(): Promise<void> {
+    for (let [next] = this.#waiting; next; [next] = this.#waiting) {
+      const { session_id } = next;
+      const first = this.#sent.session_id === session_id ? this.#sent.count : 0;
+      const entries = this.#waiting.splice(0, ENTRIES_PER_CALL);
+      this.#sent = { session_id, count: first + entries.length };
+      try {
+        await retryingApi(this.api, this.log).call("appendtranscript", { session_id, first, entries });
+      } catch (error) {
+        // The host's own copy has them, and a transcript fails no step.
+        this.#waiting.length = 0;
+        if (!isApiError(error, "conflict")) this.log.warn(`The board took no transcript: ${messageOf(error)}`);
+      }
+    }
   }
 }

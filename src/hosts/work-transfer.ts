@@ -1,35 +1,26 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Work } from "../../api/facts.js";
-import { MAX_NOTES_CHARS, type Session } from "../../api/session.js";
-import type { Outcome, StepContext } from "../../step-kit/context.js";
-import { waitForRemote } from "../../step-kit/worktree.js";
-import { backoff, sleep } from "../../system/clock.js";
-import { CrewError, messageOf } from "../../system/errors.js";
-import { writeFileAtomic } from "../../system/files.js";
-import { clipMiddle } from "../../system/text.js";
-import { keepFacts } from "../../task/history.js";
-import { profileFiles } from "../../task/profile.js";
-import type { TaskResources } from "../../task/resources.js";
-import { locateProject } from "../../worker/clones.js";
-import type { Crew } from "../../worker/crew.js";
-import type { Ending } from "../../worker/ending.js";
-import { openEnvironment } from "../../worker/environment.js";
-import { retryingApi } from "../../worker/retrying-api.js";
-import type { SessionRun } from "../../worker/session.js";
-import { isGated } from "../../workflow/kinds.js";
-import type { RemoteFailure, Repository, SharedWork } from "../../worktree/contract.js";
-import { EvidenceSync } from "./evidence-sync.js";
-import { fenced } from "./fences.js";
-import { TranscriptFeed } from "./transcript-feed.js";
-import {
-  KEPT_CHANGE,
-  knownTrees,
-  sharedWorkOf,
-  type TransferredWork,
-  transferredBy,
-  withoutLostCommits,
-} from "./transferred-work.js";
+import { factOf, type Work, withFacts } from "../api/facts.js";
+import { MAX_NOTES_CHARS, type Session } from "../api/session.js";
+import { locateProject, openEnvironment } from "../landing/environment.js";
+import type { Outcome, StepContext } from "../step-kit/context.js";
+import { waitForRemote } from "../step-kit/worktree.js";
+import { backoff, sleep } from "../system/clock.js";
+import { CrewError, messageOf } from "../system/errors.js";
+import { writeFileAtomic } from "../system/files.js";
+import { clipMiddle } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
+import { keepFacts } from "../task/history.js";
+import { profileFiles } from "../task/profile.js";
+import type { TaskResources } from "../task/resources.js";
+import type { Ending } from "../worker/handover.js";
+import { retryingApi } from "../worker/lease.js";
+import type { SessionRun } from "../worker/session.js";
+import { isGated } from "../workflow/kinds.js";
+import type { RemoteFailure, Repository, SharedWork } from "../worktree/contract.js";
+import { fenced } from "./board-locks.js";
+import { EvidenceSync, TranscriptFeed } from "./evidence.js";
+import { KEPT_CHANGE, knownTrees, sharedWorkOf, type TransferredWork, transferredBy } from "./transferred-work.js";
 
 const LONGEST_PAUSE_MS = 60_000;
 const LONGEST_MESSAGE = 20_000;
@@ -172,4 +163,23 @@ export async function clearOff(shared: SharedWork, taskId: string, known: readon
   await shared.send(taskId, null, sent);
   await shared.forget(taskId, sent);
   return problem;
+}
+
+/** A session whose work never left its host may speak of commits that the work, as carried, knows nothing of. */
+export function withoutLostCommits(history: readonly Session[]): Session[] {
+  let carriedDelivery: { branch: string; head: string | null } | undefined;
+  return history.map((session) => {
+    const delivery = factOf(session, "delivery");
+    if (transferredBy([session])?.by === session.id) {
+      carriedDelivery = delivery ?? carriedDelivery;
+      return session;
+    }
+    // A pushed branch's head is found again on the remote, and taken in again.
+    const head = carriedDelivery && carriedDelivery.branch === delivery?.branch ? carriedDelivery.head : null;
+    return withFacts(session, {
+      conflict: undefined,
+      reading_at: undefined,
+      delivery: delivery && { ...delivery, head },
+    });
+  });
 }

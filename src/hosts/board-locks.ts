@@ -1,9 +1,9 @@
-import { leaseMs } from "../../api/host.js";
-import { joinedHostOf } from "../../api/session.js";
-import type { StepContext } from "../../step-kit/context.js";
-import { sleep } from "../../system/clock.js";
-import type { Lease } from "../../worker/lease.js";
-import type { Repository } from "../../worktree/contract.js";
+import { leaseMs } from "../api/host.js";
+import { joinedHostOf } from "../api/session.js";
+import type { StepContext } from "../step-kit/context.js";
+import { sleep } from "../system/clock.js";
+import type { Lease } from "../worker/lease.js";
+import type { Repository } from "../worktree/contract.js";
 import { turnOf } from "./transferred-work.js";
 
 const LONGEST_PAUSE_MS = 500;

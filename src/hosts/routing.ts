@@ -1,15 +1,18 @@
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import type { ReadyTask } from "../api/dispatch-state.js";
 import { DEFAULT_QUEUE, type JoinedHost } from "../api/host.js";
 import type { Project } from "../api/project.js";
 import { joinedHostOf } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
-import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
+import type { Route, Waiting } from "../dispatch/decision.js";
+import type { Home } from "../settings/home.js";
+import { writeFileAtomic } from "../system/files.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import type { Workflow } from "../workflow/definition.js";
 import { isGated } from "../workflow/kinds.js";
-import type { Route, Waiting } from "./decision.js";
+import { sharedWorkOf, transferredBy } from "./transferred-work.js";
 
-export type Routed = { action: "start"; route: Route; reason: string };
+type Routed = { action: "start"; route: Route; reason: string };
 
 export interface Fleet {
   hosts: readonly JoinedHost[];
@@ -87,4 +90,16 @@ function keeperOf(task: ReadyTask, gated: boolean): string | undefined {
   const session = task.latest_session;
   const kept = session && isCurrent(task, session) && (gated || transferredBy([session])?.work === "kept");
   return kept ? joinedHostOf(session) : undefined;
+}
+
+// A file, since `crew why` runs in another process than the dispatcher, and never speaks to Temporal.
+const fileOf = (home: Home) => home.path("run", "temporal-outage");
+
+export function readOutage(home: Home): string | undefined {
+  return existsSync(fileOf(home)) ? readFileSync(fileOf(home), "utf8") : undefined;
+}
+
+export function noteOutage(home: Home, problem: string | undefined): void {
+  if (problem === undefined) rmSync(fileOf(home), { force: true });
+  else if (problem !== readOutage(home)) writeFileAtomic(fileOf(home), problem);
 }

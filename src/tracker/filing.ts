@@ -1,16 +1,15 @@
 import { z } from "zod";
-import { isApiError } from "../../api/errors.js";
-import { stateEvent } from "../../api/events.js";
-import type { Project } from "../../api/project.js";
-import type { Task } from "../../api/task.js";
-import { FileCache } from "../../forge/file-cache.js";
-import type { Forge, ListedIssue, Vouching } from "../../forge/forge.js";
-import { derivedId, digest } from "../../system/digest.js";
-import { clip } from "../../system/text.js";
-import { issueKey } from "../../task/delivery.js";
-import { taskFor } from "../../tracker/issue-task.js";
-import type { Crew } from "../../worker/crew.js";
-import { workflowOf } from "../../workflow/definition.js";
+import { isApiError } from "../api/errors.js";
+import { stateEvent } from "../api/events.js";
+import type { Project } from "../api/project.js";
+import type { Task } from "../api/task.js";
+import { FileCache } from "../forge/file-cache.js";
+import type { Forge, ListedIssue, Vouching } from "../forge/forge.js";
+import { derivedId, digest } from "../system/digest.js";
+import { clip } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
+import { workflowOf } from "../workflow/definition.js";
+import { issueKey, taskFor } from "./issue-task.js";
 
 /** One project's issues, for the length of one tick. */
 export interface Tracker {

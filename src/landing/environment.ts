@@ -1,16 +1,22 @@
+import { join } from "node:path";
 import type { Project } from "../api/project.js";
 import type { GitHost } from "../git/git.js";
-import { gitBarrier, openRepository } from "../landing/repository.js";
 import type { Settings } from "../settings/schema.js";
 import type { TaskEnvironment } from "../step-kit/context.js";
 import { describeCommand, runCommand } from "../system/command.js";
+import { digest } from "../system/digest.js";
 import { childEnvironment, namedVariables } from "../system/environment.js";
 import { lineReader } from "../system/lines.js";
-import type { TaskResources } from "../task/resources.js";
+import { Masker } from "../system/masking.js";
+import { ProcessScope } from "../system/process-scope.js";
+import type { Crew } from "../task/crew.js";
+import { secretsOf, type TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import type { Clone } from "../worktree/clone.js";
+import type { Repository } from "../worktree/contract.js";
+import { gitBarrier, openRepository } from "./repository.js";
 
-export interface EnvironmentOptions {
+interface EnvironmentOptions {
   project: Project;
   /** Made on first use. */
   clone?: Clone;
@@ -61,4 +67,37 @@ export function openEnvironment(
   };
   const repository = openRepository(project, host, options.clone);
   return { env, repository, run, addSecrets, mask: (text) => masker.mask(text) };
+}
+
+/** A project as this machine has it. Where runs go to hosts, each machine, the dispatcher's too, works in its own clone. */
+export function locateProject(
+  { home, settings }: Pick<Crew, "home" | "settings">,
+  project: Project,
+): { project: Project; clone?: Clone } {
+  const url = project.repo_url;
+  if (settings.launcher.kind === "local" || url === null) return { project };
+  const folder = join(settings.clonesFolder ?? `${home.root}-clones`, `${project.id}-${digest(url).slice(0, 8)}`);
+  const repo_path = join(folder, project.repo_dir ?? "");
+  return {
+    project: { ...project, repo_path, worktree_root: `${folder}.worktrees`, push: true },
+    clone: { url, folder, branch: project.target_branch, timeoutMs: settings.limits.gitTimeoutMs },
+  };
+}
+
+/** A project's repository, for what belongs to no one task. `gitTimeoutMs` shortens the deadline of each git command. */
+export function repositoryOf(
+  crew: Pick<Crew, "home" | "log" | "settings">,
+  project: Project,
+  gitTimeoutMs = Infinity,
+): Repository {
+  const { home, log, settings } = crew;
+  const masker = new Masker();
+  masker.add(...secretsOf(home, settings, project));
+  const limits = { ...settings.limits, gitTimeoutMs: Math.min(settings.limits.gitTimeoutMs, gitTimeoutMs) };
+  return openEnvironment({
+    ...locateProject(crew, project),
+    settings: { ...settings, limits },
+    resources: { scope: new ProcessScope(home.path("run", "dispatcher")), variables: {}, masker },
+    warn: (message) => log.warn(masker.mask(message)),
+  }).repository;
 }

@@ -1,13 +1,14 @@
-import { eventsNamed } from "../../api/events.js";
-import { isCurrent } from "../../api/steering.js";
-import type { Task } from "../../api/task.js";
-import { inert } from "../../forge/markdown.js";
-import { derivedId } from "../../system/digest.js";
-import { shortId } from "../../system/text.js";
-import { deliveryOf, issueOf } from "../../task/delivery.js";
-import { landingsOf } from "../../task/history.js";
-import { repositoryOf } from "../repositories.js";
+import { eventsNamed } from "../api/events.js";
+import { isCurrent } from "../api/steering.js";
+import type { Task } from "../api/task.js";
+import { inert } from "../forge/forge.js";
+import { repositoryOf } from "../landing/environment.js";
+import { derivedId } from "../system/digest.js";
+import { shortId } from "../system/text.js";
+import { deliveryOf } from "../task/delivery.js";
+import { landingsOf } from "../task/history.js";
 import type { Tracker } from "./filing.js";
+import { issueOf } from "./issue-task.js";
 
 /** Logged once an issue has been told. Its id stands for what was told, so the board is the record of that. */
 const TOLD = "issue_told";

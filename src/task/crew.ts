@@ -5,9 +5,9 @@ import { providersInUse } from "../settings/roles.js";
 import type { Settings } from "../settings/schema.js";
 import type { StepKind } from "../step-kit/context.js";
 import type { Logger } from "../system/logger.js";
-import type { InPlaceRun } from "../task/scope.js";
-import type { TranscriptEntry } from "../task/transcript.js";
 import type { Catalog } from "../workflow/definition.js";
+import type { InPlaceRun } from "./scope.js";
+import type { TranscriptEntry } from "./transcript.js";
 
 /** What is read from files that people edit. A daemon keeps the last good one. */
 export interface Setup {

@@ -1,11 +1,11 @@
 import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { isCurrent } from "../api/steering.js";
-import { sharedWorkOf, transferredBy } from "../hosts/transfer/transferred-work.js";
+import { repositoryOf } from "../landing/environment.js";
 import { messageOf } from "../system/errors.js";
-import type { Crew } from "../worker/crew.js";
+import type { Crew } from "../task/crew.js";
 import type { RefVerdict, RemoteRef, SharedWork } from "../worktree/contract.js";
-import { repositoryOf } from "./repositories.js";
+import { sharedWorkOf, transferredBy } from "./transferred-work.js";
 
 const GIT_TIMEOUT_MS = 30_000;
 

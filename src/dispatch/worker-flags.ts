@@ -1,5 +1,0 @@
-/**
- * Left to itself V8 gives a busy process 48 MB for young objects and four threads with memory of their own, and lets
- * garbage pile up from one task to the next. There may be a hundred workers, and each mostly waits.
- */
-export const WORKER_FLAGS = ["--max-semi-space-size=2", "--v8-pool-size=1", "--expose-gc"];
