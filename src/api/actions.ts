@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { hostActions } from "./actions/hosts.js";
-import { insightActions } from "./actions/insight.js";
+import { machineActions } from "./actions/machine.js";
 import { projectActions } from "./actions/projects.js";
 import { sessionActions } from "./actions/sessions.js";
 import { stateActions } from "./actions/state.js";
@@ -17,7 +17,7 @@ export const actions = {
   ...tokenActions,
   ...hostActions,
   ...webActions,
-  ...insightActions,
+  ...machineActions,
 };
 
 export type ActionName = keyof typeof actions;

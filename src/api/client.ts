@@ -1,19 +1,19 @@
+import { randomUUID } from "node:crypto";
+import type { Agent, Dispatcher } from "undici";
+import { z } from "zod";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
-import { codeOf, messageOf } from "../system/errors.js";
-import type { ActionName, CrewApi, Output } from "./actions.js";
-import { Connection } from "./client-connection.js";
-import { repeatableInput } from "./client-repeats.js";
-import { readReply } from "./client-reply.js";
-import { watchBoard } from "./client-watch.js";
+import { CrewError, codeOf, describeIssues, messageOf } from "../system/errors.js";
+import { clip } from "../system/text.js";
+import { type ActionName, actions, type CrewApi, type Output, type ParsedInput } from "./actions.js";
 import { ApiError } from "./errors.js";
-import { parseInput } from "./validate.js";
+import { parseInput, schemas } from "./validate.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const RETRY_PAUSES_MS = [100, 400];
 /** Failures to connect. The board saw nothing, so any call may be sent again. */
 const NEVER_SENT = ["ECONNREFUSED", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 
-export interface ConnectOptions {
+interface ConnectOptions {
   url: string;
   token: string;
   /** The deadline of a whole call, its retries included. */
@@ -68,4 +68,171 @@ export function connectBoard({ url, token, timeoutMs = DEFAULT_TIMEOUT_MS }: Con
 
 function rejectOn(signal: AbortSignal): Promise<never> {
   return new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+}
+
+const withId = <T extends { id?: string }>(input: T): T => ({ ...input, id: input.id ?? randomUUID() });
+const unchanged = <T>(input: T): T => input;
+
+/** The writes that the board performs once however often they arrive, and what each needs for that. */
+const REPEATABLE: { [Name in ActionName]?: (input: ParsedInput<Name>) => ParsedInput<Name> } = {
+  createtask: withId,
+  claimtask: withId,
+  logevent: withId,
+  finishsession: (input) => ({ ...input, claim: input.claim && withId(input.claim) }),
+  heartbeat: unchanged,
+  acknowledge_poll: unchanged,
+  reporthost: unchanged,
+  declinerun: unchanged,
+  takelock: unchanged,
+  releaselock: unchanged,
+  appendtranscript: unchanged,
+};
+
+/** The input in a form that is safe to send twice, or undefined if the action has none. */
+function repeatableInput<Name extends ActionName>(name: Name, input: ParsedInput<Name>): ParsedInput<Name> | undefined {
+  return actions[name].effect === "read" ? input : REPEATABLE[name]?.(input);
+}
+
+const REFUSALS = ["invalid", "unauthorized", "forbidden", "not_found", "conflict", "too_large"] as const;
+
+const success = z.object({ ok: z.literal(true) });
+const failure = z.object({ ok: z.literal(false), error: z.object({ code: z.string(), message: z.string() }) });
+
+/**
+ * Reads a reply. It throws an `ApiError` only for the board's own refusal, and a plain error for all else: a
+ * proxy's 404 page must never read as "the task is gone", since callers clean up on that.
+ */
+function readReply<Name extends ActionName>(name: Name, status: number, text: string): Output<Name> {
+  const reply = parseJson(text);
+  const error = failure.safeParse(reply).data?.error;
+  const code = REFUSALS.find((known) => known === error?.code);
+  if (error && code && status < 500) throw new ApiError(code, error.message);
+  if (error || status < 200 || status > 299) {
+    throw new Error(`it answered ${status}${error ? ` (${clip(error.message, 500)})` : ""}`);
+  }
+  if (!success.safeParse(reply).success) throw new Error("its reply is not one of the Crew API");
+  const output = schemas[name].output.safeParse(reply);
+  if (!output.success) throw new Error(`its reply is malformed (${describeIssues(output.error)})`);
+  return output.data;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Three of the server's pings. */
+const IDLE_TIMEOUT_MS = 45_000;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 5000;
+/** A board that has no stream, or refuses this token, is unlikely to change its mind soon. */
+const REFUSED_PAUSE_MS = 60_000;
+const LONGEST_LINE = 4096;
+
+/**
+ * Follows the board's event stream until stopped. Each new connection counts as a change, since a write may have
+ * come while there was none. Faults are silent: watching only hastens a poll, and the poll reports them.
+ */
+function watchBoard(connection: Connection, onChange: () => void): () => void {
+  const stop = new AbortController();
+  const signal = AbortSignal.any([stop.signal, connection.signal]);
+  let pauseMs = FIRST_PAUSE_MS;
+
+  async function follow(): Promise<"refused" | "lost"> {
+    const reply = await connection.request({ method: "GET", path: "/events", signal, idleTimeoutMs: IDLE_TIMEOUT_MS });
+    if (reply.statusCode !== 200 || !String(reply.headers["content-type"]).startsWith("text/event-stream")) {
+      await reply.body.dump();
+      return reply.statusCode >= 500 ? "lost" : "refused";
+    }
+    let partial = "";
+    for await (const chunk of reply.body) {
+      const lines = `${partial}${chunk}`.split("\n");
+      partial = (lines.pop() ?? "").slice(0, LONGEST_LINE);
+      if (!lines.some((line) => /^event: ?(ready|change)\r?$/.test(line))) continue;
+      pauseMs = FIRST_PAUSE_MS;
+      // Outside this loop, so that a listener's exception is not mistaken for a lost connection.
+      queueMicrotask(() => signal.aborted || onChange());
+    }
+    return "lost";
+  }
+
+  async function keepFollowing(): Promise<void> {
+    while (!signal.aborted) {
+      const end = await follow().catch(() => "lost");
+      await sleep(end === "refused" ? REFUSED_PAUSE_MS : pauseMs, signal).catch(() => {});
+      pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
+    }
+  }
+
+  void keepFollowing();
+  return () => stop.abort();
+}
+
+const MAX_REPLY_BYTES = 256 * 1024 * 1024;
+
+interface BoardRequest {
+  method: "GET" | "POST";
+  path: string;
+  body?: string;
+  signal: AbortSignal;
+  /** The longest silence before the headers or within the body. Without it, only `signal` ends the wait. */
+  idleTimeoutMs?: number;
+}
+
+/** The HTTP connections to one board. It follows no redirect, so the token goes nowhere else. */
+class Connection {
+  /** The board's address, with no credentials, fit for a message. */
+  readonly address: string;
+  private readonly origin: string;
+  private readonly prefix: string;
+  private readonly authorization: string;
+  private readonly closing = new AbortController();
+  private agent: Promise<Agent> | undefined;
+
+  constructor(url: string, token: string) {
+    const parsed = URL.canParse(url) ? new URL(url) : undefined;
+    if (parsed?.protocol !== "http:" && parsed?.protocol !== "https:") {
+      throw new CrewError("The board's URL must be an http(s) URL, such as http://127.0.0.1:7420.");
+    }
+    if (!/^[!-~]*$/.test(token.trim())) {
+      throw new CrewError("The board's token holds a space or a character that no token has. Copy it again.");
+    }
+    this.origin = parsed.origin;
+    this.prefix = parsed.pathname.replace(/\/+$/, "");
+    this.address = this.origin + this.prefix;
+    this.authorization = `Bearer ${token.trim()}`;
+  }
+
+  get closed(): boolean {
+    return this.closing.signal.aborted;
+  }
+
+  /** Fires when the connection is closed. */
+  get signal(): AbortSignal {
+    return this.closing.signal;
+  }
+
+  async request({ method, path, body, signal, idleTimeoutMs = 0 }: BoardRequest): Promise<Dispatcher.ResponseData> {
+    this.signal.throwIfAborted();
+    // undici takes longer to load than Node does to start, and a command on the built-in board never needs it.
+    this.agent ??= import("undici").then(({ Agent }) => new Agent({ maxResponseSize: MAX_REPLY_BYTES }));
+    return (await this.agent).request({
+      origin: this.origin,
+      path: this.prefix + path,
+      method,
+      headers: { authorization: this.authorization, ...(body && { "content-type": "application/json" }) },
+      body,
+      signal,
+      headersTimeout: idleTimeoutMs,
+      bodyTimeout: idleTimeoutMs,
+    });
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await (await this.agent)?.destroy();
+  }
 }

@@ -1,8 +1,14 @@
-import type { CrewApi } from "../api/actions.js";
+import { existsSync } from "node:fs";
+import type { MachineActionName } from "../api/actions/machine.js";
+import type { CrewApi, Input, Output } from "../api/actions.js";
+import { isApiError } from "../api/errors.js";
+import { parseInput } from "../api/validate.js";
+import type { MachineHandlers } from "../board/context.js";
 import type { Home } from "../settings/home.js";
+import { loadSettings } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import { CrewError } from "../system/errors.js";
-import { insightHandlers } from "./queries/handlers.js";
+import { runningDaemon } from "./running-daemon.js";
 
 /** The address of the remote board, or undefined when the home's own is in use. */
 export function remoteBoardUrl({ board }: Pick<Settings, "board">): string | undefined {
@@ -25,5 +31,55 @@ export async function connect(home: Home, settings: Pick<Settings, "board">): Pr
 
 export async function openHomeBoard(home: Home) {
   const { openBoard } = await import("../board/open.js");
-  return openBoard(home.boardFile, { operatorToken: home.operatorToken(), host: insightHandlers(home) });
+  return openBoard(home.boardFile, { operatorToken: home.operatorToken(), host: machineHandlers(home) });
+}
+
+/** Asks a remote board, unless this home is the one that does the work or the board lacks the action. */
+export async function askRemote<Name extends MachineActionName>(
+  home: Home,
+  api: CrewApi,
+  name: Name,
+  input: Input<Name> & { task_id?: string },
+): Promise<Output<Name>> {
+  const workOut = () => machineHandlers(home)[name](api, parseInput(name, input));
+  // A joined host has only its own part of a task's evidence.
+  const worksAlone = loadSettings(home).launcher.kind === "local";
+  const ranHere = input.task_id && existsSync(home.evidence(input.task_id));
+  if (worksAlone && (runningDaemon(home) || ranHere)) return workOut();
+  try {
+    return await api.call(name, input);
+  } catch (error) {
+    const noRoute = isApiError(error, "unavailable") && /it answered (400|404|405|501)\b/.test(error.message);
+    if (noRoute || isApiError(error, "not_found", "invalid")) return workOut();
+    throw error;
+  }
+}
+
+/** Each loads when it is first called, since most commands need none of them. */
+function machineHandlers(home: Home): MachineHandlers {
+  return {
+    explaintasks: async (api, input) => (await import("./actions/explain.js")).explainTasks(home, api, input),
+    getdiff: async (api, input) => (await import("./actions/diff.js")).getDiff(home, api, input),
+    gettranscript: async (api, input) => (await import("./actions/evidence.js")).getTranscript(home, api, input),
+    gethost: async (api) => (await import("./actions/status.js")).getHost(home, api),
+    getstatus: async (api) => (await import("./actions/status.js")).getStatus(home, api),
+    listevidence: async (api, input) => (await import("./actions/evidence.js")).listEvidence(home, api, input),
+    getevidence: async (_, input) => (await import("./actions/evidence.js")).getEvidence(home, input),
+    getplaytests: async (api, input) => (await import("./actions/playtests.js")).getPlaytests(home, api, input),
+    getcatalog: async (_, input) => (await import("./setup.js")).getCatalog(home, input),
+    appendtranscript: async (api, input) =>
+      (await import("../hosts/evidence-actions.js")).appendTranscript(home, api, input),
+    indexevidence: async (api, input) => (await import("../hosts/evidence-actions.js")).listForHost(home, api, input),
+    readevidence: async (api, input) => (await import("../hosts/evidence-actions.js")).readForHost(home, api, input),
+    putevidence: async (api, input) => (await import("../hosts/evidence-actions.js")).putEvidence(home, api, input),
+    async listworkflows() {
+      const { loadCatalog } = await import("../workflow/load.js");
+      const workflows = loadCatalog(home).workflows.map(({ name, description, steps }) => ({
+        name,
+        description,
+        steps: steps.map((step) => step.name),
+      }));
+      return { workflows };
+    },
+  };
 }

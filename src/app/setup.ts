@@ -1,15 +1,20 @@
+import { existsSync } from "node:fs";
 import type { AgentExecutor } from "../agents/executor.js";
 import { createExecutorRegistry } from "../agents/registry.js";
+import type { CrewApi, Output, ParsedInput } from "../api/actions.js";
 import type { Home } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";
 import { providersInUse } from "../settings/roles.js";
 import type { Settings } from "../settings/schema.js";
 import { digest } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
-import type { Setup } from "../task/crew.js";
+import { createLogger } from "../system/logger.js";
+import { readText } from "../system/text.js";
+import type { Crew, Setup } from "../task/crew.js";
+import { approvalsFile } from "../task/profile.js";
 import { type CatalogAdditions, loadCatalog } from "../workflow/load.js";
 
-export interface SetupAdditions extends CatalogAdditions {
+interface SetupAdditions extends CatalogAdditions {
   /** In place of `crew.json`. */
   settings?: Settings;
   executors?: Record<string, AgentExecutor>;
@@ -34,4 +39,17 @@ export function loadSetup(home: Home, additions: SetupAdditions = {}): Setup {
     }
   }
   return { settings, executors, catalog: loadCatalog(home, additions, settings.limits.maxAttempts) };
+}
+
+/** Looking changes nothing, so there is nothing for the log. */
+const log = createLogger({});
+
+/** A crew that only reads, with the settings and workflows as they are now. */
+export function readOnlyContext(home: Home, api: CrewApi): Crew {
+  return { ...loadSetup(home), home, api, log };
+}
+
+export function getCatalog(home: Home, { project }: ParsedInput<"getcatalog">): Output<"getcatalog"> {
+  const file = project && approvalsFile(home, project);
+  return { catalog: loadSetup(home).catalog, approvals: file && existsSync(file) ? readText(file) : null };
 }

@@ -1,5 +1,5 @@
 import type { Scope } from "../api/actions/action.js";
-import type { InsightName } from "../api/actions/insight.js";
+import type { MachineActionName } from "../api/actions/machine.js";
 import type { ActionName, CrewApi, Output, ParsedInput } from "../api/actions.js";
 import type { Store } from "./store.js";
 
@@ -22,11 +22,11 @@ export interface Context {
   operatorToken?: string;
 }
 
-export type Handlers<Names extends ActionName = Exclude<ActionName, InsightName>> = {
+export type Handlers<Names extends ActionName = Exclude<ActionName, MachineActionName>> = {
   [Name in Names]: (context: Context, input: ParsedInput<Name>) => Output<Name>;
 };
 
 /** Actions that need more than the database. Whoever opens the board lends these, and they run in no transaction. */
-export type HostHandlers<Names extends ActionName = InsightName> = {
+export type MachineHandlers<Names extends ActionName = MachineActionName> = {
   [Name in Names]: (api: CrewApi, input: ParsedInput<Name>) => Promise<Output<Name>>;
 };

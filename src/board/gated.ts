@@ -10,10 +10,8 @@ import { isCurrent } from "../api/steering.js";
 import { digest } from "../system/digest.js";
 import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
-import { addEvent } from "./records/events.js";
 import { requireSession } from "./records/sessions.js";
-import { lifecycleOf, NEW_STAGE, stageOf } from "./records/stage.js";
-import { isRunning, readTexts, type TaskEntry } from "./records/tasks.js";
+import { addEvent, isRunning, lifecycleOf, NEW_STAGE, readTexts, stageOf, type TaskEntry } from "./records/tasks.js";
 import { endSession, moveTask } from "./transitions.js";
 
 /** Takes up the stage that a session reports. Returns whether the task has changed. */

@@ -3,14 +3,36 @@ import { type ActionName, actions, type CrewApi, type Output } from "../api/acti
 import { ApiError } from "../api/errors.js";
 import { parseInput } from "../api/validate.js";
 import { CrewError, messageOf } from "../system/errors.js";
+import { hostHandlers, lockHandlers } from "./actions/hosts.js";
+import { projectHandlers } from "./actions/projects.js";
+import { providerHandlers } from "./actions/providers.js";
+import { claimHandlers, sessionHandlers } from "./actions/sessions.js";
+import { stateHandlers } from "./actions/state.js";
+import { steeringHandlers } from "./actions/steering.js";
+import { eventHandlers, taskHandlers } from "./actions/tasks.js";
+import { findCaller, SignIns, tokenHandlers } from "./actions/tokens.js";
+import { webHandlers } from "./actions/web.js";
 import { Changes } from "./changes.js";
-import { type Caller, type Handlers, type HostHandlers, OPERATOR } from "./context.js";
+import { type Caller, type Handlers, type MachineHandlers, OPERATOR } from "./context.js";
 import { openDatabase } from "./database.js";
-import { handlers } from "./handlers.js";
 import { MIGRATIONS } from "./migrations.js";
-import { findCaller } from "./records/tokens.js";
-import { SignIns } from "./sign-ins.js";
 import { Store } from "./store.js";
+
+/** An action in the API's table that has no handler here does not compile. */
+const handlers: Handlers = {
+  ...taskHandlers,
+  ...steeringHandlers,
+  ...eventHandlers,
+  ...claimHandlers,
+  ...sessionHandlers,
+  ...projectHandlers,
+  ...providerHandlers,
+  ...stateHandlers,
+  ...tokenHandlers,
+  ...hostHandlers,
+  ...lockHandlers,
+  ...webHandlers,
+};
 
 export type { Caller };
 
@@ -23,10 +45,10 @@ export interface Board extends CrewApi {
   signIns: SignIns;
 }
 
-export interface BoardOptions {
+interface BoardOptions {
   now?: () => Date;
   operatorToken?: string;
-  host?: HostHandlers;
+  host?: MachineHandlers;
 }
 
 /** The next one says it all again, and waiting for the disk for each would be most of a large board's work. */
@@ -37,7 +59,7 @@ function isSignOfLife(name: ActionName, input: object): boolean {
 
 export function openBoard(file: string, { now = () => new Date(), operatorToken, host }: BoardOptions = {}): Board {
   const own: Partial<Handlers<ActionName>> = handlers;
-  const lent: Partial<HostHandlers<ActionName>> = host ?? {};
+  const lent: Partial<MachineHandlers<ActionName>> = host ?? {};
   const store = new Store(openDatabase(file, MIGRATIONS));
   const changes = new Changes(store, `${file}-changed`);
   const rowsWritten = () => store.number("SELECT total_changes() AS n");

@@ -1,3 +1,4 @@
+import { ApiError } from "../api/errors.js";
 import type { Database, RunResult, SqlValue } from "../system/sqlite.js";
 
 /** The queries and transactions that the board makes on its connection. */
@@ -61,4 +62,19 @@ export function where(conditions: Record<string, SqlValue | undefined>): [clause
   const given = Object.entries(conditions).flatMap(([sql, value]) => (value === undefined ? [] : [{ sql, value }]));
   const clause = given.length > 0 ? `WHERE ${given.map(({ sql }) => sql).join(" AND ")}` : "";
   return [clause, given.map(({ value }) => value)];
+}
+
+/** A cursor is the sequence number of the last row seen, so rows that come or go between pages shift nothing. */
+export function readCursor(cursor: string | null | undefined): number | undefined {
+  if (!cursor) return undefined;
+  if (!/^\d{1,15}$/.test(cursor)) throw new ApiError("invalid", "cursor: expected the next_cursor of an earlier page.");
+  return Number(cursor);
+}
+
+const EARLIEST = Date.parse("0000-01-01T00:00:00.000Z");
+const LATEST = Date.parse("9999-12-31T23:59:59.999Z");
+
+/** A caller's time in the one form that the board stores, which sorts as text and so needs a year of four digits. */
+export function toUtc(time: string): string {
+  return new Date(Math.min(Math.max(Date.parse(time), EARLIEST), LATEST)).toISOString();
 }

@@ -4,11 +4,9 @@ import type { Session } from "../api/session.js";
 import type { Task } from "../api/task.js";
 import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
-import { addEvent } from "./records/events.js";
 import { requireSession, saveSession } from "./records/sessions.js";
 import { recordUsage } from "./records/spend.js";
-import { isRunning, stamp, type TaskEntry } from "./records/tasks.js";
-import { addToTally, EMPTY_TALLY } from "./retry-counts.js";
+import { addEvent, addToTally, EMPTY_TALLY, isRunning, stamp, type TaskEntry } from "./records/tasks.js";
 
 // These change a task in memory. The handler that calls them saves it.
 

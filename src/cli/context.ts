@@ -1,7 +1,6 @@
-import type { InsightName } from "../api/actions/insight.js";
+import type { MachineActionName } from "../api/actions/machine.js";
 import type { CrewApi, Input, Output } from "../api/actions.js";
-import { connect, remoteBoardUrl } from "../app/connect.js";
-import { askRemote } from "../app/queries/ask.js";
+import { askRemote, connect, remoteBoardUrl } from "../app/connect.js";
 import { type Home, openHome } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
@@ -38,7 +37,10 @@ export class CommandContext {
   }
 
   /** Asks the machine that does the work: this one, or the remote board's. */
-  async ask<Name extends InsightName>(name: Name, input: Input<Name> & { task_id?: string }): Promise<Output<Name>> {
+  async ask<Name extends MachineActionName>(
+    name: Name,
+    input: Input<Name> & { task_id?: string },
+  ): Promise<Output<Name>> {
     const api = await this.api();
     return this.remoteUrl === undefined ? api.call(name, input) : askRemote(this.home, api, name, input);
   }

@@ -2,10 +2,10 @@ import type { CrewApi } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
 import type { Session } from "../api/session.js";
 import type { Task } from "../api/task.js";
-import { readActivity } from "../app/queries/activity.js";
+import { readActivity } from "../app/queries.js";
 import { clip } from "../system/text.js";
 import { oneLine, paint, type Text, textOf } from "./output/output.js";
-import { gistOf, outcomeOf } from "./output/standing.js";
+import { gistOf, outcomeOf } from "./output/task.js";
 import { elapsed } from "./output/time.js";
 
 /** A worker closes or parks its task just after it has ended the last session. */

@@ -2,15 +2,14 @@ import { Command, CommanderError } from "commander";
 import { CrewError, codeOf } from "../system/errors.js";
 import { version } from "../system/package.js";
 import { examples, GROUPS } from "./definitions/define.js";
-import { register as registerFeeds } from "./definitions/feeds.js";
-import { register as registerFollowing } from "./definitions/following.js";
-import { register as registerOperating } from "./definitions/operating.js";
-import { register as registerProfile } from "./definitions/profile.js";
-import { register as registerRuntime } from "./definitions/runtime.js";
-import { register as registerService } from "./definitions/service.js";
-import { register as registerStarting } from "./definitions/starting.js";
-import { register as registerSteering } from "./definitions/steering.js";
-import { register as registerWeb } from "./definitions/web.js";
+import {
+  registerFeeds,
+  registerMaintenance,
+  registerOperating,
+  registerProfile,
+  registerRuntime,
+} from "./definitions/operating.js";
+import { registerFollowing, registerStarting, registerSteering, registerWeb } from "./definitions/tasks.js";
 import { EXIT, harmless, hasColour, note, paint, render } from "./output/output.js";
 
 const REGISTRARS = [
@@ -19,7 +18,7 @@ const REGISTRARS = [
   registerSteering,
   registerOperating,
   registerWeb,
-  registerService,
+  registerMaintenance,
   registerFeeds,
   registerRuntime,
   registerProfile,

@@ -1,4 +1,4 @@
-import { type ImportedTask, importedTaskSchema, MAX_IMPORTED_TASKS } from "../api/actions/import.js";
+import { type ImportedTask, importedTaskSchema, MAX_IMPORTED_TASKS } from "../api/actions/tasks.js";
 import type { CrewApi } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
 import { derivedId } from "../system/digest.js";

@@ -1,8 +1,18 @@
-import type { Context, MiddlewareHandler } from "hono";
+import type { HttpBindings } from "@hono/node-server";
+import type { Context, Hono, MiddlewareHandler } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { ApiError } from "../api/errors.js";
+import { type BrowserKeys, SIGN_IN_SECONDS } from "../board/actions/tokens.js";
 import type { Board, Caller } from "../board/open.js";
-import { browserKeys } from "./browser-keys.js";
-import type { Env } from "./env.js";
+
+export interface Env {
+  Bindings: HttpBindings;
+  /** `caller` is set on routes that take `requireToken`. */
+  Variables: { caller: Caller };
+}
+
+/** Adds one area's routes. The Host and Origin checks already cover them; the token is theirs to ask for. */
+export type Routes = (app: Hono<Env>, board: Board) => void;
 
 /** On any port, since a forwarded one need not be the one that the server listens on. */
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?$/;
@@ -49,4 +59,27 @@ export function requireToken(board: Board): MiddlewareHandler<Env> {
     context.set("caller", caller);
     await next();
   };
+}
+
+// A browser proves itself with two secrets. Cookies know no ports, so every other server on loopback, a task's own
+// preview among them, is sent the cookie. The proof is kept in the page's storage, which only this origin can read.
+const PROOF_HEADER = "X-Crew-Proof";
+
+/** Named for the port that the browser sees, so that two boards do not sign each other out. */
+function cookieName(context: Context<Env>): string {
+  return `crew_${/:(\d+)$/.exec(context.req.header("host") ?? "")?.[1] ?? 80}`;
+}
+
+export function browserKeys(context: Context<Env>): BrowserKeys | undefined {
+  const cookie = getCookie(context, cookieName(context));
+  const proof = context.req.header(PROOF_HEADER);
+  return cookie && proof ? { cookie, proof } : undefined;
+}
+
+export function giveCookie(context: Context<Env>, cookie: string): void {
+  setCookie(context, cookieName(context), cookie, { httpOnly: true, sameSite: "Strict", maxAge: SIGN_IN_SECONDS });
+}
+
+export function takeCookie(context: Context<Env>): void {
+  deleteCookie(context, cookieName(context));
 }

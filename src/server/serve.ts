@@ -3,15 +3,17 @@ import { readFileSync } from "node:fs";
 import { createServer, type Server } from "node:http";
 import { resolve } from "node:path";
 import { getRequestListener } from "@hono/node-server";
-import type { Hono } from "hono";
+import { type Context, Hono, type MiddlewareHandler } from "hono";
+import { ApiError, ERROR_STATUS } from "../api/errors.js";
 import type { Board } from "../board/open.js";
 import type { ListenSettings } from "../settings/hosts.js";
 import { CrewError, codeOf, messageOf } from "../system/errors.js";
-import { createApp, createNetworkApp } from "./app.js";
-import type { Env } from "./env.js";
-import type { TickStats } from "./metrics/tick-stats.js";
+import { actionRoutes, eventRoutes, monitoringRoutes, openApiRoutes } from "./api-routes.js";
+import { type Env, localOnly, programsOnly, type Routes } from "./guards.js";
+import type { TickStats } from "./tick-stats.js";
+import { webRoutes } from "./web-routes.js";
 
-export interface BoardServer {
+interface BoardServer {
   url: string;
   /** Where it listens for other machines. */
   networkUrl?: string;
@@ -31,7 +33,7 @@ interface ServeOptions {
 /** Serves a board on loopback and, with `listen`, its API on a second port. Port 0 picks a free one. */
 export async function serveBoard({ board, port, tickStats, listen }: ServeOptions): Promise<BoardServer> {
   const fix = 'Choose another with --port (0 picks a free one), or set "port" in crew.json.';
-  const local = await open(createServer(listenerOf(createApp(board, tickStats))), "127.0.0.1", port, fix);
+  const local = await listenOn(createServer(listenerOf(createApp(board, tickStats))), "127.0.0.1", port, fix);
   const url = `http://${local.authority}`;
   if (!listen) return { url, close: local.close };
   try {
@@ -39,7 +41,7 @@ export async function serveBoard({ board, port, tickStats, listen }: ServeOption
     const secure = typeof tls === "object";
     const server = secure ? await secureServer(tls, folder) : createServer();
     server.on("request", listenerOf(createNetworkApp(board, tickStats)));
-    const network = await open(server, address, listen.port, 'Change "listen" in crew.json.');
+    const network = await listenOn(server, address, listen.port, 'Change "listen" in crew.json.');
     return {
       url,
       networkUrl: `${secure ? "https" : "http"}://${network.authority}`,
@@ -66,7 +68,7 @@ async function secureServer(files: { certFile: string; keyFile: string }, folder
   }
 }
 
-async function open(server: Server, host: string, port: number, fix: string) {
+async function listenOn(server: Server, host: string, port: number, fix: string) {
   try {
     await once(server.listen(port, host), "listening");
   } catch (error) {
@@ -85,4 +87,35 @@ async function open(server: Server, host: string, port: number, fix: string) {
         server.closeAllConnections();
       }),
   };
+}
+
+function createApp(board: Board, tickStats?: TickStats): Hono<Env> {
+  return assemble(board, localOnly, [monitoringRoutes(tickStats), actionRoutes, eventRoutes, openApiRoutes, webRoutes]);
+}
+
+/** What other machines reach: the API, and no web board. */
+function createNetworkApp(board: Board, tickStats?: TickStats): Hono<Env> {
+  return assemble(board, programsOnly, [monitoringRoutes(tickStats), actionRoutes, eventRoutes]);
+}
+
+function assemble(board: Board, guard: MiddlewareHandler<Env>, routes: readonly Routes[]): Hono<Env> {
+  const app = new Hono<Env>();
+  app.use(async (context, next) => {
+    context.header("Cache-Control", "no-store");
+    context.header("X-Content-Type-Options", "nosniff");
+    await next();
+  });
+  app.use(guard);
+  for (const addRoutes of routes) addRoutes(app, board);
+  app.notFound((context) =>
+    refuse(context, new ApiError("not_found", "There is nothing here. Actions are at POST /api/<action>.")),
+  );
+  app.onError((error, context) =>
+    refuse(context, error instanceof ApiError ? error : new ApiError("unavailable", messageOf(error))),
+  );
+  return app;
+}
+
+function refuse(context: Context<Env>, { code, message }: ApiError): Response {
+  return context.json({ ok: false, error: { code, message } }, ERROR_STATUS[code]);
 }

@@ -1,9 +1,9 @@
 import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { askRemote } from "../../src/app/queries/ask.js";
-import { runningDaemon } from "../../src/app/queries/daemon.js";
-import { getTranscript } from "../../src/app/queries/transcript.js";
+import { getTranscript } from "../../src/app/actions/evidence.js";
+import { askRemote } from "../../src/app/connect.js";
+import { runningDaemon } from "../../src/app/running-daemon.js";
 import { transcriptFile } from "../../src/task/transcript.js";
 import { makeCrew } from "../support/crew.js";
 

@@ -3,13 +3,13 @@ import { describe, expect, it } from "vitest";
 import { formatCost } from "../../src/api/money.js";
 import { sessionSchema } from "../../src/api/session.js";
 import { noCost } from "../../src/api/task.js";
-import { answerCommands } from "../../src/app/queries/inactive.js";
-import { colourPatch } from "../../src/cli/commands/diff.js";
-import { readField } from "../../src/cli/commands/project/values.js";
+import { answerCommands } from "../../src/app/queries.js";
+import { groupSpend, spendCsv } from "../../src/cli/commands/costs.js";
+import { colourPatch } from "../../src/cli/commands/inspect.js";
+import { readField } from "../../src/cli/commands/project.js";
 import { harmless, paint, render } from "../../src/cli/output/output.js";
-import { groupSpend, spendCsv } from "../../src/cli/output/spend.js";
-import { outcomeOf } from "../../src/cli/output/standing.js";
 import { fields, table } from "../../src/cli/output/table.js";
+import { outcomeOf } from "../../src/cli/output/task.js";
 
 const plain = (lines) => lines.map((line) => render(line, false));
 const ID = "3f2a0000-0000-4000-8000-000000000000";

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished, vi } from "vitest";
-import { COUNTED_STEPS } from "../../src/api/actions/stats.js";
-import { renderMetrics } from "../../src/server/metrics/prometheus.js";
-import { TickStats } from "../../src/server/metrics/tick-stats.js";
+import { COUNTED_STEPS } from "../../src/api/actions/state.js";
+import { renderMetrics } from "../../src/server/prometheus.js";
+import { TickStats } from "../../src/server/tick-stats.js";
 import { openHome } from "../../src/settings/home.js";
 import { loadCatalog } from "../../src/workflow/load.js";
 import { startBoard } from "../board/fixture.js";

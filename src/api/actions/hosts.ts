@@ -65,7 +65,7 @@ export const hostActions = {
 } satisfies Record<string, Action>;
 
 /** What a host needs of the board's machine. All but the first are refused unless the session is running. */
-export const hostInsightActions = {
+export const hostMachineActions = {
   getcatalog: {
     summary:
       "Read the workflows, identities and personas of the board's machine in full, and the approvals of a project's profile.",

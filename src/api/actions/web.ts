@@ -105,7 +105,7 @@ export const webActions = {
 } satisfies Record<string, Action>;
 
 /** What a dashboard needs of the board's machine. */
-export const webInsightActions = {
+export const webMachineActions = {
   listevidence: {
     summary: "List the files in a task's evidence folder, up to 2,000.",
     scopes: [],

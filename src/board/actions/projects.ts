@@ -2,10 +2,9 @@ import { ApiError } from "../../api/errors.js";
 import { type Provenance, projectSchema } from "../../api/project.js";
 import { listSome, shortId } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
-import { addEvent } from "../records/events.js";
-import { findProject, listProjects, requireProject, saveProject } from "../records/projects.js";
 import { hasActiveRun } from "../records/sessions.js";
-import { findTask, saveTask, selectTasks } from "../records/tasks.js";
+import { findProject, listProjects, requireProject, saveProject } from "../records/settings.js";
+import { addEvent, findTask, saveTask, selectTasks } from "../records/tasks.js";
 
 /** What a live run has already read, and would go on using. */
 const CONTEXT_FIELDS = ["repo_path", "repo_url", "repo_dir", "deploy_type", "deploy_slug"] as const;

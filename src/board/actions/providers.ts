@@ -3,11 +3,9 @@ import type { ProviderPause } from "../../api/dispatch-state.js";
 import { backoff } from "../../system/clock.js";
 import { describePause } from "../../workflow/admission.js";
 import type { Handlers } from "../context.js";
-import { readConfig } from "../records/config.js";
-import { addNotice } from "../records/notices.js";
-import { findPause, savePause } from "../records/pauses.js";
-import type { Store } from "../store.js";
-import { toUtc } from "../utc.js";
+import { readConfig } from "../records/settings.js";
+import { type Store, toUtc } from "../store.js";
+import { addNotice } from "./notices.js";
 
 const LONGEST_DELAY_SECONDS = 6 * 3600;
 const FIRST_RATE_LIMIT_SECONDS = 60;
@@ -43,4 +41,17 @@ function delaySeconds(store: Store, cause: ProviderPause["cause"], strikes: numb
   const first =
     cause === "rate_limit" ? Math.min(providerPauseSeconds, FIRST_RATE_LIMIT_SECONDS) : providerPauseSeconds;
   return backoff(strikes - 1, first, LONGEST_DELAY_SECONDS);
+}
+
+export function listPauses(store: Store): ProviderPause[] {
+  return store.records("SELECT record FROM provider_pauses ORDER BY provider");
+}
+
+export function findPause(store: Store, provider: string): ProviderPause | undefined {
+  return store.record("SELECT record FROM provider_pauses WHERE provider = ?", provider);
+}
+
+function savePause(store: Store, pause: ProviderPause): ProviderPause {
+  store.run("REPLACE INTO provider_pauses VALUES (?, ?)", pause.provider, JSON.stringify(pause));
+  return pause;
 }

@@ -6,10 +6,9 @@ import type { PendingRequest } from "../../api/task.js";
 import { clip, shortId } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
 import { announceStatus, editTask } from "../gated.js";
-import { addEvent } from "../records/events.js";
-import { addTaskNotice } from "../records/notices.js";
 import { requireSession, saveSession } from "../records/sessions.js";
 import {
+  addEvent,
   presentTask,
   readTexts,
   requireTask,
@@ -19,6 +18,7 @@ import {
   type TaskEntry,
 } from "../records/tasks.js";
 import { fence, moveTask, parkWithNote, settleRunning } from "../transitions.js";
+import { addTaskNotice } from "./notices.js";
 
 export const steeringHandlers: Handlers<"parktask" | "recovertask" | "answertask" | "canceltask"> = {
   parktask(context, { task_id, message, after }) {

@@ -1,17 +1,18 @@
 import { randomUUID } from "node:crypto";
+import type { ImportedTask } from "../../api/actions/tasks.js";
 import type { ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
+import { isEvent } from "../../api/events.js";
 import { GATED_WORKFLOW } from "../../api/lifecycle.js";
-import { noCost } from "../../api/task.js";
+import { noCost, type TaskEvent } from "../../api/task.js";
 import { shortId } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
-import { readCursor } from "../cursor.js";
 import { announceStatus, editTask, refuseBypass } from "../gated.js";
-import { setDeps } from "../records/deps.js";
-import { addEvent } from "../records/events.js";
-import { requireProject } from "../records/projects.js";
 import { hasActiveRun, selectSessions } from "../records/sessions.js";
+import { requireProject } from "../records/settings.js";
 import {
+  addEvent,
+  EMPTY_TALLY,
   findTask,
   presentTask,
   readTexts,
@@ -22,11 +23,11 @@ import {
   saveTask,
   saveTexts,
   selectTasks,
+  setDeps,
   stamp,
   type TaskEntry,
 } from "../records/tasks.js";
-import { EMPTY_TALLY } from "../retry-counts.js";
-import { where } from "../store.js";
+import { readCursor, where } from "../store.js";
 import { fence, moveTask } from "../transitions.js";
 
 const IMPLICIT_PROJECT = "orchestra-dashboard";
@@ -170,3 +171,79 @@ function moveToProject(context: Context, entry: TaskEntry, project: string): voi
   }
   task.project = project;
 }
+
+export const importHandlers: Handlers<"importtasks"> = {
+  importtasks(context, { project, filed_by, tasks, dry_run }) {
+    const { store } = context;
+    requireProject(store, project);
+    if (dry_run) return { created: [...new Set(tasks.map(({ id }) => id))].filter((id) => !findTask(store, id)) };
+
+    // Tasks keep the order in which they came, which is their order in the queue, so deps wait for a second pass.
+    const created = tasks.filter(
+      (task) => taskHandlers.createtask(context, { ...task, project, filed_by, deps: [] }).created,
+    );
+    for (const { id, deps, state } of depsFirst(created)) {
+      if (deps.length === 0 && state === "todo") continue;
+      const entry = requireTask(store, id);
+      setDeps(store, entry, deps);
+      if (state === "parked") entry.task.park_reason = "Imported, and held for a look.";
+      saveTask(store, entry);
+    }
+    return { created: created.map(({ id }) => id) };
+  },
+};
+
+/** The check for a circle walks a task's dependants. In this order it has none yet, so a long chain costs no more. */
+function depsFirst(tasks: readonly ImportedTask[]): ImportedTask[] {
+  const unseen = new Map(tasks.map((task) => [task.id, task]));
+  const ordered: ImportedTask[] = [];
+  for (const start of unseen.values()) {
+    unseen.delete(start.id);
+    const path = [start];
+    for (let task = path.at(-1); task; task = path.at(-1)) {
+      const next = unseen.get(task.deps.find((id) => unseen.has(id)) ?? "");
+      if (next) {
+        unseen.delete(next.id);
+        path.push(next);
+      } else ordered.push(...path.splice(-1));
+    }
+  }
+  return ordered;
+}
+
+export const eventHandlers: Handlers<"logevent" | "getevents"> = {
+  logevent(context, input) {
+    const { store } = context;
+    const entry = requireTask(store, input.task_id);
+    if (isEvent(input, "assured")) {
+      throw new ApiError("invalid", `type: ${input.type} is written only with its receipt, by finishsession.`);
+    }
+    const earlier = input.id && store.record<TaskEvent>("SELECT record FROM events WHERE id = ?", input.id);
+    if (earlier) {
+      if (earlier.task_id === input.task_id) return { event: earlier };
+      throw new ApiError("conflict", `The event ${input.id} belongs to another task. Use a new id.`);
+    }
+    const event = addEvent(context, entry, input);
+    saveTask(store, entry);
+    return { event };
+  },
+
+  getevents({ store }, { id, task_id = id, project, type, limit, cursor }) {
+    if (task_id) requireTask(store, task_id);
+    if (project) requireProject(store, project);
+    const seen = readCursor(cursor) ?? 0;
+    const [filter, values] = where({
+      "seq > ?": seen,
+      "task_id = ?": task_id,
+      // The plus keeps SQLite on a task's own few events, and off the index of every event of that type.
+      [task_id ? "+type = ?" : "type = ?"]: type,
+      "(SELECT project FROM tasks WHERE id = task_id) = ?": project,
+    });
+    const rows = store.all<{ seq: number; record: string }>(
+      `SELECT seq, record FROM events ${filter} ORDER BY seq LIMIT ?`,
+      ...values,
+      limit,
+    );
+    return { events: rows.map(({ record }) => JSON.parse(record)), next_cursor: String(rows.at(-1)?.seq ?? seen) };
+  },
+};

@@ -1,13 +1,13 @@
 import { latestAcceptance } from "../../api/acceptance.js";
-import type { Card, webActions } from "../../api/actions/web.js";
+import type { Card, Finished, webActions } from "../../api/actions/web.js";
+import type { Output, ParsedInput } from "../../api/actions.js";
 import { latestFact } from "../../api/facts.js";
-import type { Handlers } from "../context.js";
-import { readCursor } from "../cursor.js";
+import { localDay } from "../../system/clock.js";
+import type { Context, Handlers } from "../context.js";
 import { selectSessions } from "../records/sessions.js";
 import { presentReadyTask, requireTask, selectTasks, type TaskEntry } from "../records/tasks.js";
-import { createSignIn } from "../sign-ins.js";
-import { where } from "../store.js";
-import { getOverview } from "./overview.js";
+import { readCursor, where } from "../store.js";
+import { createSignIn } from "./tokens.js";
 
 export const webHandlers: Handlers<keyof typeof webActions> = {
   listcards({ store }, { since, limit, cursor }) {
@@ -58,4 +58,76 @@ function presentCard(entry: TaskEntry): Card {
     ...{ pending, park_reason, cost, created_at, updated_at },
     session: latest && { identity: latest.identity, started_at: latest.started_at },
   };
+}
+
+interface Finish {
+  done_at: string;
+  lead_seconds: number;
+  first_pass: number;
+}
+
+interface DaySpend {
+  day: string;
+  usd: number | null;
+  notional_usd: number;
+  partial: number;
+  estimated: number;
+}
+
+/** Reads only the days asked for: a trigger notes each task as it finishes. */
+function getOverview({ store, now }: Context, input: ParsedInput<"getoverview">): Output<"getoverview"> {
+  const project = input.project ?? null;
+  const midnight = (index: number) =>
+    new Date(now.getFullYear(), now.getMonth(), now.getDate() - input.days + 1 + index);
+  const finishes = store.all<Finish>(
+    "SELECT done_at, lead_seconds, first_pass FROM finishes WHERE done_at >= ? AND project = ifnull(?, project)",
+    midnight(0).toISOString(),
+    project,
+  );
+  const spend = store.all<DaySpend>(
+    `SELECT day, sum(record ->> '$.cost.usd') AS usd, total(record ->> '$.cost.notional_usd') AS notional_usd,
+       max(record ->> '$.cost.partial') AS partial, max(record ->> '$.cost.estimated') AS estimated
+     FROM spend WHERE day >= ? AND record ->> 'project' = ifnull(?, record ->> 'project') GROUP BY day`,
+    localDay(midnight(0)),
+    project,
+  );
+  const days = Array.from({ length: input.days }, (_, index) => {
+    const [start, end] = [midnight(index).toISOString(), midnight(index + 1).toISOString()];
+    const day = localDay(midnight(index));
+    const finished = finishes.filter(({ done_at }) => done_at >= start && done_at < end);
+    const spent = spend.filter((one) => one.day === day);
+    return { day, ...summarize(finished, spent) };
+  });
+  const landings = store.all<Output<"getoverview">["landings"][number]>(
+    `SELECT e.task_id, t.record ->> '$.task.title' AS title, e.record ->> 'message' AS message,
+       e.record ->> 'created_at' AS at
+     FROM events e CROSS JOIN tasks t ON t.id = e.task_id
+     WHERE e.type = 'landed' AND t.project = ifnull(?, t.project) ORDER BY e.seq DESC LIMIT 100`,
+    project,
+  );
+  return { total: summarize(finishes, spend), days, landings };
+}
+
+function summarize(finishes: readonly Finish[], spend: readonly DaySpend[]): Finished {
+  const billed = spend.flatMap(({ usd }) => usd ?? []);
+  return {
+    done: finishes.length,
+    first_pass: finishes.filter(({ first_pass }) => first_pass).length,
+    lead_seconds: median(finishes.map(({ lead_seconds }) => lead_seconds)),
+    cost: {
+      usd: billed.length > 0 ? sum(billed) : null,
+      notional_usd: sum(spend.map(({ notional_usd }) => notional_usd)),
+      partial: spend.some(({ partial }) => partial),
+      estimated: spend.some(({ estimated }) => estimated),
+    },
+  };
+}
+
+function sum(amounts: readonly number[]): number {
+  return Number(amounts.reduce((total, amount) => total + amount, 0).toFixed(9));
+}
+
+function median(values: readonly number[]): number | null {
+  const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
+  return middle.length > 0 ? sum(middle) / middle.length : null;
 }

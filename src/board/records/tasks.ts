@@ -1,15 +1,16 @@
-import type { ReadyTask } from "../../api/dispatch-state.js";
+import { randomUUID } from "node:crypto";
+import type { ReadyTask, Retry } from "../../api/dispatch-state.js";
 import { ApiError } from "../../api/errors.js";
+import { factOf } from "../../api/facts.js";
+import { GATED_WORKFLOW, type GatedStage, type Lifecycle, PHASE_OF } from "../../api/lifecycle.js";
 import type { Session } from "../../api/session.js";
-import type { Task } from "../../api/task.js";
+import type { Task, TaskEvent } from "../../api/task.js";
 import type { SqlValue } from "../../system/sqlite.js";
 import { shortId } from "../../system/text.js";
 import type { Context } from "../context.js";
-import { retryCounts, type Tally } from "../retry-counts.js";
 import type { Store } from "../store.js";
-import { lifecycleOf, type StoredStage } from "./stage.js";
 
-export type TaskTexts = Pick<Task, "description" | "acceptance" | "brief">;
+type TaskTexts = Pick<Task, "description" | "acceptance" | "brief">;
 export type StoredTask = Omit<Task, keyof TaskTexts | "status" | "blocked" | "step" | "lifecycle">;
 
 /** All that a decision about a task needs, reached without reading its history or its texts. */
@@ -126,4 +127,129 @@ export function presentReadyTask(entry: TaskEntry): ReadyTask {
 export function saveAndPresent(store: Store, entry: TaskEntry): { task: Task } {
   saveTask(store, entry);
   return { task: presentTask(store, entry) };
+}
+
+/** Replaces what a task waits for. Refuses a task that does not exist, and a circle, which could never be freed. */
+export function setDeps(store: Store, entry: TaskEntry, wanted: readonly string[]): void {
+  const { task } = entry;
+  task.deps = [...new Set(wanted)];
+  entry.blocked = false;
+  store.run("DELETE FROM deps WHERE task_id = ?", task.id);
+  for (const id of task.deps) {
+    const dep = store.get<{ state: string }>("SELECT state FROM tasks WHERE id = ?", id);
+    if (!dep) throw new ApiError("invalid", `deps: there is no task ${id}.`);
+    if (dep.state !== "done") entry.blocked = true;
+    store.run("INSERT INTO deps VALUES (?, ?)", task.id, id);
+  }
+  if (task.deps.length === 0) return;
+
+  // The walk goes through the task's dependants, of which a new task has none, however long the chain behind it.
+  const circle = store.get<{ id: string }>(
+    `WITH RECURSIVE waiting (id) AS (SELECT ? UNION SELECT task_id FROM waiting JOIN deps ON dep_id = id)
+     SELECT id FROM waiting CROSS JOIN deps ON task_id = ? AND dep_id = id LIMIT 1`,
+    task.id,
+    task.id,
+  );
+  if (!circle) return;
+  const cause = circle.id === task.id ? "a task cannot wait for itself" : `${shortId(circle.id)} waits for this task`;
+  throw new ApiError("invalid", `deps: ${cause}, so they would be circular.`);
+}
+
+interface NewEvent {
+  id?: string;
+  type: string;
+  message: string;
+  identity?: string | null;
+}
+
+/** Moves the task's clock on, so the task must be saved afterwards. */
+export function addEvent(context: Context, entry: TaskEntry, { id, type, message, identity }: NewEvent): TaskEvent {
+  const event: TaskEvent = {
+    id: id ?? randomUUID(),
+    task_id: entry.task.id,
+    type,
+    message,
+    identity: identity ?? null,
+    created_at: stamp(context, entry),
+  };
+  context.store.run(
+    "INSERT INTO events (id, task_id, type, record) VALUES (?, ?, ?, ?)",
+    event.id,
+    event.task_id,
+    type,
+    JSON.stringify(event),
+  );
+  return event;
+}
+
+/**
+ * What the counting procedure finds among the sessions that have ended since the watermark. A task's sessions
+ * never overlap, and none is running when the watermark is stamped, so adding each as it ends gives the same
+ * numbers as walking the history, at a cost that does not grow with it.
+ */
+interface Tally {
+  step: string | null;
+  failures: number;
+  rejections: number;
+  sessions: number;
+}
+
+export const EMPTY_TALLY: Tally = { step: null, failures: 0, rejections: 0, sessions: 0 };
+
+export function addToTally(tally: Tally, { step, status }: Pick<Session, "step" | "status">): Tally {
+  if (status === "paused") return tally;
+  const streak = step === tally.step ? tally.failures : 0;
+  return {
+    step,
+    failures: status === "failed" || status === "timed_out" ? streak + 1 : 0,
+    rejections: tally.rejections + (status === "rejected" ? 1 : 0),
+    sessions: tally.sessions + 1,
+  };
+}
+
+/** A running session stops the walk at once, though the streak returns if it ends as paused. */
+function retryCounts(tally: Tally, running: boolean): Retry {
+  return {
+    consecutive_failures: running ? 0 : tally.failures,
+    rejections_since_reset: tally.rejections,
+    sessions_since_reset: tally.sessions + (running ? 1 : 0),
+  };
+}
+
+/** What a gated task's steps last reported, and the status that its timeline last announced. */
+interface StoredStage extends GatedStage {
+  announced: Lifecycle["status"];
+}
+
+export const NEW_STAGE: StoredStage = { status: "new", assured: false, announced: "new" };
+
+/** A workflow of another name is known to be gated once one of its steps has reported a stage. */
+export function stageOf({ task, stage }: Pick<TaskEntry, "task" | "stage">): StoredStage | undefined {
+  return stage ?? (task.workflow === GATED_WORKFLOW ? NEW_STAGE : undefined);
+}
+
+export function lifecycleOf(entry: TaskEntry): Lifecycle | null {
+  const stage = stageOf(entry);
+  if (!stage) return null;
+  const { status } = stage;
+  const assured = stage.assured || entry.task.state === "done";
+  const going = { phase: PHASE_OF[status], status, resumeTo: null, resumeReason: null, success: assured };
+  if (assured) return going;
+  if (entry.task.cancelled_at) return { ...going, status: "cancelled" };
+  const stop = stopOf(entry, stage);
+  return stop ? { ...going, ...stop, resumeTo: status } : going;
+}
+
+function stopOf(entry: TaskEntry, stage: GatedStage): Pick<Lifecycle, "status" | "resumeReason"> | undefined {
+  const { task, latest } = entry;
+  if (task.pending && stage.status.startsWith("awaiting_")) return undefined;
+  if (task.state === "parked") {
+    // A session that a person's hold cut short has failed too, but has no reason of its own.
+    const failed = !task.pending && (latest?.status === "rejected" || latest?.failure_reason);
+    return { status: failed ? "failed" : "blocked", resumeReason: task.park_reason };
+  }
+  if (latest?.status === "running") return undefined;
+  if (entry.blocked) return { status: "blocked", resumeReason: "It depends on tasks that are not done." };
+  const wait = latest?.status === "paused" ? factOf(latest, "wait_reason") : undefined;
+  return wait !== undefined ? { status: "blocked", resumeReason: wait } : undefined;
 }

@@ -7,8 +7,8 @@ import { openHomeBoard } from "../../app/connect.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { budgetEscapes } from "../output/host.js";
 import { EXIT, paint, print, printJson, warn } from "../output/output.js";
+import { budgetEscapes } from "../output/status.js";
 import { table } from "../output/table.js";
 
 export function listActions(): void {

@@ -1,13 +1,13 @@
 import type { Task } from "../../api/task.js";
-import { runningDaemon } from "../../app/queries/daemon.js";
+import { findProject, findTask, findTaskId } from "../../app/queries.js";
+import { runningDaemon } from "../../app/running-daemon.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { findProject, findTask, findTaskId } from "../lookup.js";
-import { START_DAEMON } from "../output/host.js";
 import { note, oneLine, paint, printJson, say } from "../output/output.js";
-import { idOf } from "../output/standing.js";
+import { START_DAEMON } from "../output/status.js";
+import { idOf } from "../output/task.js";
 import { findWorkflow } from "../workflows.js";
 
 interface Fields {

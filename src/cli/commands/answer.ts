@@ -3,16 +3,15 @@ import type { Plan } from "../../api/plan.js";
 import { planCard, planMarkdown } from "../../api/plan-views.js";
 import { decisionsOf } from "../../api/steering.js";
 import type { PendingRequest, Task } from "../../api/task.js";
-import { answerCommands } from "../../app/queries/inactive.js";
+import { answerCommands, explainInactive, findProject, findTask, heldTasks, readActivity } from "../../app/queries.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, shortId } from "../../system/text.js";
+import { describePause } from "../../workflow/admission.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { findTask } from "../lookup.js";
-import { EXIT, printJson, say } from "../output/output.js";
-import { describeRequest, requestWithCommands } from "../output/request.js";
-import { headline, idOf } from "../output/standing.js";
+import { EXIT, type Line, paint, printJson, say } from "../output/output.js";
 import { indent } from "../output/table.js";
+import { describeRequest, headline, idOf, requestWithCommands } from "../output/task.js";
 import { noteIfIdle } from "./add.js";
 
 const SHORTEST_DIGEST = 8;
@@ -125,4 +124,29 @@ async function decide(
   );
   if (reply.task.cancelled_at) say("That cancels the task.");
   if (reply.task.state !== "parked") noteIfIdle(context);
+}
+
+export async function inbox(context: CommandContext, options: { project?: string; json?: boolean }): Promise<void> {
+  const api = await context.api();
+  const project = options.project === undefined ? undefined : (await findProject(api, options.project)).id;
+  const [tasks, { provider_pauses }] = await Promise.all([heldTasks(api, project), readActivity(api)]);
+  // Any other pause ends by itself.
+  const logins = provider_pauses.filter(({ cause }) => cause === "login");
+  if (options.json) return printJson({ tasks, provider_pauses: logins });
+
+  const items: Line[][] = [
+    ...logins.map((pause) => [
+      paint("bold", describePause(pause)),
+      ["  Log in again, then: ", paint("cyan", `crew resume --provider ${pause.provider}`)],
+    ]),
+    ...tasks.map((task) => [headline(task), ...indent(whatItNeeds(task))]),
+  ];
+  if (items.length === 0) say("Nothing waits for you.");
+  for (const [index, lines] of items.entries()) say(...(index > 0 ? [""] : []), ...lines);
+}
+
+function whatItNeeds(task: Task): Line[] {
+  if (task.pending) return requestWithCommands(task.id, task.pending);
+  const { reason, fix } = explainInactive(task);
+  return [reason, paint("cyan", fix ?? "")];
 }

@@ -7,5 +7,5 @@ export async function dispatch(context: CommandContext, options: TickFlags & { t
   // Above all, a dry run must never turn into a daemon that starts things.
   const flag = (options.dryRun && "--dry-run") || (options.wait && "--wait") || (options.json && "--json");
   if (flag) throw new CrewError(`${flag} goes with --tick: dispatch --tick ${flag}`);
-  return (await import("../daemon.js")).runDaemon(context.home, options.port);
+  return (await import("./daemon.js")).runDaemon(context.home, options.port);
 }

@@ -1,14 +1,14 @@
 import { isApiError } from "../../api/errors.js";
+import { findProject } from "../../app/queries.js";
 import { type ImportReport, importBacklog } from "../../import/import.js";
 import { readBacklog } from "../../import/read.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { findProject } from "../lookup.js";
 import { note, paint, print, printJson, warn } from "../output/output.js";
-import { idOf } from "../output/standing.js";
 import { table } from "../output/table.js";
+import { idOf } from "../output/task.js";
 import { noteIfIdle } from "./add.js";
 
 const WARNINGS_SHOWN = 20;

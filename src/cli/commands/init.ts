@@ -1,6 +1,6 @@
 import type { CommandContext } from "../context.js";
-import { NO_PROVIDER } from "../output/host.js";
 import { paint, printJson, say, warn } from "../output/output.js";
+import { NO_PROVIDER } from "../output/status.js";
 import { fields, indent, table } from "../output/table.js";
 
 export async function init(context: CommandContext, options: { json?: boolean }): Promise<void> {

@@ -1,15 +1,15 @@
 import { isEvent, stateEvent } from "../../api/events.js";
 import { hasFact } from "../../api/facts.js";
 import { isCurrent } from "../../api/steering.js";
+import { findProject, findTask } from "../../app/queries.js";
 import { repositoryOf } from "../../landing/environment.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
 import { clip, shortId } from "../../system/text.js";
 import { deliveryOf } from "../../task/delivery.js";
 import type { CommandContext } from "../context.js";
-import { findProject, findTask } from "../lookup.js";
 import { printJson, say } from "../output/output.js";
-import { idOf } from "../output/standing.js";
+import { idOf } from "../output/task.js";
 import { noteIfIdle } from "./add.js";
 
 /** For a change that reached the target in a form that Crew cannot recognise. The step checks the commit again. */

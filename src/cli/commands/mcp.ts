@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { createMcpServer } from "../../server/mcp/server.js";
+import { findProject, findTaskId } from "../../app/queries.js";
+import { createMcpServer } from "../../server/mcp.js";
 import type { CommandContext } from "../context.js";
 import { isInteractive } from "../input.js";
-import { findProject, findTaskId } from "../lookup.js";
 import { note } from "../output/output.js";
 
 export async function mcp(context: CommandContext): Promise<void> {

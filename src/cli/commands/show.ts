@@ -1,17 +1,17 @@
+import { z } from "zod";
+import { type Acceptance, acceptanceSchema } from "../../api/acceptance.js";
 import type { Output } from "../../api/actions.js";
 import { latestFact } from "../../api/facts.js";
 import { describeLifecycle } from "../../api/lifecycle.js";
 import { formatCost } from "../../api/money.js";
 import { latestReceipt, type Receipt, type Session } from "../../api/session.js";
 import type { Task, TaskEvent } from "../../api/task.js";
+import { findTask } from "../../app/queries.js";
 import { plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { findTask } from "../lookup.js";
-import { type Line, paint, printJson, say, terminalWidth } from "../output/output.js";
-import { requestWithCommands } from "../output/request.js";
-import { gistOf, headline, idOf, outcomeOf, statusOf } from "../output/standing.js";
+import { type Line, paint, printJson, say, type Tone, terminalWidth } from "../output/output.js";
 import { fields, indent, table } from "../output/table.js";
-import { RECEIPT_SECTIONS, type Section, TASK_SECTIONS } from "../output/task-sections.js";
+import { gistOf, headline, idOf, outcomeOf, requestWithCommands, statusOf } from "../output/task.js";
 import { elapsed, moment } from "../output/time.js";
 
 const SHORT_LINES = 15;
@@ -31,7 +31,7 @@ export async function show(
   say(...describeTask(record, deps, options.full === true));
 }
 
-export function describeTask({ task, sessions, events }: Output<"gettask">, deps: Task[], full: boolean): Line[] {
+function describeTask({ task, sessions, events }: Output<"gettask">, deps: Task[], full: boolean): Line[] {
   const shorten = (text: string) => (full && text.trim() ? [text.trim()] : firstLines(text));
   const receipts = sessions.flatMap((session) => session.receipts);
   const sections: Section[] = [
@@ -140,4 +140,86 @@ function firstLines(text: string): Line[] {
   if (lines.length <= SHORT_LINES + 1) return lines;
   const rest = `… ${plural(lines.length - SHORT_LINES, "more line")}; --full shows all`;
   return [...lines.slice(0, SHORT_LINES), paint("dim", rest)];
+}
+
+// What `crew show` prints beyond the steps. A workflow with more to show adds a line to one of these tables.
+/** One with no lines is left out. */
+interface Section {
+  title: string;
+  lines: Line[];
+}
+
+/** By the task's field. `shorten` cuts a long text unless `--full` was given. */
+const TASK_SECTIONS: Record<string, (task: Task, shorten: (text: string) => Line[]) => Section> = {
+  description: ({ description }, shorten) => ({ title: "Description", lines: shorten(description) }),
+  brief: ({ brief }, shorten) => ({ title: "Brief", lines: shorten(brief ?? "") }),
+  acceptance: ({ acceptance }) => ({ title: "Acceptance", lines: acceptance.map((criterion) => `- ${criterion}`) }),
+};
+
+const checkDetail = z.object({ commands: z.array(z.string()), flaky: z.array(z.string()) });
+
+/** By a receipt's kind. Each gets the task's latest receipt of that kind. */
+const RECEIPT_SECTIONS: Record<string, (receipt: Receipt) => Section> = {
+  acceptance: acceptanceSection,
+  check({ detail }) {
+    const { commands = [], flaky = [] } = checkDetail.safeParse(detail).data ?? {};
+    const result = (command: string) => (flaky.includes(command) ? paint("yellow", "flaky") : paint("green", "passed"));
+    const lines = table(commands, [
+      { header: "", cell: result },
+      { header: "", cell: (command) => command },
+    ]);
+    return { title: "Checks", lines };
+  },
+};
+
+const ACCEPTANCE_TONES: Record<string, Tone> = { met: "green", passed: "green", blocked: "red", failed: "red" };
+
+const paintStatus = (word: string) => paint(ACCEPTANCE_TONES[word] ?? "yellow", word);
+
+/** An acceptance report, as `crew show` prints it. */
+function acceptanceSection({ detail, outcome, subject }: Receipt): Section {
+  const title = `Certification of ${shortId(subject)}: ${outcome === "passed" ? "accepted" : "not accepted"}`;
+  const report = acceptanceSchema.safeParse(detail).data;
+  if (!report) return { title, lines: [] };
+  const scores = table(report.scores, [
+    { header: "ASPECT", cell: ({ name }) => name },
+    { header: "SCORE", cell: ({ score, floor }) => paint(score < floor ? "red" : "green", String(score)), right: true },
+    { header: "FLOOR", cell: ({ floor }) => String(floor), right: true },
+  ]);
+  const checks = table(report.checks, [
+    { header: "CHECK", cell: ({ name }) => name, shrinks: true },
+    { header: "STATUS", cell: (check) => paintStatus(check.status) },
+    {
+      header: "BY",
+      cell: (check) =>
+        check.required ? "Crew" : report.unverifiedRepositories.includes(check.name) ? "nobody" : "the reviewer",
+    },
+  ]);
+  const blocks = [
+    criteriaLines(report),
+    scores,
+    checks,
+    report.reasons.map((reason) => [paint("red", "blocks: "), reason]),
+  ];
+  return { title, lines: blocks.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1) };
+}
+
+/** The evidence goes under its row, where it is never cut. */
+function criteriaLines({ criteria }: Acceptance): Line[] {
+  const [header = "", ...rows] = table(
+    criteria,
+    [
+      { header: "#", cell: ({ criterionIndex }) => String(criterionIndex), right: true },
+      { header: "STATUS", cell: (criterion) => paintStatus(criterion.status) },
+      { header: "CRITERION", cell: ({ text }) => text },
+    ],
+    Infinity,
+  );
+  const details = criteria.map(({ evidence, exception }) =>
+    indent(
+      [...(exception ? [`exception: ${exception.reason}`] : []), ...evidence].map((text) => paint("dim", text)),
+      5,
+    ),
+  );
+  return [header, ...rows.flatMap((row, index) => [row, ...(details[index] ?? [])])];
 }

@@ -11,8 +11,8 @@ import { shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { followSteps } from "../follow.js";
 import { EXIT, type Line, note, paint, print, printJson, type Span, warn } from "../output/output.js";
-import { idOf } from "../output/standing.js";
 import { table } from "../output/table.js";
+import { idOf } from "../output/task.js";
 import { clockTime } from "../output/time.js";
 
 export interface TickFlags {

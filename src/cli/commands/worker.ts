@@ -1,13 +1,13 @@
 import { handOverToRelease, untilDaemonEnds } from "../../admin/release/follow.js";
 import { runMaintenance } from "../../admin/storage/housekeeping.js";
 import { DEFAULT_QUEUE, queueName } from "../../api/host.js";
+import { lockHome } from "../../app/home-lock.js";
 import { loadSetup, reloadSetup } from "../../app/setup.js";
 import { serveQueue } from "../../hosts/host.js";
 import { connectionOptions, loadWorkerSdk } from "../../hosts/temporal/sdk.js";
 import { CrewError } from "../../system/errors.js";
 import { createLogger } from "../../system/logger.js";
 import type { CommandContext } from "../context.js";
-import { lockHome } from "../home-lock.js";
 
 export interface WorkerFlags {
   slots?: number;

@@ -1,4 +1,4 @@
-import { wrap } from "./wrap.js";
+import { createRequire } from "node:module";
 
 const TONES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36 };
 
@@ -94,4 +94,51 @@ function writeJson(json: string): void {
 /** How wide a line may be. Output that goes to a file or a pipe is never cut. */
 export function terminalWidth(stream: NodeJS.WriteStream = process.stdout): number {
   return (stream.isTTY && stream.columns) || Infinity;
+}
+
+const DEEPEST_HANG = 24;
+/** A word, or a command, which must stay on one line to be pasted: in backticks, or from its name to the line's end. */
+const UNBROKEN = /(?<=^| {2}|: )(?:crew|git|npm|dispatch) .*|`[^`]{1,80}`\S*|\S+/g;
+
+/** Breaks long lines between words. What follows a break hangs under the text, past any label. */
+function wrap(spans: readonly Span[], width: number): Span[] {
+  const breaks = new Map<number, string>();
+  let offset = 0;
+  for (const line of spans
+    .map(({ text }) => text)
+    .join("")
+    .split("\n")) {
+    for (const [at, hang] of breaksIn(line, width)) breaks.set(offset + at, `\n${" ".repeat(hang)}`);
+    offset += line.length + 1;
+  }
+  offset = 0;
+  return spans.map(({ text, tone }) => {
+    const start = offset;
+    offset += text.length;
+    return { tone, text: text.replace(/ /g, (space, at: number) => breaks.get(start + at) ?? space) };
+  });
+}
+
+function* breaksIn(line: string, width: number): Generator<[at: number, hang: number]> {
+  if (widthOf(line) <= width) return;
+  const hang = /^.* {2}(?=\S)/.exec(line.slice(0, DEEPEST_HANG))?.[0].length ?? 0;
+  let column = 0;
+  let end = 0;
+  for (const { 0: word, index } of line.matchAll(UNBROKEN)) {
+    column += index - end + widthOf(word);
+    end = index + word.length;
+    if (column <= width || index <= hang || line[index - 1] !== " ") continue;
+    yield [index - 1, hang];
+    column = hang + widthOf(word);
+  }
+}
+
+let stringWidth: typeof import("string-width") | undefined;
+
+/** The columns that text takes on a terminal. */
+export function widthOf(text: string): number {
+  if (/^[ -~…]*$/.test(text)) return text.length;
+  // It takes half as long to load as Node does to start, and most output never needs it.
+  stringWidth ??= createRequire(import.meta.url)("string-width");
+  return stringWidth?.default(text) ?? text.length;
 }

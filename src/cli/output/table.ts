@@ -1,5 +1,4 @@
-import { type Line, oneLine, paint, type Span, type Text, terminalWidth, textOf } from "./output.js";
-import { widthOf } from "./width.js";
+import { type Line, oneLine, paint, type Span, type Text, terminalWidth, textOf, widthOf } from "./output.js";
 
 const GAP = "  ";
 const NARROWEST = 12;

@@ -1,5 +1,5 @@
 import { useEffect } from "preact/hooks";
-import type { Explanation } from "../../api/actions/insight.js";
+import type { Explanation } from "../../api/actions/machine.js";
 import { call } from "./api.js";
 import { Cell, useCell } from "./cell.js";
 import { pulse } from "./live.js";

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { TranscriptLine } from "../../api/actions/insight.js";
+import type { TranscriptLine } from "../../api/actions/machine.js";
 import { call, messageOf } from "./api.js";
 import { now, pulse } from "./live.js";
 import { paced } from "./pace.js";

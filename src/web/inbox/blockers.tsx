@@ -1,4 +1,4 @@
-import type { Explanation } from "../../api/actions/insight.js";
+import type { Explanation } from "../../api/actions/machine.js";
 import type { Card } from "../../api/actions/web.js";
 import type { ProviderPause } from "../../api/dispatch-state.js";
 import { useExplanations } from "../data/explanations.js";

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { Explanation } from "../../api/actions/insight.js";
+import type { Explanation } from "../../api/actions/machine.js";
 import type { Card } from "../../api/actions/web.js";
 import { isOpen } from "../data/board.js";
 import { taskLink } from "../data/route.js";

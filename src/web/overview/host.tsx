@@ -1,4 +1,4 @@
-import type { HostProvider } from "../../api/actions/insight.js";
+import type { HostProvider } from "../../api/actions/machine.js";
 import { readPolicy } from "../../api/config.js";
 import type { DispatchState } from "../../api/dispatch-state.js";
 import { dollars } from "../../api/money.js";

@@ -1,4 +1,4 @@
-import type { TranscriptLine } from "../../api/actions/insight.js";
+import type { TranscriptLine } from "../../api/actions/machine.js";
 import type { Session } from "../../api/session.js";
 import { useTranscript } from "../data/transcript.js";
 import { Fold } from "../ui/fold.js";

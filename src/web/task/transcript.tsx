@@ -1,5 +1,5 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { TranscriptLine } from "../../api/actions/insight.js";
+import type { TranscriptLine } from "../../api/actions/machine.js";
 import { useTranscript } from "../data/transcript.js";
 import { Fold } from "../ui/fold.js";
 import { label } from "../ui/format.js";

@@ -3,6 +3,7 @@ import type { Output } from "../../../api/actions.js";
 import type { Project } from "../../../api/project.js";
 import { joinedHostOf } from "../../../api/session.js";
 import { isCurrent } from "../../../api/steering.js";
+import { findProject, findTask } from "../../../app/queries.js";
 import { openEnvironment } from "../../../landing/environment.js";
 import type { TaskEnvironment } from "../../../step-kit/context.js";
 import { describeDirt, firstWriter, reviveBranch } from "../../../step-kit/worktree.js";
@@ -14,7 +15,6 @@ import { acquireResources, secretsOf } from "../../../task/resources.js";
 import { workflowOf } from "../../../workflow/definition.js";
 import type { Prepared, Repository } from "../../../worktree/contract.js";
 import type { CommandContext } from "../../context.js";
-import { findProject, findTask } from "../../lookup.js";
 import { note, paint, warn } from "../../output/output.js";
 
 export interface LockedTask {

@@ -1,0 +1,37 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { changeSchema } from "../../api/actions/machine.js";
+import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
+import { ApiError } from "../../api/errors.js";
+import { joinedHostOf } from "../../api/session.js";
+import { isCurrent } from "../../api/steering.js";
+import type { Change } from "../../git/objects.js";
+import { KEPT_CHANGE, transferredBy } from "../../hosts/transferred-work.js";
+import { repositoryOf } from "../../landing/environment.js";
+import type { Home } from "../../settings/home.js";
+import { landingsOf } from "../../task/history.js";
+import { readOnlyContext } from "../setup.js";
+
+export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getdiff">): Promise<Output<"getdiff">> {
+  const { task, sessions } = await api.call("gettask", { id: input.task_id });
+  const project = (await api.call("listprojects", {})).projects.find(({ id }) => id === task.project);
+  if (!project) throw new ApiError("not_found", "Project not found.");
+  const repository = repositoryOf(readOnlyContext(home, api), project);
+  // A task that has gone on under the local launcher no longer builds on what its hosts recorded.
+  const carrying = joinedHostOf(sessions.at(-1)) ? sessions.filter((session) => isCurrent(task, session)) : [];
+  const work = transferredBy(carrying)?.work;
+  if (sessions.some(joinedHostOf)) await repository.target({ fetch: true });
+  const present = (change: Change) => (input.patch ? change : { ...change, patch: "" });
+
+  async function unlandedWork(): Promise<Change | null> {
+    if (work !== "kept") return work ? repository.shared.inspect(task.id, work) : repository.inspect(task.id);
+    const file = join(home.evidence(task.id), KEPT_CHANGE);
+    return existsSync(file) ? changeSchema.parse(JSON.parse(readFileSync(file, "utf8"))) : null;
+  }
+
+  const unlanded = input.landed ? null : await unlandedWork();
+  if (unlanded && unlanded.paths.length > 0) return { source: "unlanded", changes: [present(unlanded)] };
+  const landings = landingsOf(sessions).filter(({ changed }) => changed);
+  const changes = await Promise.all(landings.map(({ commit }) => repository.show(commit)));
+  return { source: changes.length > 0 ? "landed" : "none", changes: changes.map(present) };
+}

@@ -1,0 +1,126 @@
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import type { Explanation } from "../api/actions/machine.js";
+import type { CrewApi, Input, Output } from "../api/actions.js";
+import type { DispatchState } from "../api/dispatch-state.js";
+import type { Project } from "../api/project.js";
+import { decisionsOf } from "../api/steering.js";
+import type { PendingRequest, Task } from "../api/task.js";
+import { CrewError } from "../system/errors.js";
+import { isInside } from "../system/files.js";
+import { clip, listSome, shortId } from "../system/text.js";
+
+/** Every task that matches, a page at a time. */
+export async function allTasks(api: CrewApi, filter: Input<"listtasks"> = {}): Promise<Task[]> {
+  const tasks: Task[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await api.call("listtasks", { limit: 1000, ...filter, cursor });
+    tasks.push(...page.tasks);
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor);
+  return tasks;
+}
+
+/** The tasks that wait for a person, those with a request first. */
+export async function heldTasks(api: CrewApi, project?: string): Promise<Task[]> {
+  const parked = await allTasks(api, { state: "parked", project });
+  return parked
+    .filter(({ cancelled_at }) => cancelled_at === null)
+    .sort((a, b) => Number(b.pending !== null) - Number(a.pending !== null));
+}
+
+const NO_TASK = "00000000-0000-0000-0000-000000000000";
+
+/** The dispatch state without the backlog, so that it costs the same however many tasks wait. */
+export function readActivity(api: CrewApi): Promise<Omit<DispatchState, "ready_tasks">> {
+  return api.call("getdispatchstate", { task_id: NO_TASK });
+}
+
+const ID_LENGTH = 36;
+
+/** The id of the task that a unique prefix names. */
+export async function findTaskId(api: CrewApi, given: string): Promise<string> {
+  const prefix = given.trim().toLowerCase();
+  const missing = new CrewError(`No task's id starts with "${clip(given, 80)}". See them with: crew list --all`);
+  if (!/^[0-9a-f-]{1,36}$/.test(prefix)) throw missing;
+  if (prefix.length === ID_LENGTH) return prefix;
+  // Another board may ignore the filter.
+  const found = (await allTasks(api, { id_prefix: prefix })).filter(({ id }) => id.startsWith(prefix));
+  const [task, second] = found;
+  if (!task) throw missing;
+  if (!second) return task.id;
+  const choices = listSome(found.map(({ id, title }) => `${shortId(id)} (${clip(title, 40)})`));
+  throw new CrewError(`Several tasks start with "${prefix}": ${choices}. Give more of the id.`);
+}
+
+/** The task that a unique prefix names, with its sessions and events. */
+export async function findTask(api: CrewApi, given: string): Promise<Output<"gettask">> {
+  return api.call("gettask", { id: await findTaskId(api, given) });
+}
+
+/** The project that is named, else the one whose repository holds the current folder, else the only one. */
+export async function findProject(api: CrewApi, given?: string, how = "with --project"): Promise<Project> {
+  const { projects } = await api.call("listprojects", {});
+  if (projects.length === 0) throw new CrewError("There is no project yet. Register one with: crew project add PATH");
+  const found = given === undefined ? impliedProject(projects) : projects.find(({ id }) => id === given);
+  if (found) return found;
+  const ids = projects.map(({ id }) => id);
+  const problem = given === undefined ? `Name a project ${how}` : `There is no project "${clip(given, 80)}"`;
+  throw new CrewError(`${problem}. The projects are: ${listSome(ids, 20)}.`);
+}
+
+function impliedProject(projects: Project[]): Project | undefined {
+  if (projects.length === 1) return projects[0];
+  const here = realPath(".");
+  const [nearest] = projects
+    .flatMap((project) =>
+      [project.repo_path, project.worktree_root ?? join(project.repo_path, ".worktrees")]
+        .map((folder) => ({ project, folder: realPath(folder) }))
+        .filter(({ folder }) => here !== undefined && folder !== undefined && isInside(folder, here)),
+    )
+    .sort((a, b) => (b.folder?.length ?? 0) - (a.folder?.length ?? 0));
+  return nearest?.project;
+}
+
+/** Undefined for a folder that is gone, or that is on another machine. */
+export function realPath(path: string): string | undefined {
+  try {
+    return realpathSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Why a task that no tick looks at stands still: it is done, cancelled, parked, or waits for a person. */
+export function explainInactive(task: Task): Explanation {
+  const { id: task_id, title, project, status, step } = task;
+  return { task_id, title, project, status, step, action: "none", code: null, until: null, ...whyInactive(task) };
+}
+
+function whyInactive(task: Task): Pick<Explanation, "reason" | "fix"> {
+  const id = shortId(task.id);
+  if (task.state === "done") return { reason: "It is done.", fix: null };
+  if (task.cancelled_at) return { reason: task.park_reason ?? "It was cancelled.", fix: `crew retry ${id}` };
+  if (task.pending) return { reason: task.pending.message, fix: answerCommands(task.id, task.pending).join("\n") };
+  return { reason: task.park_reason ?? "It was filed as parked.", fix: `crew retry ${id}` };
+}
+
+/** A command for each decision that the request takes. */
+export function answerCommands(taskId: string, request: PendingRequest): string[] {
+  const id = shortId(taskId);
+  const special = new Map([
+    ["answer", `crew answer ${id} "YOUR ANSWER"`],
+    ["approve", `crew approve ${id}`],
+    ["reject", `crew reject ${id} -m "WHY"`],
+    ["change", `crew answer ${id} change -m "WHAT TO CHANGE"`],
+    ["reduce", `crew answer ${id} reduce -m "WHAT TO LEAVE OUT"`],
+    ["refute", `crew answer ${id} refute -m "WHAT YOU SAW"`],
+  ]);
+  return decisionsOf(request).map((decision) => special.get(decision) ?? `crew answer ${id} ${shellWord(decision)}`);
+}
+
+/** People paste these commands, and an agent may have written the word. */
+export function shellWord(text: string): string {
+  return /^[\w/][\w./:@%+-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

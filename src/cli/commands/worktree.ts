@@ -1,0 +1,238 @@
+import { stateEvent } from "../../api/events.js";
+import type { Project } from "../../api/project.js";
+import { isCurrent } from "../../api/steering.js";
+import type { Task } from "../../api/task.js";
+import { findProject, shellWord } from "../../app/queries.js";
+import { sweepProject } from "../../dispatch/sweep.js";
+import { repositoryOf } from "../../landing/environment.js";
+import { CrewError } from "../../system/errors.js";
+import { type Lock, tryLock } from "../../system/lock.js";
+import { listSome, plural, shortId } from "../../system/text.js";
+import type { Crew } from "../../task/crew.js";
+import { sinceLanding } from "../../task/history.js";
+import { takeTaskLock } from "../../task/lock.js";
+import { workflowOf } from "../../workflow/definition.js";
+import type { CommandContext } from "../context.js";
+import { interruption } from "../input.js";
+import { EXIT, note, paint, print, printJson, warn } from "../output/output.js";
+import { fields, indent, table } from "../output/table.js";
+import { describeEntry, headline, idOf, requestWithCommands } from "../output/task.js";
+import { moment } from "../output/time.js";
+import { findLocalTask, prepareByHand, withLockedTask } from "./worktree/locked-task.js";
+
+interface Options {
+  json?: boolean;
+}
+
+export async function prepare(context: CommandContext, given: string, options: Options): Promise<void> {
+  const found = await findLocalTask(context, given);
+  const { task, project } = found;
+  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(context, task), signal: interruption() };
+  const { path, cwd, branch } = await withLockedTask(context, tenancy, ({ repository }) =>
+    prepareByHand(context, repository, found),
+  );
+  if (options.json) printJson({ task_id: task.id, path, cwd, branch });
+  else print(cwd);
+}
+
+export async function cleanup(context: CommandContext, given: string, options: Options): Promise<number> {
+  const { task, project } = await findLocalTask(context, given);
+  const id = shortId(task.id);
+  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(context, task), signal: interruption() };
+  const result = await withLockedTask(context, tenancy, ({ repository }) => repository.cleanup(task.id));
+  if (options.json) printJson(result);
+  else if (result.kind === "kept") throw new CrewError(`The worktree of ${id} was kept: ${result.reason}`);
+  else if (result.kind === "absent") print(`Task ${id} has no worktree.`);
+  else {
+    print(`Removed the worktree of ${id}.${result.rescue ? ` What had not landed is in ${result.rescue}.` : ""}`);
+    if (result.rescue) note(paint("dim", `See how to get it back: crew worktree rescued ${id}`));
+  }
+  return result.kind === "kept" ? EXIT.failure : EXIT.success;
+}
+
+export async function integrate(context: CommandContext, given: string, options: Options): Promise<number> {
+  const { task, project } = await findLocalTask(context, given);
+  const [{ integrateByHand }, { repositoryOf }, crew] = await Promise.all([
+    import("../../dispatch/by-hand.js"),
+    import("../../landing/environment.js"),
+    context.crew(),
+  ]);
+  // An empty branch integrates as a success, which would close a task that nobody has worked on.
+  if (task.status !== "running" && !(await repositoryOf(crew, project).status(task.id))) {
+    throw new CrewError(`Task ${shortId(task.id)} has no worktree, so there is nothing to land.`);
+  }
+  const observe: typeof crew.observe = (entry) => {
+    if (entry.type === "command" || entry.type === "output") note(...describeEntry(entry, false));
+  };
+  const session = await integrateByHand({ ...crew, observe }, task.id, interruption());
+  const landed = session.status === "completed" && session.next === null;
+  if (options.json) printJson({ landed, session });
+  else if (session.request)
+    print("The landing waits for you.", ...indent(requestWithCommands(task.id, session.request)));
+  else if (landed) print(session.notes ?? "Landed.");
+  else throw new CrewError(session.notes ?? `${session.step} ${session.status}.`);
+  return landed ? EXIT.success : session.request ? EXIT.needsPerson : EXIT.failure;
+}
+
+function lockUnlessBusy({ home }: CommandContext, task: Task): Lock {
+  const lock = task.status === "running" ? null : tryLock(home.taskLock(task.id));
+  if (lock) return lock;
+  const id = shortId(task.id);
+  throw new CrewError(`A worker has task ${id}. Wait for it, or stop it: crew takeover ${id}`);
+}
+
+export async function takeover(context: CommandContext, given: string, options: { json?: boolean }): Promise<void> {
+  const api = await context.api();
+  const found = await findLocalTask(context, given);
+  const { task, project } = found;
+  const task_id = task.id;
+  const id = shortId(task_id);
+  if (task.state === "done") throw new CrewError(`Task ${id} is done. To undo what it landed: crew revert ${id}`);
+  // The sweep clears a cancelled task's worktree, and would do so under the person's hands.
+  if (task.cancelled_at) throw new CrewError(`Task ${id} is cancelled. Bring it back first: crew retry ${id}`);
+
+  const sessions = (await api.call("gettask", { task_id })).sessions.filter((session) => isCurrent(task, session));
+  const workflow = workflowOf(await context.catalog(), task);
+  const rework = workflow?.reworkTarget;
+  const since = sinceLanding(sessions);
+  const reworking =
+    task.recover_to !== null || since.some(({ step, status }) => step === rework || status === "rejected");
+  // No later step would take a person's edits to the target.
+  if (since.length < sessions.length && !reworking) {
+    throw new CrewError(
+      `Task ${id} has landed, and has no worktree. Edit the target, or: crew retry ${id} --at ${rework}`,
+    );
+  }
+
+  const { settled_sessions } = await api.call("parktask", { task_id, message: "Taken over by a person." });
+  // After the park, so that no session is younger than the event and passes for the author of the person's edits.
+  await api.call("logevent", { task_id, ...stateEvent("takeover", "A person took over the worktree.") });
+  if (settled_sessions > 0) note(paint("dim", "Waiting for the agent to stop."));
+
+  const signal = interruption();
+  const lock = await takeTaskLock(context.home, task_id, signal);
+  const { path, cwd, branch } = await withLockedTask(
+    context,
+    { project, taskId: task_id, lock, signal },
+    ({ repository }) => prepareByHand(context, repository, found),
+  ).catch((error: unknown) => {
+    if (error instanceof CrewError) error.message += `\nThe task stays parked until: crew retry ${id}`;
+    throw error;
+  });
+  if (options.json) return printJson({ task_id, path, cwd, branch });
+  print(cwd);
+  note(paint("dim", `The worktree is yours, and there is no need to commit. Hand it back with: crew retry ${id}`));
+}
+
+interface OverviewOptions {
+  project?: string;
+  json?: boolean;
+}
+
+export async function status(context: CommandContext, given: string, options: OverviewOptions): Promise<void> {
+  const { task, project } = await findLocalTask(context, given);
+  const worktree = await repositoryOf(await context.crew(), project).status(task.id);
+  if (options.json) return printJson({ worktree });
+  if (!worktree)
+    return print(`Task ${shortId(task.id)} has no worktree. Make one: crew worktree prepare ${shortId(task.id)}`);
+  const { path, branch, head, ahead, behind, uncommitted, turn, problems } = worktree;
+  print(
+    headline(task),
+    ...indent(
+      fields([
+        ["path", path],
+        ["branch", `${branch}${head ? ` at ${shortId(head)}` : ""}`],
+        ["target", `${plural(ahead, "commit")} ahead, ${behind} behind`],
+        ["uncommitted", listSome(uncommitted, 10) || "nothing"],
+        ["has the turn on", listSome(turn, 10)],
+        ["problems", problems.length > 0 && paint("red", problems.join("\n"))],
+      ]),
+    ),
+  );
+}
+
+export async function list(context: CommandContext, options: OverviewOptions): Promise<number> {
+  const { found: worktrees, code } = await acrossProjects(context, options, (crew, project) =>
+    repositoryOf(crew, project).list(),
+  );
+  if (options.json) printJson({ worktrees });
+  else if (worktrees.length === 0) print("No task has a worktree.");
+  else {
+    print(
+      ...table(worktrees, [
+        { header: "TASK", cell: ({ taskId }) => idOf(taskId) },
+        { header: "PROJECT", cell: ({ project }) => project },
+        { header: "PATH", cell: ({ path, present }) => (present ? path : paint("red", `${path} (gone)`)) },
+      ]),
+    );
+  }
+  return code;
+}
+
+export async function sweep(context: CommandContext, options: OverviewOptions): Promise<number> {
+  const { found: reports, code } = await acrossProjects(context, options, async (crew, project) => [
+    await sweepProject(crew, project),
+  ]);
+  const lines = reports.flatMap(({ removed, kept, foreign }) => [
+    ...removed.map(({ what, rescue }) => `Removed ${what}.${rescue ? ` Its work is in ${rescue}.` : ""}`),
+    ...kept.map(({ what, reason }) => `Kept ${what}: ${reason.replace(/\.$/, "")}.`),
+    ...foreign.map((what) => `Left alone, since it is not Crew's: ${what}`),
+  ]);
+  if (options.json) printJson({ reports });
+  else print(...(lines.length > 0 ? lines : ["Nothing to sweep."]));
+  return code;
+}
+
+/** The task is matched against the refs and not the board, since a rescue outlives a task that was deleted. */
+export async function rescued(
+  context: CommandContext,
+  given: string | undefined,
+  options: OverviewOptions,
+): Promise<number> {
+  const { found, code } = await acrossProjects(context, options, (crew, project) =>
+    repositoryOf(crew, project).rescued(),
+  );
+  // Projects in one repository see the same refs.
+  const rescues = [...new Map(found.map((one) => [one.ref, one])).values()].filter(({ taskId }) =>
+    taskId.startsWith(given?.toLowerCase() ?? ""),
+  );
+  if (options.json) printJson({ rescues });
+  else if (rescues.length === 0)
+    print(`Nothing has been rescued${given ? ` from a task that starts with ${given}` : ""}.`);
+  for (const [index, { taskId, ref, commit, why, savedAt, repo_path }] of options.json ? [] : rescues.entries()) {
+    const git = `git -C ${shellWord(repo_path)}`;
+    const ways = fields([
+      ["saved in", ref],
+      ["see it", paint("cyan", `${git} diff HEAD...${commit.slice(0, 12)}`)],
+      ["get it back", paint("cyan", `${git} branch rescued-${shortId(commit)} ${commit.slice(0, 12)}`)],
+    ]);
+    print(...(index > 0 ? [""] : []), [idOf(taskId), paint("dim", `  ${moment(savedAt)}  `), why], ...indent(ways));
+  }
+  return code;
+}
+
+/** One broken repository fails the command, and hides nothing of the others. */
+async function acrossProjects<T>(
+  context: CommandContext,
+  options: OverviewOptions,
+  look: (crew: Crew, project: Project) => Promise<T[]>,
+) {
+  const crew = await context.crew();
+  const { api } = crew;
+  const projects = options.project
+    ? [await findProject(api, options.project)]
+    : (await api.call("listprojects", {})).projects;
+  const found: (T & { project: string; repo_path: string })[] = [];
+  let code: number = EXIT.success;
+  for (const project of projects) {
+    try {
+      for (const item of await look(crew, project))
+        found.push({ ...item, project: project.id, repo_path: project.repo_path });
+    } catch (error) {
+      if (!(error instanceof CrewError)) throw error;
+      warn(`${project.id}: ${error.message}`);
+      code = EXIT.failure;
+    }
+  }
+  return { found, code };
+}
