@@ -1,7 +1,7 @@
 import { CrewError } from "../system/errors.js";
-import { tryLock } from "../system/lock.js";
 import { shortId } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
+import { isTaskLocked } from "../task/lock.js";
 import { runWorker } from "../worker/worker.js";
 import { workflowOf } from "../workflow/definition.js";
 import { claimHere } from "./launcher.js";
@@ -16,9 +16,9 @@ export async function integrateByHand(crew: Crew, taskId: string, signal?: Abort
   const { task, sessions } = await api.call("gettask", { id: taskId });
   const step = workflowOf(catalog, task)?.steps.find(({ does }) => does === "lands");
   if (!step) throw refuse(`the workflow ${task.workflow} lands nothing.`);
-  const free = task.status === "running" ? null : tryLock(home.taskLock(taskId));
-  if (!free) throw refuse(`a worker has it. Stop that first: crew takeover ${shortId(taskId)}`);
-  free.release();
+  if (task.status === "running" || isTaskLocked(home, taskId)) {
+    throw refuse(`a worker has it. Stop that first: crew takeover ${shortId(taskId)}`);
+  }
 
   if (task.state === "parked" || task.state === "done" || task.recover_to !== null) {
     await api.call("recovertask", { task_id: taskId, target_phase: step.name });

@@ -1,6 +1,6 @@
-import { existsSync, statfsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { hostname } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
 import { isPaused } from "../api/steering.js";
@@ -8,6 +8,7 @@ import { readOutage } from "../hosts/routing.js";
 import { turnOf } from "../hosts/transferred-work.js";
 import { repositoryOf } from "../landing/environment.js";
 import type { Settings } from "../settings/schema.js";
+import { diskSpace } from "../system/disk.js";
 import { messageOf } from "../system/errors.js";
 import { type Crew, unavailableProviders } from "../task/crew.js";
 import type { Catalog } from "../workflow/definition.js";
@@ -64,7 +65,8 @@ export async function gatherFacts(crew: Crew, state: DispatchState): Promise<Fac
     for (const { id, wait } of waits) {
       if (await lasts(wait, { repository, dirty, tip: target.commit, turnKeepers, turnsOnHosts })) stillWaiting.add(id);
     }
-    return { kind: "sound", dirty, disk: fullestDisk([await repository.worktreeRoot(), crew.home.root]) };
+    const [forWorktrees, forHome] = [diskSpace(await repository.worktreeRoot()), diskSpace(crew.home.root)];
+    return { kind: "sound", dirty, disk: forHome.freeMb < forWorktrees.freeMb ? forHome : forWorktrees };
   }
 
   await Promise.all(
@@ -118,14 +120,4 @@ async function lasts(wait: Wait, { repository, dirty, tip, turnKeepers, turnsOnH
       if (turnsOnHosts) return turnsOnHosts.has(wait.task_id);
       return (await repository.list()).some(({ taskId, turn }) => taskId === wait.task_id && turn.length > 0);
   }
-}
-
-export function fullestDisk(folders: string[]): { path: string; freeMb: number } {
-  const disks = folders.map((folder) => {
-    let path = folder;
-    while (!existsSync(path)) path = dirname(path);
-    const { bavail, bsize } = statfsSync(path);
-    return { path, freeMb: Math.floor((bavail * bsize) / 2 ** 20) };
-  });
-  return disks.reduce((fullest, disk) => (disk.freeMb < fullest.freeMb ? disk : fullest));
 }

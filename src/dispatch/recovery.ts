@@ -9,7 +9,7 @@ import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js"
 import { acquireLock, tryLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
 import type { Crew } from "../task/crew.js";
-import { taskLockHolder } from "../task/lock.js";
+import { ifTaskIsFree, taskLockHolder } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";
 import { HEARTBEAT_MS } from "../worker/lease.js";
 import { wentUnanswered } from "./launcher.js";
@@ -134,17 +134,14 @@ export async function forgetFinished({ home, api }: Crew, { ready_tasks }: Dispa
   const folder = home.agentState("");
   const open = new Set(ready_tasks.map(({ id }) => id));
   for (const id of existsSync(folder) ? readdirSync(folder) : []) {
-    const lock = !open.has(id) && tryLock(home.taskLock(id));
-    if (!lock) continue;
-    try {
+    if (open.has(id)) continue;
+    await ifTaskIsFree(home, id, async () => {
       const { task } = await api.call("gettask", { id });
       if (task.state === "done" || task.cancelled_at) rmSync(home.agentState(id), { recursive: true, force: true });
-    } catch (error) {
-      // It belongs to something other than a task of this board.
+    }).catch((error: unknown) => {
+      // The folder belongs to something other than a task of this board.
       if (!isApiError(error, "not_found", "invalid")) throw error;
-    } finally {
-      lock.release();
-    }
+    });
   }
 }
 

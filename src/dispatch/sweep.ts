@@ -4,11 +4,11 @@ import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { id } from "../api/task.js";
 import { repositoryOf } from "../landing/environment.js";
-import { tryLock } from "../system/lock.js";
+import { diskSpace } from "../system/disk.js";
 import type { Crew } from "../task/crew.js";
+import { ifTaskIsFree } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";
 import type { SweepReport } from "../worktree/contract.js";
-import { fullestDisk } from "./facts.js";
 
 /** Frees all the space that it can in a project's repository. It throws, and clears nothing more, if the board fails. */
 export async function sweepProject(crew: Crew, project: Project): Promise<SweepReport> {
@@ -23,21 +23,18 @@ async function sweepFinished(crew: Crew, project: Project): Promise<SweepReport>
   await api.call("listprojects", {});
   return repositoryOf(crew, project).sweep(async (taskId, work) => {
     if (!id.safeParse(taskId).success) return "it is no task of this board";
-    const lock = tryLock(home.taskLock(taskId));
-    if (!lock) return "its task has an active run";
-    try {
+    const whyKept = await ifTaskIsFree(home, taskId, async () => {
       const { task } = await api.call("gettask", { id: taskId });
       if (task.state !== "done" && task.cancelled_at === null) return `its task is ${task.status.replace("_", " ")}`;
       await clearResources(home, taskId);
       await work();
       rmSync(home.agentState(taskId), { recursive: true, force: true });
       return null;
-    } catch (error) {
+    }).catch((error: unknown) => {
       if (isApiError(error, "not_found")) return "it is no task of this board";
       throw error;
-    } finally {
-      lock.release();
-    }
+    });
+    return whyKept === undefined ? "its task has an active run" : whyKept;
   });
 }
 
@@ -45,7 +42,7 @@ async function sweepFinished(crew: Crew, project: Project): Promise<SweepReport>
 export async function sweepIfStale(crew: Crew, state: DispatchState, project: Project): Promise<void> {
   const open = new Set(state.ready_tasks.map((task) => task.id));
   const repository = repositoryOf(crew, project);
-  const { freeMb } = fullestDisk([await repository.worktreeRoot()]);
+  const { freeMb } = diskSpace(await repository.worktreeRoot());
   await repository.trimPool(freeMb < crew.settings.minFreeDiskMb ? "all" : "surplus");
   const owners = await repository.owners();
   if (owners.every((taskId) => open.has(taskId))) return;

@@ -1,7 +1,7 @@
 import { leaseMs } from "../api/host.js";
 import { joinedHostOf } from "../api/session.js";
 import type { StepContext } from "../step-kit/context.js";
-import { sleep } from "../system/clock.js";
+import { backoff, sleep } from "../system/clock.js";
 import type { Lease } from "../worker/lease.js";
 import type { Repository } from "../worktree/contract.js";
 import { turnOf } from "./transferred-work.js";
@@ -15,10 +15,10 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
 
   /** Waits for the lock, and returns its memo. */
   async function take(name: string, group?: string): Promise<unknown> {
-    for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+    for (let pauses = 0; ; pauses++) {
       const { held, memo } = await api.call("takelock", { session_id, name, group });
       if (held) return memo;
-      await sleep(pauseMs, signal);
+      await sleep(backoff(pauses, 25, LONGEST_PAUSE_MS), signal);
     }
   }
   // The end of the session frees a lock too.

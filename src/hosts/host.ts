@@ -10,10 +10,10 @@ import type { TemporalSettings } from "../settings/hosts.js";
 import { sleep } from "../system/clock.js";
 import { digest } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
-import { tryLock } from "../system/lock.js";
 import { version } from "../system/package.js";
 import { plural } from "../system/text.js";
 import type { Crew, Setup } from "../task/crew.js";
+import { ifTaskIsFree } from "../task/lock.js";
 import { retryingApi } from "../worker/lease.js";
 import { acceptRun } from "./accept-run.js";
 import { ownQueue } from "./routing.js";
@@ -123,17 +123,13 @@ async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
   const repository = repositoryOf(crew, project);
   const unsent = await repository.rescued();
   for (const id of new Set([...(await repository.owners()), ...unsent.map(({ taskId }) => taskId)])) {
-    const lock = tryLock(home.taskLock(id));
-    if (!lock) continue;
-    try {
+    await ifTaskIsFree(home, id, async () => {
       const { sessions } = await api.call("gettask", { id });
-      if (transferredBy(sessions)?.work === "kept") continue;
+      if (transferredBy(sessions)?.work === "kept") return;
       const problem = await clearOff(repository.shared, id, knownTrees(sessions));
       if (problem) log.warn({ task: id }, `Could not clear up: ${problem}`);
-    } catch (error) {
+    }).catch((error: unknown) => {
       if (!isApiError(error, "not_found", "invalid")) throw error;
-    } finally {
-      lock.release();
-    }
+    });
   }
 }

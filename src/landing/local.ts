@@ -1,8 +1,8 @@
-import { statfsSync } from "node:fs";
 import { join } from "node:path";
 import { runMove } from "../git/mover.js";
 import { ABSENT, contains, differences, GITLINK } from "../git/objects.js";
 import { sleep } from "../system/clock.js";
+import { diskSpace } from "../system/disk.js";
 import { CrewError } from "../system/errors.js";
 import { lstat } from "../system/files.js";
 import { findTargetCheckout, obstructedIn, type TargetCheckout } from "../worktree/checkouts.js";
@@ -78,14 +78,13 @@ const PLENTY = 2048 * MB;
 
 /** A fast-forward deletes each file before it writes it, so a disk that fills leaves the user's checkout half written. */
 async function requireDiskSpace({ path, gitDir, git }: TargetCheckout, { base, tree }: Merged): Promise<void> {
-  const { bavail, bsize } = statfsSync(path);
-  const free = bavail * bsize;
+  const { freeBytes: free, blockBytes } = diskSpace(path);
   if (free >= PLENTY) return;
   const written = (await differences(git, base, tree)).filter(({ mode }) => mode !== ABSENT && mode !== GITLINK);
   const input = written.map(({ id }) => `${id}\n`).join("");
   const sizes = (await git.text(["cat-file", "--batch-check=%(objectsize)"], { input })).split("\n");
   const spare = MB + 2 * (lstat(join(gitDir, "index"))?.size ?? 0);
-  const needed = sizes.reduce((sum, size) => sum + (Number(size) || 0) + bsize, spare);
+  const needed = sizes.reduce((sum, size) => sum + (Number(size) || 0) + blockBytes, spare);
   if (needed <= free) return;
   throw new CrewError(
     `No space left for the landing in ${path}: it needs ${Math.ceil(needed / MB)} MB, and ${Math.floor(free / MB)} MB are free.`,

@@ -1,9 +1,18 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 
-/** The room on the disk that holds `path`, or will hold it. */
-export function freeMb(path: string): number {
-  if (!existsSync(path)) return freeMb(dirname(path));
+export interface DiskSpace {
+  /** The folder that was measured: the one asked for, or its nearest parent that exists. */
+  path: string;
+  freeBytes: number;
+  freeMb: number;
+  blockBytes: number;
+}
+
+/** The free space on the disk that holds `path`, or will hold it. */
+export function diskSpace(path: string): DiskSpace {
+  if (!existsSync(path)) return diskSpace(dirname(path));
   const { bavail, bsize } = statfsSync(path);
-  return Math.floor((bavail * bsize) / 2 ** 20);
+  const freeBytes = bavail * bsize;
+  return { path, freeBytes, freeMb: Math.floor(freeBytes / 2 ** 20), blockBytes: bsize };
 }

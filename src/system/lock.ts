@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import { sleep } from "./clock.js";
+import { backoff, sleep } from "./clock.js";
 import { Database, isBusy } from "./sqlite.js";
 
 export interface Lock {
@@ -37,11 +37,11 @@ export function tryLock(path: string): Lock | null {
 
 /** Waits for the lock until `signal` fires. */
 export async function acquireLock(path: string, signal?: AbortSignal): Promise<Lock> {
-  for (let pauseMs = 5; ; pauseMs = Math.min(pauseMs * 1.5, 100)) {
+  for (let pauses = 0; ; pauses++) {
     signal?.throwIfAborted();
     const lock = tryLock(path);
     if (lock) return lock;
-    await sleep(pauseMs, signal);
+    await sleep(backoff(pauses, 5, 100), signal);
   }
 }
 

@@ -2,13 +2,35 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { z } from "zod";
 import type { Home } from "../settings/home.js";
 import { wakingDeadline } from "../system/clock.js";
-import { acquireLock, type Lock } from "../system/lock.js";
+import { acquireLock, type Lock, tryLock } from "../system/lock.js";
 import { type ProcessIdentity, signalProcess, thisProcess } from "../system/process-table.js";
 
 /** A worker that has lost its session stops within seconds. One that takes this long is stuck. */
 const PATIENCE_MS = 60_000;
 
 const holderSchema = z.object({ pid: z.int(), start: z.string() });
+
+/** Takes the task's lock, or returns null if it is held. */
+export function tryTaskLock(home: Home, taskId: string): Lock | null {
+  return tryLock(home.taskLock(taskId));
+}
+
+/** Runs `work` under the task's lock. If the lock is held, it runs nothing and returns undefined. */
+export async function ifTaskIsFree<T>(home: Home, taskId: string, work: () => Promise<T>): Promise<T | undefined> {
+  const lock = tryTaskLock(home, taskId);
+  if (!lock) return undefined;
+  try {
+    return await work();
+  } finally {
+    lock.release();
+  }
+}
+
+export function isTaskLocked(home: Home, taskId: string): boolean {
+  const lock = tryTaskLock(home, taskId);
+  lock?.release();
+  return lock === null;
+}
 
 /** Waits for the task's lock. The caller knows that no other worker has a running session, so a stuck one is ended. */
 export async function takeTaskLock(home: Home, taskId: string, signal?: AbortSignal): Promise<Lock> {

@@ -8,7 +8,7 @@ import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { performStep } from "../step-kit/perform.js";
 import { builtInSteps } from "../steps/kinds.js";
-import { freeMb } from "../system/disk.js";
+import { diskSpace } from "../system/disk.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import type { Crew } from "../task/crew.js";
 import { keepFacts } from "../task/history.js";
@@ -121,7 +121,7 @@ export async function waitIfDiskFull({ crew, lease, resources }: SessionRun, out
     const project = listed && locateProject(crew, listed).project;
     const places = [crew.home.root, resources.tempDir, project?.repo_path ?? [], project?.worktree_root ?? []].flat();
     const floor = NO_ROOM.test(outcome.reason) ? Math.max(FULL_MB, crew.settings.minFreeDiskMb) : FULL_MB;
-    const full = places.find((place) => freeMb(place) < floor);
+    const full = places.find((place) => diskSpace(place).freeMb < floor);
     if (full === undefined) return outcome;
 
     const { task, sessions } = await crew.api.call("gettask", { id: task_id });

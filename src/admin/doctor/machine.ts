@@ -1,8 +1,7 @@
-import { existsSync, statfsSync } from "node:fs";
-import { dirname } from "node:path";
 import coerce from "semver/functions/coerce.js";
 import { findBrowser } from "../../browser/launch.js";
 import type { Settings } from "../../settings/schema.js";
+import { diskSpace } from "../../system/disk.js";
 import { childEnvironment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
 import { Database } from "../../system/sqlite.js";
@@ -34,10 +33,7 @@ export async function checkGit(): Promise<Finding> {
 }
 
 export function checkDisk(check: string, folder: string, { minFreeDiskMb }: Settings): Finding {
-  let path = folder;
-  while (!existsSync(path)) path = dirname(path);
-  const { bavail, bsize } = statfsSync(path);
-  const freeMb = Math.floor((bavail * bsize) / 2 ** 20);
+  const { path, freeMb } = diskSpace(folder);
   const free = `${(freeMb / 1024).toFixed(1)} GB free at ${path}`;
   if (freeMb >= 2 * minFreeDiskMb) return ok(check, free);
   const say = freeMb < minFreeDiskMb ? fail : warn;

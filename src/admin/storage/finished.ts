@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from "node:fs";
 import type { CrewApi, Output } from "../../api/actions.js";
 import { isApiError } from "../../api/errors.js";
 import { id, type Task } from "../../api/task.js";
-import { tryLock } from "../../system/lock.js";
 import type { Crew } from "../../task/crew.js";
+import { ifTaskIsFree } from "../../task/lock.js";
 
 export const DAY_MS = 86_400_000;
 
@@ -32,12 +32,8 @@ export async function whenFinished(
   taskId: string,
   work: (found: Output<"gettask"> | null) => Promise<void>,
 ): Promise<void> {
-  const lock = tryLock(home.taskLock(taskId));
-  if (!lock) return;
-  try {
+  await ifTaskIsFree(home, taskId, async () => {
     const found = await lookUp(api, taskId);
     if (!found || !isOpen(found.task)) await work(found);
-  } finally {
-    lock.release();
-  }
+  });
 }

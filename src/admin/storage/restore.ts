@@ -4,8 +4,8 @@ import { copyDatabase, openDatabase, verifyDatabase } from "../../board/database
 import { MIGRATIONS } from "../../board/migrations.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError, messageOf } from "../../system/errors.js";
-import { tryLock } from "../../system/lock.js";
 import type { Database } from "../../system/sqlite.js";
+import { isTaskLocked } from "../../task/lock.js";
 import { runningDaemon } from "../service/daemon-record.js";
 import { datedName } from "./backup.js";
 import { taskIdsIn } from "./finished.js";
@@ -74,11 +74,7 @@ function copyTables(db: Database): void {
 
 /** For a board that is missing, damaged or too new. A file must not be swapped under a process that has it open. */
 async function replaceFile(home: Home, draft: string, replaced: string, trouble: string): Promise<Restored> {
-  const isWorkedOn = (taskId: string) => {
-    const lock = tryLock(home.taskLock(taskId));
-    lock?.release();
-    return lock === null;
-  };
+  const isWorkedOn = (taskId: string) => isTaskLocked(home, taskId);
   if (runningDaemon(home) || taskIdsIn(home.taskLock("")).some(isWorkedOn)) {
     throw new CrewError(
       `Stop the daemon and let its workers end, then restore: the board cannot be rewritten in place. ${trouble}`,

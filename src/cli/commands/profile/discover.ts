@@ -10,10 +10,10 @@ import { bullets, joinSections, section } from "../../../step-kit/prompt.js";
 import { fingerprint } from "../../../steps/gated/findings.js";
 import { derivedId } from "../../../system/digest.js";
 import { CrewError } from "../../../system/errors.js";
-import { tryLock } from "../../../system/lock.js";
 import { packagePath } from "../../../system/package.js";
 import { readText } from "../../../system/text.js";
 import type { Crew } from "../../../task/crew.js";
+import { tryTaskLock } from "../../../task/lock.js";
 import { conventionSchema, type Profile } from "../../../task/profile.js";
 import { acquireResources, secretsOf, type TaskResources } from "../../../task/resources.js";
 import { note, warn } from "../../output/output.js";
@@ -36,7 +36,7 @@ interface Visit {
 export async function discover(crew: Crew, project: Project, present: Profile | undefined, signal: AbortSignal) {
   const { home, settings } = crew;
   const id = derivedId(["profile", project.id]);
-  const lock = tryLock(home.taskLock(id));
+  const lock = tryTaskLock(home, id);
   if (!lock) throw new CrewError(`Another crew profile init is reading ${project.id}. Wait for it to end.`);
   const resources = await acquireResources(home, id);
   try {
