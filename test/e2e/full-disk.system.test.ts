@@ -122,7 +122,7 @@ function inPrivateMounts() {
 
 function fromOutside() {
   it("corrupts nothing, and the task goes on once there is room", async () => {
-    const vitest = [packagePath("node_modules", "vitest", "vitest.mjs"), "run", "test/e2e/full-disk.test.ts"];
+    const vitest = [packagePath("node_modules", "vitest", "vitest.mjs"), "run", "test/e2e/full-disk.system.test.ts"];
     const options = { cwd: packagePath(), env: { ...process.env, CREW_TEST_OUTER_MOUNTS: mounts(), NO_COLOR: "1" } };
     const said = await new Promise((resolve) => {
       execFile("unshare", [...UNSHARE, process.execPath, ...vitest], options, (_, out, err) => resolve(out + err));
