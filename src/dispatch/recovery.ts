@@ -11,11 +11,11 @@ import { isAlive, signalProcess } from "../system/process-table.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree, taskLockHolder } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";
-import { HEARTBEAT_MS } from "../worker/lease.js";
+import { heartbeatMs } from "../worker/lease.js";
 import { wentUnanswered } from "./launcher.js";
 
-/** How long a silent worker is watched before it is given up: after a sleep, a healthy one speaks well within it. */
-const LAST_CHANCE_MS = 4 * HEARTBEAT_MS;
+/** For how many heartbeats a silent worker is watched before it is given up. After a sleep, a healthy one sends one sooner. */
+const GRACE_HEARTBEATS = 4;
 
 /** How long a killed process may take to let go of its locks. */
 const DYING_MS = 3000;
@@ -48,7 +48,7 @@ export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number,
   if (wentUnanswered(seen.id)) return giveBack(crew, seen);
   const liveness = livenessOf(seen, timeoutMs);
   if (liveness === "alive") return false;
-  if (liveness === "silent") await gracePeriod(stop);
+  if (liveness === "silent") await gracePeriod(GRACE_HEARTBEATS * heartbeatMs(crew.settings.limits), stop);
   if (stop?.aborted) return false;
 
   // What was read earlier may be from before a hand-over from a tick to its worker, or before the latest heartbeat.
@@ -77,9 +77,9 @@ export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number,
   return finish(crew, seen, { status, failure_reason, notes: failure_reason });
 }
 
-function gracePeriod(stop?: AbortSignal): Promise<void> {
+function gracePeriod(ms: number, stop?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
-    const deadline = wakingDeadline(LAST_CHANCE_MS, end);
+    const deadline = wakingDeadline(ms, end);
     function end() {
       deadline.cancel();
       stop?.removeEventListener("abort", end);

@@ -12,12 +12,16 @@ import type { Masker } from "../system/masking.js";
 import { thisProcess } from "../system/process-table.js";
 import { clip } from "../system/text.js";
 
-/** Also how soon a worker learns that its task was parked or cancelled. */
-export const HEARTBEAT_MS = 2000;
+const HEARTBEAT_MS = 2000;
+
+/** The time between heartbeats, which a short timeout shortens. A worker learns this soon that its task was parked. */
+export function heartbeatMs({ heartbeatTimeoutMs }: Limits): number {
+  return Math.min(HEARTBEAT_MS, heartbeatTimeoutMs / 10);
+}
 
 /** Many hosts share one board, and Temporal tells them of a cancellation, so they beat more slowly where the lease allows. */
 export function beatMsOf(session: Session, limits: Limits): number {
-  return joinedHostOf(session) ? Math.max(HEARTBEAT_MS, leaseMs(limits) / 6) : HEARTBEAT_MS;
+  return joinedHostOf(session) ? Math.max(heartbeatMs(limits), leaseMs(limits) / 6) : heartbeatMs(limits);
 }
 
 export function thisWorker(): SessionWorker {
