@@ -1,9 +1,11 @@
+// docs/testing.md describes the two suites.
 import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
-const SLOWEST_FIRST = [/\/test\/e2e\/(chaos\.|crash-|publish-|qa-)/, /\/test\/(e2e|github|web)\//, /./];
+const SLOWEST_FIRST = [/\/test\/e2e\/(chaos\.|crash-|hosts|publish-|qa-)/, /\/test\/(e2e|github|web)\//, /./];
 
 /** Vitest begins with the largest files, which are not the slowest. A slow one that began last would run alone. */
 class SlowestFirst extends BaseSequencer {
@@ -13,29 +15,24 @@ class SlowestFirst extends BaseSequencer {
   }
 }
 
-// Most files here take less time to run than to load, so they share processes. One that mocks a module needs its own.
-const sharing = [
-  "api",
-  "board",
-  "dispatch",
-  "forge",
-  "admin",
-  "import",
-  "notify",
-  "step-kit",
-  "server",
-  "settings",
-  "steps",
-  "system",
-  "workflow",
-]
-  .flatMap((folder) =>
-    readdirSync(new URL(`test/${folder}`, import.meta.url), { recursive: true }).map(
-      (name) => `test/${folder}/${name}`,
-    ),
-  )
-  .filter((file) => file.endsWith(".test.ts"))
-  .filter((file) => !readFileSync(new URL(file, import.meta.url), "utf8").includes("vi.mock("));
+function testsIn(folder) {
+  return readdirSync(join(import.meta.dirname, folder), { withFileTypes: true }).flatMap((entry) => {
+    const path = `${folder}/${entry.name}`;
+    if (entry.isDirectory()) return entry.name === "node_modules" ? [] : testsIn(path);
+    return path.endsWith(".test.ts") ? path : [];
+  });
+}
+
+function projectOf(file) {
+  if (file.endsWith(".system.test.ts")) return "system";
+  return readFileSync(join(import.meta.dirname, file), "utf8").includes("vi.mock(") ? "quick-mocking" : "quick";
+}
+
+const files = testsIn("test");
+
+function project(name, isolate) {
+  return { extends: true, test: { name, isolate, include: files.filter((file) => projectOf(file) === name) } };
+}
 
 export default defineConfig({
   test: {
@@ -48,12 +45,7 @@ export default defineConfig({
     // One more than there are cores, so that none idles while a test waits for a heartbeat or a deadline.
     maxWorkers: availableParallelism() + 1,
     sequence: { sequencer: SlowestFirst },
-    projects: [
-      {
-        extends: true,
-        test: { name: "alone", include: ["test/**/*.test.ts"], exclude: ["**/node_modules/**", ...sharing] },
-      },
-      { extends: true, test: { name: "sharing", include: sharing, isolate: false } },
-    ],
+    // Most quick files take less time to run than to load, so they share processes. One that mocks a module cannot.
+    projects: [project("quick", false), project("quick-mocking", true), project("system", true)],
   },
 });

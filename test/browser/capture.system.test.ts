@@ -1,38 +1,14 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { capture } from "../../src/browser/capture.js";
-import { capturePlan, describeTarget } from "../../src/browser/capture-plan.js";
+import { capturePlan } from "../../src/browser/capture-plan.js";
 import { compose } from "../../src/browser/composites.js";
 import { withBrowser } from "../../src/browser/launch.js";
 import { OriginGuard } from "../../src/browser/origin-guard.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { scratch } from "../support/scratch.js";
 import { chromium, describeWithBrowser, serve, shopPage } from "../support/web-app.js";
-
-describe("the capture plan", () => {
-  it("numbers six frames for each target, and takes a page's top once", () => {
-    const [first, second] = capturePlan("/cart #pay, /cart #back", "");
-    expect(first.frames.map(({ stem }) => stem)).toEqual([
-      "01-desktop1440x900-top",
-      "02-desktop1440x900-target",
-      "03-mobile390x844-target",
-      "04-desktop1440x900-hover",
-      "05-desktop1440x900-focus",
-      "06-desktop1440x900-pressed",
-    ]);
-    expect(second.frames[0].stem).toBe("08-desktop1440x900-target");
-  });
-
-  it.each([
-    ['`/a :is(b, i)`; "Yes, please", /c', ["/a :is(b, i)", '/ "Yes, please"', "/c"]],
-    ["/1,/2,/2,/3,/4,/5", ["/1", "/2", "/3", "/4"]],
-    ["none", ["/ Move the button"]],
-    [undefined, ["/ Move the button"]],
-  ])("reads the targets %s", (targets, expected) => {
-    expect(capturePlan(targets, "Move the\nbutton").map(describeTarget)).toEqual(expected);
-  });
-});
 
 /** Captures `after`, then `before` in line with it, and composes them. */
 async function captureBoth(before, after, plan) {

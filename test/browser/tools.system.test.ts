@@ -2,16 +2,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { findBrowser, withBrowser } from "../../src/browser/launch.js";
+import { withBrowser } from "../../src/browser/launch.js";
 import { OriginGuard } from "../../src/browser/origin-guard.js";
 import { testerTools } from "../../src/browser/tools.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 import { chromium, describeWithBrowser, serve, shopPage } from "../support/web-app.js";
-
-it("names the setting when there is no browser", () => {
-  expect(findBrowser({ executablePath: "/no/such/chrome" }).reason).toMatch(/browser\.executablePath.*\/no\/such/);
-});
 
 describeWithBrowser("the tester's tools", () => {
   const folder = scratch("shots");

@@ -21,7 +21,10 @@ it("reworks a rejected change with the findings, and lands it", async () => {
 });
 
 it("holds the rejection budget across workers, and restarts it when the task is queued again", async () => {
-  const crew = await makeCrew({ agent: { Review: "fail", Write: "[ $N = 2 ] && exit 1; echo $N > a.md; pass" } });
+  const crew = await makeCrew({
+    processes: true,
+    agent: { Review: "fail", Write: "[ $N = 2 ] && exit 1; echo $N > a.md; pass" },
+  });
   const id = await crew.add("Never good enough", docs);
   await crew.drain();
   expect(await crew.task(id)).toMatchObject({

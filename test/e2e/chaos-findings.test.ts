@@ -7,7 +7,7 @@ import { identify, isAlive } from "../../src/system/process-table.js";
 import { makeCrew } from "../support/crew.js";
 
 it("times out a claim that no worker took up, spares its dispatcher, and starts other tasks meanwhile", async () => {
-  const crew = await makeCrew();
+  const crew = await makeCrew({ settings: { limits: { heartbeatTimeoutMs: 10_000 } } });
   const id = await crew.add("Orphan", { workflow: "docs" });
   const child = spawn("sleep", ["600"]);
   onTestFinished(() => void child.kill());

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { makeCrew } from "../support/crew.js";
 import { addRemote, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
-import { CALLS, commitsOf, isCovered, makeRig, POINTS } from "./crash-rig.js";
+import { commitsOf, makeRig } from "./crash-rig.js";
 
 const FILES = { "shared.txt": "start\n", "notes.txt": "notes\n", ".gitignore": ".env\nbuilt\n" };
 
@@ -59,12 +59,6 @@ function cloneOf(source) {
   git(desk, "clone", "-qb", "main", source, ".");
   return { desk, update: "git pull -q --ff-only", share: "git push -q" };
 }
-
-it("has a scenario for every crash point in the source", () => {
-  expect(CALLS.filter((argument) => !/^"[a-z:-]+"$/.test(argument))).toEqual([]);
-  expect(POINTS).toContain("land:moved");
-  expect(POINTS.filter((point) => !isCovered(point))).toEqual([]);
-});
 
 it("lands once in the user's checkout, wherever the worker is killed", { timeout: 600_000 }, async () => {
   const repo = repoInUse();

@@ -23,6 +23,7 @@ export const POINTS = [...new Set(CALLS.map((argument) => argument.slice(1, -1))
 
 /** The points that each scenario arms. A scenario fails unless a worker dies at every one of its own. */
 const SCENARIOS = {
+  quick: /^land:(intent-recorded|moved)$/,
   checkedOut: /^(prepare|checkout|commit|branch|land|integrate|cleanup|session):/,
   notCheckedOut: /^(land:(?!conflict)|integrate:)/,
   pushed: /^(push:|land:(?!moving)|integrate:)/,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { identify } from "../../src/system/process-table.js";
 import { Database } from "../../src/system/sqlite.js";
-import { makeCrew } from "../support/crew.js";
+import { makeCrew, QUICK_HEARTBEAT } from "../support/crew.js";
 import { git } from "../support/scratch.js";
 
 const docs = { workflow: "docs" };
@@ -73,6 +73,7 @@ it("notices a killed worker, ends its agent, and goes on from its edits", async 
 it("ends a frozen worker and its agent, times the session out, and starts other tasks meanwhile", async () => {
   const crew = await makeCrew({
     agent: { Triage: 'hold "$TITLE"' },
+    settings: { limits: { heartbeatTimeoutMs: 10_000 } },
     config: { maxConsecutiveFailures: 1 },
   });
   const id = await crew.add("Freeze", docs);
@@ -93,7 +94,7 @@ it("ends a frozen worker and its agent, times the session out, and starts other 
 });
 
 it("stops the agent of a task that is parked, and saves its work", async () => {
-  const crew = await makeCrew({ agent: { Write: "echo half > a.md; hold write" } });
+  const crew = await makeCrew({ agent: { Write: "echo half > a.md; hold write" }, settings: QUICK_HEARTBEAT });
   const id = await crew.add("Stop", docs);
   await crew.tick([]);
   const agent = await crew.held("write");

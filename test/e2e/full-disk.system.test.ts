@@ -53,7 +53,7 @@ function inPrivateMounts() {
   it("waits at no cost while the repository's disk is full, and lands once there is room", async () => {
     const disk = await onSmallDisk(() => makeRepo());
     const config = { maxConsecutiveFailures: 1 };
-    const crew = await makeCrew({ repo: disk.made, agent: { Write: WRITE }, settings, config });
+    const crew = await makeCrew({ processes: true, repo: disk.made, agent: { Write: WRITE }, settings, config });
     const id = await crew.add("No room", { workflow: "docs" });
     await crew.tick([]);
     await crew.held("write");
@@ -70,7 +70,7 @@ function inPrivateMounts() {
 
   it("keeps a result while the home's disk is full, and delivers it once there is room", async () => {
     const repo = makeRepo();
-    const disk = await onSmallDisk(() => makeCrew({ repo, settings }));
+    const disk = await onSmallDisk(() => makeCrew({ processes: true, repo, settings }));
     const crew = disk.made;
     rmSync(crew.stage, { recursive: true });
     symlinkSync(scratch("stage"), crew.stage);
@@ -94,7 +94,7 @@ function inPrivateMounts() {
   it("leaves the user's checkout whole when a landing would not fit", async () => {
     const disk = await onSmallDisk(() => makeRepo({ "big.txt": "Small.\n" }));
     const agent = { Write: "yes | head -c 6000000 > big.txt; pass", Review: "hold review; pass" };
-    const crew = await makeCrew({ repo: disk.made, agent, settings });
+    const crew = await makeCrew({ processes: true, repo: disk.made, agent, settings });
     const id = await crew.add("Too big", { workflow: "docs" });
     await crew.tick([]);
     await crew.held("review");

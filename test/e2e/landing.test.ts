@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { makeCrew } from "../support/crew.js";
+import { makeCrew, QUICK_HEARTBEAT } from "../support/crew.js";
 import { commit, git, writeFiles } from "../support/scratch.js";
 
 const docs = { workflow: "docs" };
@@ -196,7 +196,7 @@ it("does not land on the word of a check that passed thanks to a dependency that
 });
 
 it("lands nothing that an interrupted check wrote", async () => {
-  const crew = await makeCrew();
+  const crew = await makeCrew({ settings: QUICK_HEARTBEAT });
   const once = join(crew.stage, "once");
   const checks = [`[ -e ${once} ] || { touch junk.out ${once}; sleep 600; }`];
   await crew.api.call("updateproject", { id: "shop", checks });

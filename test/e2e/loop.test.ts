@@ -6,6 +6,7 @@ import { addRemote, git, makeRepo, writeFiles } from "../support/scratch.js";
 
 it("takes an untriaged task through every step and lands it as one commit", async () => {
   const crew = await makeCrew({
+    processes: true,
     files: { "footer.txt": "Copyrihgt\n" },
     project: { checks: ['grep -q Copyright footer.txt && test -n "$CREW_BASE_COMMIT"'] },
     agent: { Build: 'echo Copyright > footer.txt; echo "commit_message: fix: spell the footer"; pass' },

@@ -31,7 +31,7 @@ it("lands a task while the receiver is down, and tells of it once after a restar
 
 it("notifies from ticks alone, and spares a new receiver the history", async () => {
   const receiver = await startReceiver();
-  const crew = await makeCrew({ agent: { Triage: "exit 1" }, config: { maxConsecutiveFailures: 1 } });
+  const crew = await makeCrew({ processes: true, agent: { Triage: "exit 1" }, config: { maxConsecutiveFailures: 1 } });
   await crew.api.call("pauseprovider", { provider: "other", cause: "login", message: "expired" });
   const id = await crew.add("Fix the footer");
   await crew.tick();

@@ -5,8 +5,14 @@ import { makeCrew } from "../support/crew.js";
 
 const docs = { workflow: "docs" };
 
+/** A minimal Linux has no `ps`, and a Mac has no /proc. */
+function commandLineOf(pid) {
+  if (process.platform === "linux") return spawnSync("cat", [`/proc/${pid}/cmdline`]).stdout;
+  return spawnSync("ps", ["-o", "args=", "-p", `${pid}`]).stdout;
+}
+
 function workersOf(daemon) {
-  const isWorker = (pid) => spawnSync("ps", ["-o", "args=", "-p", `${pid}`]).stdout.includes("worker.js");
+  const isWorker = (pid) => commandLineOf(pid).includes("worker.js");
   return listProcesses().flatMap(({ pid, parent }) => (parent === daemon.child.pid && isWorker(pid) ? pid : []));
 }
 

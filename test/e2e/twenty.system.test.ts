@@ -6,7 +6,12 @@ import { git, writeFiles } from "../support/scratch.js";
 
 it("lands twenty tasks at once, each with its own ports and temp folder, through commits that all passed", async () => {
   const Build = 'echo "$PORT $CREW_PORT_RANGE $TMPDIR" > "$CREW_TASK_ID.txt"; hold start; pass';
-  const crew = await makeCrew({ project: { simultaneity: 20 }, settings: { maxWorkers: 20 }, agent: { Build } });
+  const crew = await makeCrew({
+    processes: true,
+    project: { simultaneity: 20 },
+    settings: { maxWorkers: 20 },
+    agent: { Build },
+  });
   const passed = join(crew.stage, "passed");
   await crew.api.call("updateproject", {
     id: "shop",

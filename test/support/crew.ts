@@ -1,4 +1,4 @@
-// A real home, board and repository, driven through the built commands (run `npm run build` after editing src/).
+// A real home, board and repository. Commands run from the build in dist/, which `npm test` brings up to date.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -16,11 +16,16 @@ import { writeAgent } from "./scripted-agent.js";
 /** A schedule that does not come round during a test, so that every tick after the first is a wake-up. */
 export const NEVER = "0 0 29 2 *";
 
+/** Settings under which a worker learns within half a second that its session has ended. Not for use with a daemon. */
+export const QUICK_HEARTBEAT = { limits: { heartbeatTimeoutMs: 5000 } };
+
 /**
  * Options: `files` or `repo`; `project`, its fields, or null to register none; `agent`, shell by step name (see
- * scripted-agent.ts); `settings` for crew.json; `config` keys; `env` for every command.
+ * scripted-agent.ts); `settings` for crew.json; `config` keys; `env` for every command; `processes`, to run every tick as
+ * the built command, with real worker processes.
  */
-export async function makeCrew({ files, repo = makeRepo(files), project = {}, agent, settings, config, env } = {}) {
+export async function makeCrew({ files, repo = makeRepo(files), project = {}, ...options } = {}) {
+  const { agent, settings, config, env, processes = env !== undefined } = options;
   const stage = scratch("stage");
   const home = openHome(join(scratch("home"), "crew"));
   const provider = writeAgent(stage, agent);
@@ -34,6 +39,8 @@ export async function makeCrew({ files, repo = makeRepo(files), project = {}, ag
   }
 
   const children = [];
+  const ticksInProcess = [];
+  const testEnded = new AbortController();
   /** Starts `crew ARGS…`. A last argument that is an object gives `cwd`, `env` and `input`. */
   function start(...args) {
     const { cwd = stage, input = "", env: more } = typeof args.at(-1) === "object" ? args.pop() : {};
@@ -79,23 +86,33 @@ export async function makeCrew({ files, repo = makeRepo(files), project = {}, ag
       return Number(readFileSync(join(stage, `${name}.held`), "utf8"));
     },
     release: (name) => writeFileSync(join(stage, `${name}.released`), ""),
-    /** One `dispatch --tick --json`, by default with `--wait`. */
-    async tick(flags = ["--wait"], options = {}) {
-      const { stdout, stderr } = await crew.run("dispatch", "--tick", "--json", ...flags, options);
+    /**
+     * One `dispatch --tick --json`, by default with `--wait`. It runs in this process, unless it needs processes of its
+     * own: for another environment, or for workers that go on after it.
+     */
+    async tick(flags = ["--wait"], command = undefined) {
+      if (!processes && !command && flags.length > 0) {
+        const { tickInProcess } = await import("./tick-in-process.js");
+        ticksInProcess.push(
+          tickInProcess({ home, api, dryRun: flags.includes("--dry-run"), signal: testEnded.signal }),
+        );
+        return ticksInProcess.at(-1);
+      }
+      const { stdout, stderr } = await crew.run("dispatch", "--tick", "--json", ...flags, command ?? {});
       if (stdout === "") throw new Error(`The tick printed nothing: ${stderr}`);
       return JSON.parse(stdout);
     },
     /** Ticks until a tick starts nothing, and returns that tick. */
-    async drain(options) {
+    async drain(command) {
       for (let round = 0; round < 60; round++) {
-        const report = await crew.tick(["--wait"], options);
+        const report = await crew.tick(["--wait"], command);
         if (report.launched.length === 0) return report;
       }
       throw new Error("Tasks were still starting after 60 ticks.");
     },
     /** Starts the daemon, and resolves once it listens. */
-    async daemon(options = {}) {
-      const run = start("dispatch", options);
+    async daemon(command = {}) {
+      const run = start("dispatch", command);
       const info = () => (existsSync(home.daemonFile) ? JSON.parse(readFileSync(home.daemonFile, "utf8")) : {});
       await expect.poll(() => info().pid === run.child.pid || run.child.exitCode !== null).toBe(true);
       if (run.child.exitCode !== null) throw new Error(`The daemon exited: ${(await run.ended).stderr}`);
@@ -114,6 +131,8 @@ export async function makeCrew({ files, repo = makeRepo(files), project = {}, ag
 
   onTestFinished(async () => {
     for (const child of children) child.kill("SIGKILL");
+    testEnded.abort();
+    await Promise.allSettled(ticksInProcess);
     const { sessions, tasks } = await api.call("getstate", {});
     for (const { worker } of sessions) if (worker && isWorker(worker)) signalProcess(worker, "SIGKILL");
     for (const { id } of tasks) {

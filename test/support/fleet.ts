@@ -34,6 +34,7 @@ export async function makeFleet({ files, project, settings, limits, daemon = tru
   const crew = await makeCrew({
     ...options,
     repo,
+    processes: true,
     project: { repo_url: remote, queue, ...project },
     settings: { ...shared, providers: [], ...settings },
   });

@@ -37,8 +37,8 @@ describe("runProcess", () => {
 
   it("ends a silent program at the idle deadline, and a talkative one at the total deadline", async () => {
     expect((await run("sleep 600", { idleTimeoutMs: 100 })).end).toMatchObject({ deadline: "idle" });
-    const { end } = await run("while :; do echo; sleep 0.05; done", { idleTimeoutMs: 5100, timeoutMs: 5500 });
-    expect(end).toEqual({ kind: "timed_out", deadline: "total", afterMs: 5500 });
+    const { end } = await run("while :; do echo; sleep 0.05; done", { idleTimeoutMs: 2500, timeoutMs: 2800 });
+    expect(end).toEqual({ kind: "timed_out", deadline: "total", afterMs: 2800 });
   });
 
   it("says that a missing program could not start", async () => {

@@ -1,10 +1,7 @@
-import { execFileSync } from "node:child_process";
 import { existsSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { findExecutable } from "../../src/system/files.js";
 import { identify } from "../../src/system/process-table.js";
-import { describeWith } from "../support/needs.js";
 import { commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 import { filesOf, open, read } from "./fixture.js";
 
@@ -301,24 +298,5 @@ describe("signing", () => {
     ]);
     expect(identify(Number(read(folder, "pid")))).toBeUndefined();
     expect(read(task.path, "b.txt")).toBe("b");
-  });
-});
-
-describeWith(findExecutable("ssh-keygen"), "Install OpenSSH.", "signing with a key", () => {
-  it("signs the commit that lands", async () => {
-    const repo = makeRepo();
-    const key = join(scratch(), "key");
-    execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", key]);
-    writeFileSync(`${key}.allowed`, `tests@example.invalid ${read(`${key}.pub`)}`);
-    const settings = {
-      "commit.gpgsign": "true",
-      "gpg.format": "ssh",
-      "user.signingkey": key,
-      "gpg.ssh.allowedSignersFile": `${key}.allowed`,
-    };
-    for (const setting of Object.entries(settings)) git(repo, "config", ...setting);
-    const { build, land } = open(repo);
-    await land(await build({ "a.txt": "a" }));
-    expect(git(repo, "log", "-1", "--format=%G? %s")).toBe("G Land the work");
   });
 });

@@ -1,16 +1,13 @@
 import { once } from "node:events";
-import { readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeEach, expect, it, onTestFinished, vi } from "vitest";
-import { examine } from "../../../src/admin/doctor/examine.js";
+import { beforeEach, expect, it, vi } from "vitest";
 import { openHome } from "../../../src/settings/home.js";
 import { Database } from "../../../src/system/sqlite.js";
-import { agentCli, agentClisInstalled, HOW_TO_GET_AGENT_CLIS, MADE_UP_KEY } from "../../support/agent-clis.js";
 import { makeCrew } from "../../support/crew.js";
-import { describeWith } from "../../support/needs.js";
 import { addRemote, scratch, writeFiles } from "../../support/scratch.js";
 import { standIns } from "../stand-ins.js";
+import { healthyCrew, like, listen, problems } from "./fixture.js";
 
 let bin = "";
 beforeEach(() => {
@@ -18,31 +15,6 @@ beforeEach(() => {
   vi.stubEnv("PATH", bin);
   return () => void vi.unstubAllEnvs();
 });
-
-async function problems(home) {
-  const found = (await examine(home)).filter(({ level }) => level !== "ok");
-  for (const { fix } of found) expect(fix).toMatch(/\w{3}/);
-  return found.map(({ level, check, message, fix }) => `${level} ${check}: ${message} ${fix}`);
-}
-
-const like = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
-
-async function healthyCrew(options) {
-  const crew = await makeCrew({ ...options, project: { checks: ["git --version"], ...options?.project } });
-  await crew.api.call("acknowledge_poll", {});
-  return crew;
-}
-
-async function listen(reply) {
-  const seen = [];
-  const server = createServer((request, response) => {
-    seen.push(`${request.method} ${request.url}`);
-    response.writeHead(reply(request)).end("{}");
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close());
-  return { server, seen, url: `http://127.0.0.1:${server.address().port}` };
-}
 
 it("passes a healthy home, and calls no agent", async () => {
   const crew = await healthyCrew();
@@ -115,25 +87,4 @@ it("asks an endpoint only for its list of models", async () => {
   expect([await problems(home), seen]).toEqual([[], ["GET /v1/models", "GET /v1/models"]]);
   await once(server.close(), "close");
   expect(await problems(home)).toEqual(like(/does not answer/));
-});
-
-describeWith(agentClisInstalled, HOW_TO_GET_AGENT_CLIS, "with a real CLI", () => {
-  it.each(["claude", "codex"])("sees whether %s is logged in, and sends no request", async (cli) => {
-    const server = await listen(() => 500);
-    symlinkSync(process.execPath, join(bin, "node"));
-    const { provider, env } = agentCli(cli, server, scratch("user"));
-    const keyless = Object.entries(env).filter(([name]) => !/KEY|TOKEN/.test(name));
-    const { home } = await healthyCrew({
-      settings: { providers: [{ ...provider, env: keyless.map(([name]) => name) }] },
-    });
-    for (const [name, value] of keyless) vi.stubEnv(name, value);
-    expect(await problems(home)).toEqual(like(/^fail provider.* \d+\.\d+\.\d+ is not logged in\. Run `/));
-    writeFiles(env.HOME, {
-      ".codex/auth.json": JSON.stringify({ OPENAI_API_KEY: MADE_UP_KEY }),
-      ".claude/.credentials.json": JSON.stringify({
-        claudeAiOauth: { accessToken: MADE_UP_KEY, expiresAt: Date.now() + 86_400_000, scopes: ["user:inference"] },
-      }),
-    });
-    expect([await problems(home), server.seen]).toEqual([[], []]);
-  });
 });
