@@ -31,17 +31,22 @@ function projectOf(file) {
 const files = testsIn("test");
 
 function project(name, isolate) {
-  return { extends: true, test: { name, isolate, include: files.filter((file) => projectOf(file) === name) } };
-}
-
-export default defineConfig({
-  test: {
-    globalSetup: ["test/support/port-locks.ts"],
+  const test = {
+    name,
+    isolate,
+    include: files.filter((file) => projectOf(file) === name),
     setupFiles: ["test/support/isolate.ts"],
     // Deadlines only catch a hang. They are long so that a busy machine fails nothing.
     testTimeout: 300_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 90_000, interval: 50 } },
+  };
+  return { test };
+}
+
+export default defineConfig({
+  test: {
+    globalSetup: ["test/support/port-locks.ts"],
     // One more than there are cores, so that none idles while a test waits for a heartbeat or a deadline.
     maxWorkers: availableParallelism() + 1,
     sequence: { sequencer: SlowestFirst },
