@@ -1,6 +1,6 @@
+import { parseJson, normalizeLines } from "../system/text.js";
 import { z } from "zod";
 import { type LineReader, wholeLines } from "../system/lines.js";
-import { normalizeLines } from "../system/text.js";
 import type { AgentUsage } from "./executor.js";
 import { unknownUsage } from "./usage.js";
 
@@ -49,10 +49,4 @@ function mayBeEnvelope(start: string): boolean {
   return first === undefined || (envelopeSchema.safeParse(first).success && text.slice(cut).trim() === "");
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+

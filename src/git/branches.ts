@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
-import { stampOf } from "./cache.js";
+import { stampOf } from "../system/files.js";
 import type { Git } from "./git.js";
 
 type Config = ReadonlyMap<string, string>;

@@ -49,16 +49,3 @@ export class GitCache {
     return packed.slice(packed.lastIndexOf("\n", end) + 1, end);
   }
 }
-
-/** Differs whenever one of these files has been written, replaced, made or removed. */
-export function stampOf(...files: string[]): string {
-  const stamp = (file: string) => {
-    try {
-      const stats = statSync(file, { throwIfNoEntry: false });
-      return stats ? `${stats.ino}:${stats.size}:${stats.ctimeMs}` : "-";
-    } catch {
-      return "?";
-    }
-  };
-  return files.map(stamp).join(" ");
-}

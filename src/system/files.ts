@@ -1,15 +1,5 @@
 import { randomUUID } from "node:crypto";
-import {
-  accessSync,
-  constants,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { accessSync, constants, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { codeOf } from "./errors.js";
 
@@ -69,4 +59,18 @@ function unlessMissing<T>(read: () => T): T | null {
 export function replaceFile(path: string, content: string): void {
   writeFileSync(`${path}.draft`, content);
   renameSync(`${path}.draft`, path);
+}
+
+
+/** Differs whenever one of these files has been written, replaced, made or removed. */
+export function stampOf(...files: string[]): string {
+  const stamp = (file: string) => {
+    try {
+      const stats = statSync(file, { throwIfNoEntry: false });
+      return stats ? `${stats.ino}:${stats.size}:${stats.ctimeMs}` : "-";
+    } catch {
+      return "?";
+    }
+  };
+  return files.map(stamp).join(" ");
 }

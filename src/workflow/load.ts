@@ -1,3 +1,4 @@
+import { stampOf } from "../system/files.js";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { parse } from "yaml";
@@ -24,22 +25,22 @@ let kept: { key: string; catalog: Catalog; sources: Map<string, string> } | unde
 export function loadCatalog(home: Home, additions: CatalogAdditions = {}, maxAttempts?: number): Catalog {
   if (additions.kinds || additions.workflows) return readCatalog(home, additions, maxAttempts, (path) => path);
   const key = `${maxAttempts} ${home.root}`;
-  if (kept?.key === key && [...kept.sources].every(([path, stamp]) => stampOf(path) === stamp)) return kept.catalog;
+  if (kept?.key === key && [...kept.sources].every(([path, stamp]) => settledStampOf(path) === stamp)) return kept.catalog;
   const sources = new Map<string, string>();
   const catalog = readCatalog(home, additions, maxAttempts, (path) => {
-    if (!sources.has(path)) sources.set(path, stampOf(path) ?? "too new");
+    if (!sources.has(path)) sources.set(path, settledStampOf(path) ?? "too new");
     return path;
   });
   kept = { key, catalog, sources };
   return catalog;
 }
 
-/** Differs whenever a file, or a folder's list of names, has changed. Undefined where that cannot be told. */
-function stampOf(path: string): string | undefined {
+/** Undefined for a path that cannot be examined, or that changed so recently that another edit could keep its stamp. */
+function settledStampOf(path: string): string | undefined {
+  const stamp = stampOf(path);
   try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats) return "absent";
-    return Date.now() - stats.ctimeMs > COARSEST_MS ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : undefined;
+    const changedAt = statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0;
+    return Date.now() - changedAt > COARSEST_MS ? stamp : undefined;
   } catch {
     return undefined;
   }

@@ -1,7 +1,8 @@
 import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { chooseDefaultBranch, listBranches, upstreamOf } from "../git/branches.js";
-import { GitCache, stampOf } from "../git/cache.js";
+import { GitCache } from "../git/cache.js";
+import { stampOf } from "../system/files.js";
 import { fallbackIdentity, gitEnvironment } from "../git/environment.js";
 import { Git, type GitHost } from "../git/git.js";
 import type { Environment } from "../system/environment.js";

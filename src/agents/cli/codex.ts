@@ -1,3 +1,4 @@
+import { parseJson } from "../../system/text.js";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -5,7 +6,6 @@ import { CrewError } from "../../system/errors.js";
 import { type CliAdapter, type CliCall, ownFolders, type Program } from "./adapter.js";
 import { codexReader } from "./codex-stream.js";
 import { probe } from "./probe.js";
-import { parseJson } from "./run.js";
 
 type Toml = string | boolean | number | Toml[] | { [key: string]: Toml };
 

@@ -1,13 +1,12 @@
+import { parseJson, readText } from "../../system/text.js";
 import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
 import { CrewError } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
-import { readText } from "../../system/text.js";
 import type { CliCall } from "./adapter.js";
 import { shareEntries } from "./private-home.js";
-import { parseJson } from "./run.js";
 
 const LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id", ".env"];
 const SYSTEM_POLICIES =

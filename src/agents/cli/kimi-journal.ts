@@ -1,9 +1,9 @@
+import { parseJson } from "../../system/text.js";
 import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { z } from "zod";
 import { lineReader } from "../../system/lines.js";
-import { parseJson } from "./run.js";
 
 const CHUNK_BYTES = 1 << 20;
 

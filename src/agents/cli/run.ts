@@ -1,8 +1,8 @@
+import { parseJson, clipMiddle } from "../../system/text.js";
 import { stripVTControlCharacters } from "node:util";
 import { type Deadline, wakingDeadline } from "../../system/clock.js";
 import { lineReader } from "../../system/lines.js";
 import { describeEnd, type ProcessResult, runProcess } from "../../system/run-process.js";
-import { clipMiddle } from "../../system/text.js";
 import type { AgentEnd } from "../executor.js";
 import type { CliAdapter, CliCall } from "./adapter.js";
 import { probe } from "./probe.js";
@@ -89,10 +89,4 @@ async function withoutResult(
   return { kind: "failed", message: `${ending} and gave no result. ${clipMiddle(stderr, STDERR_CHARS)}`.trim() };
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+

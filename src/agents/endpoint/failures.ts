@@ -1,8 +1,7 @@
+import { parseJson, clip } from "../../system/text.js";
 import { z } from "zod";
 import type { EndpointProvider } from "../../settings/providers.js";
-import { clip } from "../../system/text.js";
 import type { AgentEnd } from "../executor.js";
-import { parseJson } from "./reply-reader.js";
 
 const LONGEST_WAIT_MS = 31 * 86_400_000;
 

@@ -1,7 +1,7 @@
+import { parseJson, clip } from "../../system/text.js";
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { lineReader } from "../../system/lines.js";
-import { clip } from "../../system/text.js";
 import type { AgentUsage } from "../executor.js";
 import { unknownUsage } from "../usage.js";
 import type { ToolCall } from "./history.js";
@@ -139,11 +139,4 @@ function malformed(body: string): ReplyEnd {
   return { kind: "malformed", sample: clip(body.trim(), 200) };
 }
 
-/** Undefined for what is not JSON. */
-export function parseJson(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
+

@@ -1,11 +1,10 @@
+import { parseJson, clip, clipMiddle } from "../../system/text.js";
 import { messageOf } from "../../system/errors.js";
-import { clip, clipMiddle } from "../../system/text.js";
 import type { Tool, ToolReply } from "../../system/tool.js";
 import type { AgentEvent } from "../executor.js";
 import { OUTPUT_CHARS } from "./browse.js";
 import { type History, imageUrl, type ToolCall } from "./history.js";
 import { PathRefused } from "./path-guard.js";
-import { parseJson } from "./reply-reader.js";
 
 const KEPT_DENIALS = 50;
 
