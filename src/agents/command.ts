@@ -1,18 +1,27 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { z } from "zod";
 import type { CommandProvider } from "../settings/providers.js";
 import type { Limits } from "../settings/schema.js";
 import { childEnvironment, type Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import { findExecutable } from "../system/files.js";
-import { wholeLines } from "../system/lines.js";
+import { type LineReader, wholeLines } from "../system/lines.js";
 import { describeEnd, type ProcessResult, runProcess } from "../system/run-process.js";
 import { Tail } from "../system/tail.js";
-import { clipMiddle } from "../system/text.js";
-import { LINE_CHARS, narrate, REPORT_CHARS, readStdout } from "./command-output.js";
-import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, Capabilities } from "./executor.js";
+import { clipMiddle, normalizeLines, parseJson } from "../system/text.js";
+import {
+  type AgentEnd,
+  type AgentExecutor,
+  type AgentRequest,
+  type AgentResult,
+  type AgentUsage,
+  type Capabilities,
+  costLimitRefusal,
+  tokenLimitBreach,
+  unknownUsage,
+} from "./executor.js";
 import { serveTools, type ToolServer } from "./tool-server.js";
-import { costLimitRefusal, tokenLimitBreach, unknownUsage } from "./usage.js";
 
 /** More than `REPORT_CHARS` is a log and no report. Only its end is kept, where the verdict is. */
 const LOG_END_CHARS = 100_000;
@@ -125,4 +134,49 @@ function callVariables(request: AgentRequest, folder: string, server?: ToolServe
     ...(request.images?.length ? { CREW_IMAGES: request.images.join("\n") } : {}),
     ...(mcpServers && { CREW_MCP_CONFIG: file("mcp.json", { mcpServers }) }),
   };
+}
+
+const REPORT_CHARS = 2_000_000;
+const LINE_CHARS = 64_000;
+
+const tokens = z.int().nonnegative().nullable().catch(null);
+const envelopeSchema = z.object({
+  report: z.string(),
+  usage: z
+    .object({ inputTokens: tokens, outputTokens: tokens, costUsd: z.number().nonnegative().nullable().catch(null) })
+    .catch(unknownUsage),
+});
+
+/** A command's stdout is its report, or a JSON envelope that holds the report and the usage. */
+function readStdout(stdout: string): { report: string; usage: AgentUsage } {
+  const text = normalizeLines(stdout).trimEnd();
+  return envelopeSchema.safeParse(parseJson(text)).data ?? { report: text, usage: unknownUsage };
+}
+
+/** Passes stdout on in whole lines as it comes. What may be an envelope is held back, and then only its report is told. */
+function narrate(onText: (text: string) => void): LineReader {
+  const lines = wholeLines(onText, LINE_CHARS);
+  let held: string | null = "";
+  return {
+    write(text) {
+      if (held === null) return lines.write(text);
+      held += text;
+      if (held.length <= REPORT_CHARS && mayBeEnvelope(held)) return;
+      lines.write(held);
+      held = null;
+    },
+    end() {
+      if (held) lines.write(readStdout(held).report);
+      lines.end();
+    },
+  };
+}
+
+/** A program that logs one JSON object a line shows with its first line that it writes no envelope. */
+function mayBeEnvelope(start: string): boolean {
+  const text = start.trimStart();
+  if (!/^(\{\s*("|$)|$)/.test(text)) return false;
+  const cut = text.indexOf("\n");
+  const first = cut < 0 ? undefined : parseJson(text.slice(0, cut));
+  return first === undefined || (envelopeSchema.safeParse(first).success && text.slice(cut).trim() === "");
 }

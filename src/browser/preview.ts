@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { get } from "node:http";
 import { createServer } from "node:net";
 import { resolve } from "node:path";
@@ -6,8 +7,7 @@ import { type Command, describeCommand } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
 import { codeOf } from "../system/errors.js";
 import type { ProcessScope } from "../system/process-scope.js";
-import { describeEnd, runProcess } from "../system/run-process.js";
-import { killWithParent } from "./kill-with-parent.js";
+import { describeEnd, type ProcessRequest, runProcess } from "../system/run-process.js";
 
 /** A server that is told `localhost` binds either one, depending on the system. */
 const LOOPBACKS = ["127.0.0.1", "::1"];
@@ -16,7 +16,7 @@ const STARTING = [502, 503, 504];
 const LIFETIME_MS = 12 * 3_600_000;
 const OUTPUT_CHARS = 8000;
 
-export interface PreviewOptions {
+interface PreviewOptions {
   command: Command;
   cwd: string;
   port: number;
@@ -28,13 +28,13 @@ export interface PreviewOptions {
   onOutput?(text: string): void;
 }
 
-export interface Preview {
+interface Preview {
   url: string;
   /** How the server ended, if it has. */
   ended(): string | undefined;
 }
 
-export type Previewed<T> = { kind: "done"; value: T } | { kind: "unstarted"; reason: string; output: string };
+type Previewed<T> = { kind: "done"; value: T } | { kind: "unstarted"; reason: string; output: string };
 
 /** Serves the product for as long as `work` takes. When this returns, nothing of the server is left. */
 export async function withPreview<T>(
@@ -115,4 +115,35 @@ async function isTaken(port: number): Promise<boolean> {
     if (taken) return true;
   }
   return false;
+}
+
+/**
+ * Forks a watcher, then becomes the program. The watcher blocks on stdin, a pipe whose other end only this
+ * process holds, so the kernel wakes it however this process dies. It then ends the process group, and
+ * whatever left the group but still carries the mark in its environment.
+ */
+const SCRIPT = `
+mark=$1; shift
+exec 3<&0
+( (
+  trap '' TERM HUP
+  read -r _ <&3
+  kill -TERM 0
+  sleep 1
+  if [ -e /proc/self/environ ]
+  then strays=$(grep -lF "CREW_TETHER=$mark" /proc/[0-9]*/environ | cut -d/ -f3)
+  else strays=$(ps -axEww -o pid=,command= | awk -v mark="$mark" 'index($0, "CREW_TETHER=" mark) { print $1 }')
+  fi
+  kill -KILL $strays 0
+) >/dev/null 2>&1 & )
+export CREW_TETHER="$mark"
+exec "$@" 3<&-
+`;
+
+/**
+ * Runs a server so that it ends with this process, even after a SIGKILL that no successor follows.
+ * Its stdin stays open, which also suits the dev servers that quit when theirs closes.
+ */
+function killWithParent(command: string, args: readonly string[]): Pick<ProcessRequest, "command" | "args" | "stdin"> {
+  return { command: "/bin/sh", args: ["-c", SCRIPT, "preview", randomUUID(), command, ...args], stdin: () => {} };
 }

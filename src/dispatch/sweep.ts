@@ -4,7 +4,7 @@ import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { id } from "../api/task.js";
 import { repositoryOf } from "../landing/environment.js";
-import { diskSpace } from "../system/disk.js";
+import { diskSpace } from "../system/files.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";

@@ -5,8 +5,7 @@ import { derivedId } from "../system/digest.js";
 import { CrewError, describeIssues } from "../system/errors.js";
 import { clip, listSome } from "../system/text.js";
 import { linkRows, referenceKey, unknownReference } from "./links.js";
-import { type Backlog, problemAt, type Row } from "./row.js";
-import { isNothing } from "./vocabulary.js";
+import { type Backlog, isNothing, problemAt, type Row } from "./row.js";
 
 const TITLE_CHARS = 160;
 const DESCRIPTION_CHARS = 5000;

@@ -1,6 +1,5 @@
 import { clip, listSome } from "../system/text.js";
-import { problemAt, type Row } from "./row.js";
-import { isNothing } from "./vocabulary.js";
+import { isNothing, problemAt, type Row } from "./row.js";
 
 export interface Links {
   /** The open rows that must be done first. */

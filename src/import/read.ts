@@ -1,9 +1,10 @@
 import { extname } from "node:path";
-import { CrewError } from "../system/errors.js";
-import { findHeader, readCsv } from "./csv.js";
-import { readJson } from "./json.js";
-import { hasChecklist, readMarkdown } from "./markdown.js";
-import { type Backlog, problemAt } from "./row.js";
+import { CsvError, type Options, parse } from "csv-parse/sync";
+import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { z } from "zod";
+import { CrewError, codeOf, messageOf } from "../system/errors.js";
+import { listSome } from "../system/text.js";
+import { type Backlog, isKnownColumn, isTitleColumn, problemAt, type Row, readRow } from "./row.js";
 
 const READERS: Record<string, (text: string) => Backlog> = {
   ".md": readMarkdown,
@@ -33,4 +34,212 @@ function guessReader(text: string): (text: string) => Backlog {
   // A table's cells can hold checklists of their own.
   const columns = findHeader(text.split("\n"))?.names.length ?? 0;
   return columns < 2 && hasChecklist(text) ? readMarkdown : readCsv;
+}
+
+const DELIMITERS = [",", ";", "\t", "|"];
+/** How far down the header may stand, under a title and notes. */
+const HEADER_LINES = 20;
+const TOTAL = /^((grand )?totals?|sum):?$/i;
+
+interface Header {
+  delimiter: string;
+  line: number;
+  names: string[];
+}
+
+function readCsv(text: string): Backlog {
+  const lines = text.split("\n");
+  const header = findHeader(lines);
+  if (!header) {
+    throw new CrewError(
+      `none of its first ${HEADER_LINES} lines is a header with a column named Title, Summary or Task. Add one, ` +
+        'or write a checklist ("- [ ] TITLE") in a .md file.',
+    );
+  }
+  const { names } = header;
+  const warnings: string[] = [];
+  const rows = readRecords(lines.slice(header.line).join("\n"), header).flatMap(({ cells, line }) => {
+    const place = `line ${line}`;
+    // Exports that were joined end to end each bring their header.
+    if (names.every((name, index) => name === cells[index])) return [];
+    if (cells.slice(names.length).some((cell) => cell.trim() !== "")) {
+      const fix = `Put double quotes around a cell that holds ${JSON.stringify(header.delimiter)}.`;
+      throw problemAt(place, `it has ${cells.length} cells, and the header has ${names.length}. ${fix}`);
+    }
+    const named = names.map((name, index) => [name, cells[index] ?? ""] as const);
+    return readRow(place, named, warnings) ?? [];
+  });
+  if (TOTAL.test(rows.at(-1)?.title ?? "")) warnings.push(`${rows.pop()?.place}: it is a total, and is left out.`);
+  const unread = names.filter((name) => name !== "" && !isKnownColumn(name));
+  // A tracker exports dozens of columns that nobody expects in a task.
+  if (unread.length > 0 && !rows.some(({ origin }) => origin)) {
+    warnings.push(`These columns are not read: ${listSome([...new Set(unread)], 10)}.`);
+  }
+  return { rows, warnings };
+}
+
+/** The line, and the way of splitting it, that gives the most columns that Crew knows. */
+function findHeader(lines: readonly string[]): Header | undefined {
+  const candidates = lines.slice(0, HEADER_LINES).flatMap((text, index) =>
+    DELIMITERS.map((delimiter) => {
+      const [names = []] = parse(text, { delimiter, trim: true, relax_quotes: true, skip_records_with_error: true });
+      return { delimiter, line: index + 1, names, known: names.filter(isKnownColumn).length };
+    }),
+  );
+  const [best] = candidates.sort((a, b) => b.known - a.known || a.line - b.line || b.names.length - a.names.length);
+  return best?.names.some(isTitleColumn) ? best : undefined;
+}
+
+function readRecords(body: string, header: Header, relax_quotes = false): { cells: string[]; line: number }[] {
+  const records: { cells: string[]; line: number }[] = [];
+  let line = header.line + 1;
+  const on_record: Options["on_record"] = (cells, { lines }) => {
+    records.push({ cells, line });
+    line = header.line + lines + 1;
+    return null;
+  };
+  try {
+    parse(body, { delimiter: header.delimiter, trim: true, relax_column_count: true, relax_quotes, on_record });
+    return records;
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    // A quote inside a bare cell, as in 13" screen, can mean nothing else. One that is left open would swallow rows.
+    if (!relax_quotes && codeOf(error) === "INVALID_OPENING_QUOTE") return readRecords(body, header, true);
+    const fix = 'End a quoted cell with ", and write each quote inside it twice.';
+    throw problemAt(`line ${line}`, `a cell's quotes do not pair up. ${fix}`);
+  }
+}
+
+const list = z.array(z.unknown());
+const object = z.record(z.string(), z.unknown());
+/** The keys under which Crew, `gh` and trackers' APIs put a list. */
+const LISTS = ["tasks", "issues", "items", "nodes"];
+/** What names a linked issue, a label or a status. */
+const NAMES = ["name", "html_url", "url", "identifier", "key", "number", "id", "title"];
+
+function readJson(text: string): Backlog {
+  const warnings: string[] = [];
+  const rows = itemsOf(parseJson(text)).flatMap((item, index) => {
+    const place = `item ${index + 1}`;
+    const fields = typeof item === "string" ? { title: item } : object.safeParse(item).data;
+    if (!fields) throw problemAt(place, 'it is neither a title nor an object. Write it as { "title": "…" }.');
+    const cells = Object.entries(fields).flatMap(([name, value]) => textsOf(value).map((one) => [name, one] as const));
+    const row = readRow(place, cells, warnings);
+    if (!row) throw problemAt(place, 'it has no "title". Give it one; with gh, list title in --json.');
+    return row;
+  });
+  return { rows, warnings };
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const position = positionOf(messageOf(error), text);
+    const problem = `it is not valid JSON (${messageOf(error).replace(/\s+/g, " ")}). Mend it, or export it again.`;
+    if (position === undefined) throw new CrewError(problem);
+    throw problemAt(`line ${text.slice(0, position).split("\n").length}`, problem);
+  }
+}
+
+/** Node gives either a position, or an excerpt that starts ten characters before the fault. */
+function positionOf(message: string, text: string): number | undefined {
+  const [, position] = /position (\d+)/.exec(message) ?? [];
+  if (position) return Number(position);
+  const [, excerpt] = /, \.{3}"(.*)"(?:\.{3})? is not valid JSON$/s.exec(message) ?? [];
+  return excerpt && text.includes(excerpt) ? text.indexOf(excerpt) + 10 : undefined;
+}
+
+function itemsOf(value: unknown): unknown[] {
+  const fields = object.safeParse(value).data;
+  return listIn(value) ?? [fields?.task ?? value];
+}
+
+function listIn(value: unknown): unknown[] | undefined {
+  const fields = object.safeParse(value).data ?? {};
+  return [value, ...LISTS.map((name) => fields[name])].map((one) => list.safeParse(one).data).find(Boolean);
+}
+
+/** A value as cells. A list gives one for each item, and an object gives its name. */
+function textsOf(value: unknown, depth = 0): string[] {
+  if (value === null || value === undefined || depth > 3) return [];
+  if (typeof value !== "object") return [String(value)];
+  const fields = object.safeParse(value).data ?? {};
+  const parts = listIn(value) ?? [NAMES.map((name) => fields[name]).find((one) => one !== undefined)];
+  return parts.flatMap((part) => textsOf(part, depth + 1));
+}
+
+const BOX = /^\s*(?:[-*+]|\d+[.)])\s+\[\s*([xX/~-]?)\s*\](?![([])\s*(.*)/;
+/** A priority or a workflow is one word, so that a sentence that opens the same way stays in the description. */
+const FIELD = /^\s*(?:[-*+]\s+)?(?:(depends on|blocked by)\s*:\s*(.+)|(id|priority|workflow)\s*:\s*(\S+))\s*$/i;
+
+const hasChecklist = (text: string) => text.split("\n").some((line) => BOX.test(line));
+
+/** Each checkbox is a task. What is indented under one is its description, or its subtasks. */
+function readMarkdown(text: string): Backlog {
+  const lines = text.split("\n");
+  const backlog: Backlog = { rows: [], warnings: [] };
+  let linesPassed = 0;
+  let section: string | undefined;
+
+  /** Reads the tasks among `tokens`, and returns the text that is left. */
+  function walk(tokens: readonly Token[], parent?: Row): string {
+    const parts = tokens.map((token) => {
+      if (is(token, "heading") && !parent) section = token.text;
+      if (is(token, "blockquote") && hasChecklist(token.text)) return walk(token.tokens, parent);
+      if (!is(token, "list")) return token.raw;
+      return token.items.map((item) => readItem(item, parent)).join("");
+    });
+    return parts.join("");
+  }
+
+  function readItem(item: Tokens.ListItem, parent?: Row): string {
+    const [first = "", ...rest] = item.raw.split("\n");
+    const below = Lexer.lex(dedent(rest));
+    const [, mark, title] = BOX.exec(first) ?? [];
+    if (title === undefined) {
+      return hasChecklist(item.raw) ? `${first}\n${walk(below, parent)}` : item.raw.replace(/\n?$/, "\n");
+    }
+    const found = lines.findIndex((line, at) => at >= linesPassed && squeeze(line).endsWith(squeeze(first)));
+    if (found >= 0) linesPassed = found + 1;
+    const place = `line ${linesPassed}`;
+
+    const cells: [string, string][] = [["title", title]];
+    cells.push(["done", String(mark !== "" && mark !== "/")]);
+    const row = readRow(place, [...cells, ...below.flatMap((token) => splitFields(token).fields)], backlog.warnings);
+    if (!row) throw problemAt(place, "this checkbox has no title. Write one after it, or remove it.");
+    backlog.rows.push(Object.assign(row, { parent, section }));
+    row.description = walk(below.flatMap(withoutFields), row).trim();
+    return "";
+  }
+
+  walk(Lexer.lex(text));
+  if (backlog.rows.length === 0) throw new CrewError('it has no checklist. Write each task as "- [ ] TITLE".');
+  return backlog;
+}
+
+function is<Type extends MarkedToken["type"]>(token: Token, type: Type): token is Extract<MarkedToken, { type: Type }> {
+  return token.type === type;
+}
+
+/** Parts a task's own `name: value` lines from the rest of a paragraph or a list. Code and subtasks keep theirs. */
+function splitFields(token: Token): { fields: [string, string][]; rest: Token } {
+  const fields: [string, string][] = [];
+  const isProse = (line: string) => {
+    const [name, value] = FIELD.exec(line.trimEnd())?.slice(1).filter(Boolean) ?? [];
+    if (name && value) fields.push([name, value]);
+    return !name;
+  };
+  if (is(token, "list")) return { fields, rest: { ...token, items: token.items.filter(({ raw }) => isProse(raw)) } };
+  if (!is(token, "paragraph")) return { fields, rest: token };
+  return { fields, rest: { ...token, raw: token.raw.split("\n").filter(isProse).join("\n") } };
+}
+
+const withoutFields = (token: Token) => splitFields(token).rest;
+const squeeze = (line: string) => line.replace(/\s+/g, "");
+
+function dedent(given: readonly string[]): string {
+  const lines = given.map((line) => line.replace(/^\s+/, (indent) => indent.replaceAll("\t", "    ")));
+  const least = lines.reduce((most, line) => (line.trim() ? Math.min(most, line.search(/\S/)) : most), Infinity);
+  return lines.map((line) => line.slice(least)).join("\n");
 }

@@ -2,10 +2,26 @@ import { z } from "zod";
 import { variableName } from "../system/command.js";
 import { forgeSettings } from "./forge.js";
 import { hostSettings } from "./hosts.js";
-import { opsSettings } from "./ops.js";
+import { opsSettings } from "./notify.js";
 import { providerId, providerSchema } from "./providers.js";
 import { specSettings } from "./spec.js";
-import { storageSettings } from "./storage.js";
+
+const storageSettings = {
+  storage: z
+    .strictObject({
+      /** How long a finished task's evidence is kept. */
+      evidenceDays: z.number().nonnegative().default(30),
+      /** Above this, finished tasks lose their evidence early, oldest first. */
+      evidenceMaxMb: z.number().nonnegative().default(2048),
+      /** The size at which a log is rotated. */
+      logMaxMb: z.number().positive().default(10),
+      /** Rotated files kept of each log. */
+      logFiles: z.int().min(1).max(100).default(5),
+      /** Kept of the copies that migrations make, and of those that restores make. */
+      boardCopies: z.int().positive().default(3),
+    })
+    .prefault({}),
+};
 
 export const ROLES = ["triager", "architect", "developer", "reviewer", "tester", "writer"] as const;
 export type Role = (typeof ROLES)[number];
@@ -85,3 +101,31 @@ export const settingsSchema = z.strictObject({
 export type Settings = z.output<typeof settingsSchema>;
 export type SettingsInput = z.input<typeof settingsSchema>;
 export type Limits = Settings["limits"];
+
+/** High enough for a real build, which easily takes a hundred tool calls. */
+const DEFAULT_MAX_TURNS = 200;
+
+export interface ProviderChoice {
+  provider: string;
+  model: string | undefined;
+  maxTurns: number;
+}
+
+/** Who plays a role, in order of preference: its provider, then its fallback. Empty when there is no provider. */
+export function providerChoices({ agents, providers }: Settings, role: Role): ProviderChoice[] {
+  const { default: general = {}, [role]: own = {} } = agents;
+  const usual = general.provider ?? providers[0]?.id;
+  const provider = own.provider ?? usual;
+  if (provider === undefined) return [];
+  const maxTurns = own.maxTurns ?? general.maxTurns ?? DEFAULT_MAX_TURNS;
+  // A model's name means something only to the provider that it was chosen for.
+  const first = { provider, model: own.model ?? (provider === usual ? general.model : undefined), maxTurns };
+  const fallback = own.fallback ?? general.fallback;
+  if (!fallback || fallback.provider === provider) return [first];
+  return [first, { provider: fallback.provider, model: fallback.model, maxTurns }];
+}
+
+/** The providers that some role would call. */
+export function providersInUse(settings: Settings): string[] {
+  return [...new Set(ROLES.flatMap((role) => providerChoices(settings, role).map(({ provider }) => provider)))];
+}

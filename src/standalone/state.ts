@@ -1,6 +1,5 @@
 import { hostname } from "node:os";
-import type { AgentUsage } from "../agents/executor.js";
-import { addUsage, unknownUsage } from "../agents/usage.js";
+import { type AgentUsage, addUsage, unknownUsage } from "../agents/executor.js";
 import { type CertifiedCandidate, latestAcceptance } from "../api/acceptance.js";
 import { readPolicy } from "../api/config.js";
 import { isEvent } from "../api/events.js";

@@ -1,5 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { accessSync, constants, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { codeOf } from "./errors.js";
 
@@ -61,7 +73,6 @@ export function replaceFile(path: string, content: string): void {
   renameSync(`${path}.draft`, path);
 }
 
-
 /** Differs whenever one of these files has been written, replaced, made or removed. */
 export function stampOf(...files: string[]): string {
   const stamp = (file: string) => {
@@ -73,4 +84,20 @@ export function stampOf(...files: string[]): string {
     }
   };
   return files.map(stamp).join(" ");
+}
+
+interface DiskSpace {
+  /** The folder that was measured: the one asked for, or its nearest parent that exists. */
+  path: string;
+  freeBytes: number;
+  freeMb: number;
+  blockBytes: number;
+}
+
+/** The free space on the disk that holds `path`, or will hold it. */
+export function diskSpace(path: string): DiskSpace {
+  if (!existsSync(path)) return diskSpace(dirname(path));
+  const { bavail, bsize } = statfsSync(path);
+  const freeBytes = bavail * bsize;
+  return { path, freeBytes, freeMb: Math.floor(freeBytes / 2 ** 20), blockBytes: bsize };
 }

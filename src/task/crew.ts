@@ -1,8 +1,7 @@
 import type { ExecutorRegistry } from "../agents/registry.js";
 import type { CrewApi } from "../api/actions.js";
 import type { Home } from "../settings/home.js";
-import { providersInUse } from "../settings/roles.js";
-import type { Settings } from "../settings/schema.js";
+import { providersInUse, type Settings } from "../settings/schema.js";
 import type { StepKind } from "../step-kit/context.js";
 import type { Logger } from "../system/logger.js";
 import type { Catalog } from "../workflow/definition.js";

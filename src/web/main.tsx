@@ -1,9 +1,9 @@
 import { render } from "preact";
+import { signInFromLink } from "./data/api.js";
 import { startLive } from "./data/live.js";
 import { route } from "./data/route.js";
-import { signInFromLink } from "./data/session.js";
 import { App } from "./shell/app.js";
-import { followTheme } from "./shell/theme.js";
+import { followTheme } from "./ui/theme.js";
 
 followTheme();
 await signInFromLink();

@@ -5,7 +5,7 @@ import { readPolicy } from "../api/config.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import type { Task } from "../api/task.js";
 import { gitBarrier } from "../landing/repository.js";
-import { type ProviderChoice, providerChoices } from "../settings/roles.js";
+import { type ProviderChoice, providerChoices } from "../settings/schema.js";
 import type { Agent, AgentCall, AgentReply, Outcome } from "../step-kit/context.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { clip, listSome } from "../system/text.js";

@@ -1,4 +1,4 @@
-import { addUsage, unknownUsage } from "../agents/usage.js";
+import { addUsage, unknownUsage } from "../agents/executor.js";
 import { outlastsRun } from "../api/events.js";
 import { factOf } from "../api/facts.js";
 import { receiptsOf, type Session } from "../api/session.js";
@@ -8,8 +8,8 @@ import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { performStep } from "../step-kit/perform.js";
 import { builtInSteps } from "../steps/kinds.js";
-import { diskSpace } from "../system/disk.js";
 import { CrewError, messageOf } from "../system/errors.js";
+import { diskSpace } from "../system/files.js";
 import type { Crew } from "../task/crew.js";
 import { keepFacts } from "../task/history.js";
 import { secretsOf, type TaskResources } from "../task/resources.js";

@@ -1,5 +1,4 @@
-import type { AgentUsage } from "../agents/executor.js";
-import { addUsage, unknownUsage } from "../agents/usage.js";
+import { type AgentUsage, addUsage, unknownUsage } from "../agents/executor.js";
 import type { Usage } from "../api/session.js";
 import type { Provider } from "../settings/providers.js";
 import type { Limits } from "../settings/schema.js";

@@ -1,8 +1,7 @@
 import type { Policy } from "../api/config.js";
 import type { DispatchState, ProviderPause } from "../api/dispatch-state.js";
 import type { Provider } from "../settings/providers.js";
-import { providerChoices } from "../settings/roles.js";
-import type { Role, Settings } from "../settings/schema.js";
+import { providerChoices, type Role, type Settings } from "../settings/schema.js";
 import { nextMidnight } from "../system/clock.js";
 
 /** Why a task cannot go on just now, through no fault of its own. */

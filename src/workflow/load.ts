@@ -1,9 +1,9 @@
-import { stampOf } from "../system/files.js";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { parse } from "yaml";
 import type { Home } from "../settings/home.js";
 import { CrewError, messageOf } from "../system/errors.js";
+import { stampOf } from "../system/files.js";
 import { packagePath } from "../system/package.js";
 import { readText } from "../system/text.js";
 import { type Catalog, type KindTraits, resolveWorkflow, type WorkflowDefinition } from "./definition.js";
@@ -25,7 +25,8 @@ let kept: { key: string; catalog: Catalog; sources: Map<string, string> } | unde
 export function loadCatalog(home: Home, additions: CatalogAdditions = {}, maxAttempts?: number): Catalog {
   if (additions.kinds || additions.workflows) return readCatalog(home, additions, maxAttempts, (path) => path);
   const key = `${maxAttempts} ${home.root}`;
-  if (kept?.key === key && [...kept.sources].every(([path, stamp]) => settledStampOf(path) === stamp)) return kept.catalog;
+  if (kept?.key === key && [...kept.sources].every(([path, stamp]) => settledStampOf(path) === stamp))
+    return kept.catalog;
   const sources = new Map<string, string>();
   const catalog = readCatalog(home, additions, maxAttempts, (path) => {
     if (!sources.has(path)) sources.set(path, settledStampOf(path) ?? "too new");

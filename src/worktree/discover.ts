@@ -2,11 +2,11 @@ import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { chooseDefaultBranch, listBranches, upstreamOf } from "../git/branches.js";
 import { GitCache } from "../git/cache.js";
-import { stampOf } from "../system/files.js";
 import { fallbackIdentity, gitEnvironment } from "../git/environment.js";
 import { Git, type GitHost } from "../git/git.js";
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
+import { stampOf } from "../system/files.js";
 import type { RepositoryFacts } from "./contract.js";
 
 /** Where a repository keeps its things, and how it is configured. */

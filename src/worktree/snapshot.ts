@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { readlinkSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { stampOf, isInside, lstat } from "../system/files.js";
 import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
 import { copyIndex, readStatus, type Status } from "../git/status.js";
+import { isInside, lstat, stampOf } from "../system/files.js";
 import type { OwnedWorktree } from "./owned.js";
 
 /** A worktree's files as a tree, without ignored and provisioned ones. */

@@ -1,6 +1,5 @@
 import { expect, it } from "vitest";
-import { loadedDependencies } from "../../src/admin/release/dependencies.js";
-import { readManifest } from "../../src/admin/release/manifest.js";
+import { loadedDependencies, readManifest } from "../../src/admin/release/stage.js";
 import { packagePath } from "../../src/system/package.js";
 
 it("finds the packages that the bundle loads, however it loads them, and none that it holds", () => {

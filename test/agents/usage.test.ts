@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { addUsage, unknownUsage } from "../../src/agents/usage.js";
+import { addUsage, unknownUsage } from "../../src/agents/executor.js";
 
 it("adds what is known, and leaves unknown what neither side knows", () => {
   const sum = addUsage({ ...unknownUsage, inputTokens: 1 }, { ...unknownUsage, inputTokens: 2, outputTokens: 0 });

@@ -1,8 +1,7 @@
 import { existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { detectStacks } from "../../src/admin/detect/commands.js";
-import { detectProject, slugFor } from "../../src/admin/detect/project.js";
+import { detectProject, detectStacks, slugFor } from "../../src/admin/detect-project.js";
 import { makeCrew } from "../support/crew.js";
 import { addRemote, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 

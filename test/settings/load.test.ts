@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
 import { openHome } from "../../src/settings/home.js";
 import { loadSettings } from "../../src/settings/load.js";
-import { providerChoices } from "../../src/settings/roles.js";
+import { providerChoices } from "../../src/settings/schema.js";
 import { scratch, writeFiles } from "../support/scratch.js";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,22 +1,28 @@
-import { existsSync } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { Cron } from "croner";
 import { readPolicy } from "../../api/config.js";
 import type { DispatchState } from "../../api/dispatch-state.js";
+import type { Project } from "../../api/project.js";
 import { connect, remoteBoardUrl } from "../../app/connect.js";
 import { loadSetup } from "../../app/setup.js";
 import { verifyDatabase } from "../../board/database.js";
 import { MIGRATIONS } from "../../board/migrations.js";
+import { Runs } from "../../hosts/temporal/launcher.js";
+import { temporalError } from "../../hosts/temporal/sdk.js";
+import { locateProject, repositoryOf } from "../../landing/environment.js";
 import type { Home } from "../../settings/home.js";
+import type { TemporalSettings } from "../../settings/hosts.js";
 import { formatDuration } from "../../system/clock.js";
+import { namedVariables } from "../../system/environment.js";
 import { createLogger } from "../../system/logger.js";
-import { plural } from "../../system/text.js";
-import type { Setup } from "../../task/crew.js";
+import { clip, listSome, plural } from "../../system/text.js";
+import type { Crew, Setup } from "../../task/crew.js";
+import { runGit, runTool } from "../run-tool.js";
 import { installedService } from "../service/definition.js";
 import { checking, type Finding, fail, ok, warn } from "./finding.js";
 import { checkBrowser, checkDisk, checkGit, checkNode } from "./machine.js";
-import { checkProject } from "./projects.js";
-import { checkProviders } from "./providers.js";
-import { checkTemporal } from "./temporal.js";
+import { checkProviders, checkVariables } from "./providers.js";
 
 /** Checks all that a tick and its workers need, in this process's environment. It calls no model. */
 export async function examine(home: Home): Promise<Finding[]> {
@@ -77,4 +83,77 @@ function checkPoll({ last_polled_at, config }: DispatchState, every: number | nu
   if (Date.now() < secondMiss + 60_000) return ok("poll", `the last tick was ${age}`);
   const say = every === undefined ? warn : fail;
   return say("poll", `Ticks have stopped: the last was at ${last_polled_at}.`, fix);
+}
+
+/** Reads the repository and asks its remote for a branch. None of the project's own commands is run. */
+async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
+  const { project } = locateProject(crew, listed);
+  const check = `project ${project.id}`;
+  if (crew.settings.launcher.kind !== "local" && project.repo_url === null) {
+    return [fail(check, "Hosts have nothing to clone.", `Run: crew project set ${project.id} repo_url URL`)];
+  }
+  const repository = repositoryOf(crew, project, 30_000);
+  const { branch, remote } = await repository.target();
+  const problems = checkVariables(check, project.env);
+
+  const asked = remote && (await runGit(project.repo_path, ["ls-remote", remote, branch], namedVariables(project.env)));
+  if (asked && asked.code !== 0) {
+    const said = clip(asked.stderr.trim().split("\n")[0] || "no answer", 300);
+    const fix = "Give git a key or a credential helper that needs no prompt, or set push to false.";
+    problems.push(fail(check, `The remote ${remote} cannot be reached: ${said}`, fix));
+  }
+  const dirty = await repository.dirtyCheckout();
+  if (dirty) {
+    const message = `${dirty.checkout} has uncommitted changes (${listSome(dirty.paths)}), so no task starts.`;
+    problems.push(warn(check, message, "Commit them, or set allow_dirty."));
+  }
+  const root = await repository.worktreeRoot();
+  if (!canWrite(root))
+    problems.push(fail(check, `${root} cannot be written.`, "Set worktree_root to a folder of yours."));
+  const disk = checkDisk(check, root, crew.settings);
+  if (disk.level !== "ok") problems.push(disk);
+  for (const program of await missingPrograms(project)) {
+    problems.push(warn(check, `Its commands call ${program}, which is not on PATH.`, `Install it, or add it to PATH.`));
+  }
+  if (project.checks.length === 0) {
+    problems.push(warn(check, "It has no checks, so work lands unverified.", "Set them with `crew project set`."));
+  }
+  if (project.quiesced) problems.push(warn(check, "It is paused.", `Run: crew resume ${project.id}`));
+  if (project.simultaneity === 0) {
+    const fix = `Run: crew project set ${project.id} simultaneity 2`;
+    problems.push(warn(check, "Its simultaneity is 0, so no task starts.", fix));
+  }
+  return [ok(check, `${project.repo_path} lands on ${remote ? `${remote}/${branch}` : branch}`), ...problems];
+}
+
+function canWrite(folder: string): boolean {
+  if (!existsSync(folder)) return canWrite(dirname(folder));
+  try {
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The first word of each command, where it is a plain name that the shell does not know. */
+async function missingPrograms({ setup, checks, teardown, preview, qa_install, deploy }: Project): Promise<string[]> {
+  const commands = [...setup, ...checks, ...teardown, preview, qa_install, deploy].filter((one) => one !== null);
+  const words = commands.map((one) => (typeof one === "string" ? one.trim().split(/\s/)[0] : one.command) ?? "");
+  const names = [...new Set(words)].filter((word) => /^\w[\w.+-]*$/.test(word));
+  const script = 'for name do command -v "$name" >/dev/null || echo "$name"; done';
+  return (await runTool("/bin/sh", ["-c", script, "sh", ...names])).stdout.split("\n").filter(Boolean);
+}
+
+/** Asks for a run that does not exist, which takes the SDK, the server, the key and standalone activities. */
+async function checkTemporal(home: Home, settings: TemporalSettings): Promise<Finding> {
+  const runs = new Runs(home, settings);
+  try {
+    await runs.look("doctor");
+    return ok("temporal", `${settings.address}, in the namespace ${settings.namespace}`);
+  } catch (error) {
+    throw temporalError(settings, error);
+  } finally {
+    await runs.close();
+  }
 }

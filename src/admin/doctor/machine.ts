@@ -1,9 +1,9 @@
 import coerce from "semver/functions/coerce.js";
 import { findBrowser } from "../../browser/launch.js";
 import type { Settings } from "../../settings/schema.js";
-import { diskSpace } from "../../system/disk.js";
 import { childEnvironment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
+import { diskSpace } from "../../system/files.js";
 import { Database } from "../../system/sqlite.js";
 import { clip } from "../../system/text.js";
 import { runGit, runTool } from "../run-tool.js";

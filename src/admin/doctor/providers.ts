@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { ADAPTERS } from "../../agents/registry.js";
 import type { CliProvider, EndpointProvider, Provider } from "../../settings/providers.js";
-import { providersInUse } from "../../settings/roles.js";
+import { providersInUse } from "../../settings/schema.js";
 import { childEnvironment, type Environment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
 import type { Setup } from "../../task/crew.js";

@@ -4,10 +4,9 @@ import { z } from "zod";
 import type { Home } from "../../settings/home.js";
 import { namedVariables } from "../../system/environment.js";
 import { runTool } from "../run-tool.js";
-import { installedService, type Service } from "../service/definition.js";
+import { installedService, launcherFile, type Service } from "../service/definition.js";
 import { envFile } from "../service/env-file.js";
-import { managerOf } from "../service/install.js";
-import { launcherFile } from "../service/launcher-script.js";
+import { managerOf } from "../service/manager.js";
 import { unitFiles } from "../service/units.js";
 import { type Finding, fail, findingSchema, ok, warn } from "./finding.js";
 

@@ -1,12 +1,14 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { z } from "zod";
+import { ownRelease } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
-import { findExecutable } from "../../system/files.js";
-import { launcherFile } from "./launcher-script.js";
+import { findExecutable, writeFileAtomic } from "../../system/files.js";
+import { packagePath } from "../../system/package.js";
+import { swapLink } from "../release/store.js";
 
 const serviceSchema = z.object({
   manager: z.enum(["systemd", "launchd"]),
@@ -103,4 +105,16 @@ export function installedService(home: Home): Service | undefined {
   } catch {
     throw new CrewError(`${file} is damaged. Delete it, then run: crew service install`);
   }
+}
+
+export function launcherFile(home: Home): string {
+  return home.path("bin", "crew");
+}
+
+/** Writes the script that a service runs, and records this installation as the manager of the releases. */
+export function writeLauncher(home: Home): void {
+  if (ownRelease(home)) return;
+  mkdirSync(home.path("bin"), { recursive: true });
+  swapLink(home.path("manager"), packagePath());
+  writeFileAtomic(launcherFile(home), readFileSync(packagePath("seed", "service", "launcher.sh")), 0o700);
 }

@@ -1,6 +1,11 @@
+import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Writable } from "node:stream";
 import type { Environment } from "../../system/environment.js";
-import type { ProcessResult } from "../../system/run-process.js";
+import { ProcessScope } from "../../system/process-scope.js";
+import { describeEnd, type ProcessResult, runProcess, succeeded } from "../../system/run-process.js";
+import { clip } from "../../system/text.js";
 import type { AgentRequest, Conversation } from "../executor.js";
 import type { Progress } from "./progress.js";
 
@@ -57,4 +62,42 @@ export interface CliAdapter {
 /** The folders that a sandbox leaves open: the roots, and the task's own temporary folder. */
 export function ownFolders({ roots, env }: AgentRequest): string[] {
   return env.TMPDIR ? [...roots, env.TMPDIR] : [...roots];
+}
+
+/**
+ * Makes `folder` a settings folder that shares only `entries` with the user's own. They are links, not copies: a token
+ * that the CLI refreshes must reach the user's login, or the next refresh there would fail.
+ */
+export function shareEntries(usersFolder: string, folder: string, entries: readonly string[]): void {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const entry of entries) {
+    rmSync(join(folder, entry), { recursive: true, force: true });
+    if (existsSync(join(usersFolder, entry))) symlinkSync(join(usersFolder, entry), join(folder, entry));
+  }
+}
+
+const PROBE_MS = 60_000;
+
+type Probe = { ok: true; output: string } | { ok: false; reason: string };
+
+/** Asks a program something that costs nothing, such as its version. It runs in `cwd`, or in an empty folder. */
+export async function probe({ command, env }: Program, args: readonly string[], cwd?: string): Promise<Probe> {
+  const folder = mkdtempSync(join(tmpdir(), "crew-probe-"));
+  try {
+    const scope = new ProcessScope(join(folder, "processes"));
+    const run = await runProcess({ command, args, env, scope, cwd: cwd ?? folder, timeoutMs: PROBE_MS });
+    if (succeeded(run.end)) return { ok: true, output: run.stdout.trim() };
+    return {
+      ok: false,
+      reason: clip(
+        run.stderr
+          .replace(/^WARNING.*/gm, "")
+          .replace(/\s+/g, " ")
+          .trim() || `it ${describeEnd(run.end)}`,
+        300,
+      ),
+    };
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }

@@ -1,20 +1,34 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import type { CliProvider } from "../../settings/providers.js";
 import type { Limits } from "../../settings/schema.js";
+import { type Deadline, wakingDeadline } from "../../system/clock.js";
 import { childEnvironment } from "../../system/environment.js";
 import { CrewError } from "../../system/errors.js";
 import { findExecutable } from "../../system/files.js";
-import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, AgentUsage, Capabilities } from "../executor.js";
+import { lineReader } from "../../system/lines.js";
+import { describeEnd, type ProcessResult, runProcess } from "../../system/run-process.js";
+import { clipMiddle, parseJson, plural } from "../../system/text.js";
+import type { Tool } from "../../system/tool.js";
+import {
+  type AgentEnd,
+  type AgentExecutor,
+  type AgentRequest,
+  type AgentResult,
+  type AgentUsage,
+  type Capabilities,
+  costLimitRefusal,
+  tokenLimitBreach,
+  unknownUsage,
+} from "../executor.js";
 import { serveTools } from "../tool-server.js";
-import { costLimitRefusal, tokenLimitBreach, unknownUsage } from "../usage.js";
-import type { CliAdapter, CliCall, Program } from "./adapter.js";
+import { type CliAdapter, type CliCall, type Program, probe } from "./adapter.js";
 import { claude } from "./claude.js";
 import { codex } from "./codex.js";
 import { gemini } from "./gemini.js";
 import { kimi } from "./kimi.js";
-import { withLentImages } from "./lent-images.js";
-import { runCli } from "./run.js";
+import { type CliEnd, Progress } from "./progress.js";
 
 export const ADAPTERS: Record<CliProvider["cli"], CliAdapter> = { claude, codex, gemini, kimi };
 
@@ -121,4 +135,114 @@ export class CliExecutor implements AgentExecutor {
     if (end.kind !== "limited" || end.cause !== "login") return end;
     return { ...end, message: `${end.message} (To log in, run \`${this.#adapter.login}\`.)` };
   }
+}
+
+const STDERR_CHARS = 2000;
+/** How commander, clap and yargs refuse an argument. */
+const REFUSED_FLAG =
+  /^.*(unknown (option|command|arguments?)|unexpected argument|unrecognized (option|subcommand)|invalid values?\b|argument '.*' is invalid).*$/im;
+
+/** Runs a CLI once, under the request's deadlines. When this returns, nothing that it started is still running. */
+async function runCli(adapter: CliAdapter, call: CliCall): Promise<{ outcome: CliEnd; progress: Progress }> {
+  const { request, program } = call;
+  const stop = new AbortController();
+  let grace: Deadline | undefined;
+  const progress = new Progress(request, (ms) => {
+    grace?.cancel();
+    grace = wakingDeadline(ms, () => stop.abort());
+  });
+  const launch = await adapter.launch(call, progress);
+
+  let spoke = false;
+  const stdout = lineReader((line) => {
+    // An exception for each line of a flood would take longer than the flood.
+    const message = line.trimStart().startsWith("{") ? parseJson(line) : undefined;
+    if (message === undefined) return;
+    spoke = true;
+    launch.onMessage(message);
+  });
+  const stderr = lineReader((line) => launch.onStderrLine?.(stripVTControlCharacters(line)), 64_000);
+  try {
+    const result = await runProcess({
+      command: program.command,
+      args: launch.args,
+      cwd: request.cwd,
+      env: { ...program.env, ...request.env, ...launch.env },
+      scope: request.scope,
+      stdin: launch.stdin,
+      timeoutMs: request.limits.timeoutMs,
+      idleTimeoutMs: request.limits.idleTimeoutMs,
+      signal: AbortSignal.any([request.signal, stop.signal]),
+      onStdout: stdout.write,
+      onStderr: stderr.write,
+    });
+    const { kind } = result.end;
+    // What a CLI says as it is being stopped is no result.
+    const interrupted = kind === "timed_out" || (kind === "cancelled" && !stop.signal.aborted);
+    stdout.end();
+    stderr.end();
+    launch.onExit?.(result);
+    progress.flush();
+    const outcome = interrupted && progress.outcome?.kind !== "finished" ? undefined : progress.outcome;
+    return { progress, outcome: outcome ?? (await withoutResult(adapter, call, result, spoke)) };
+  } finally {
+    grace?.cancel();
+  }
+}
+
+async function withoutResult(
+  adapter: CliAdapter,
+  call: CliCall,
+  run: ProcessResult,
+  spoke: boolean,
+): Promise<AgentEnd> {
+  const ending = `${adapter.title} ${describeEnd(run.end)}`;
+  if (run.end.kind === "cancelled") return { kind: "cancelled" };
+  if (run.end.kind === "timed_out") {
+    const setting = run.end.deadline === "idle" ? "idleTimeoutMs" : "timeoutMs";
+    return { kind: "timed_out", message: `${ending} (limits.${setting} in crew.json).` };
+  }
+  const stderr = stripVTControlCharacters(run.stderr).trim();
+  // Once the agent has begun, such words on stderr may be a tool's.
+  const refusal = spoke ? undefined : REFUSED_FLAG.exec(stderr)?.[0];
+  if (refusal) {
+    const version = await probe(call.program, ["--version"]);
+    const installed = (version.ok && /\d+\.\d+\S*/.exec(version.output)?.[0]) || "(version unknown)";
+    return {
+      kind: "misconfigured",
+      message:
+        `${adapter.title} ${installed} refused Crew's arguments (${refusal.trim()}). ` +
+        `Install the version that Crew is tested with: ${adapter.install}@${adapter.testedVersion}`,
+    };
+  }
+  return { kind: "failed", message: `${ending} and gave no result. ${clipMiddle(stderr, STDERR_CHARS)}`.trim() };
+}
+
+const NAME = "show_images";
+
+/** For a CLI that cannot attach images to a prompt: a tool shows them, and an answer given without a look fails. */
+async function withLentImages(
+  request: AgentRequest,
+  execute: (request: AgentRequest) => Promise<AgentResult>,
+): Promise<AgentResult> {
+  const { images = [], tools = [], resume } = request;
+  let seen = false;
+  const tool: Tool = {
+    name: NAME,
+    description: "Shows the images that belong to the prompt, in order.",
+    inputSchema: { type: "object", properties: {} },
+    async call() {
+      seen = true;
+      return { text: plural(images.length, "image"), images: [...images] };
+    },
+  };
+  const asking = (prompt: string) => `Call the tool ${NAME} first: it shows the images for what follows.\n\n${prompt}`;
+  const result = await execute({
+    ...request,
+    tools: [...tools, tool],
+    prompt: asking(request.prompt),
+    resume: resume && { ...resume, prompt: asking(resume.prompt) },
+  });
+  if (seen || result.end.kind !== "finished") return result;
+  return { ...result, end: { kind: "failed", message: `The agent answered without looking at the images (${NAME}).` } };
 }

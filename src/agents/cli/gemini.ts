@@ -1,9 +1,14 @@
-import { writeFileSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
+import { z } from "zod";
+import { CrewError } from "../../system/errors.js";
+import { writeFileAtomic } from "../../system/files.js";
+import { parseJson, readText } from "../../system/text.js";
 import type { OwnTools } from "../executor.js";
-import type { CliAdapter, CliCall } from "./adapter.js";
-import { assertRestrictable, prepareGeminiHome } from "./gemini-home.js";
-import { geminiReader } from "./gemini-stream.js";
+import { type CliAdapter, type CliCall, type CliCommand, shareEntries } from "./adapter.js";
+import { classify, hopelessRetry } from "./classify.js";
+import type { Progress } from "./progress.js";
 
 const READING = ["read_file", "list_directory", "glob", "grep_search"];
 const TOOLS: Record<OwnTools, string[]> = {
@@ -61,4 +66,160 @@ function writePolicy({ request, toolServer, folder }: CliCall): string {
   const path = join(folder, "policy.toml");
   writeFileSync(path, rules.join("\n"));
   return path;
+}
+
+const LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id", ".env"];
+const SYSTEM_POLICIES =
+  process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
+
+const section = z.record(z.string(), z.unknown()).optional();
+
+/** What carries over from the user's settings: how they log in and pay, their models, and their privacy choices. */
+const usersSettings = z.object({
+  security: z.object({ auth: section }).optional(),
+  context: z.object({ fileName: z.unknown().optional() }).optional(),
+  billing: section,
+  model: section,
+  modelConfigs: section,
+  privacy: section,
+  telemetry: section,
+});
+
+/** The settings with which a project runs commands of its own. */
+const projectSettings = z.object({
+  hooksConfig: z.object({ enabled: z.boolean().optional() }).optional(),
+  tools: z.object({ discoveryCommand: z.string().optional() }).optional(),
+  mcp: z.object({ serverCommand: z.string().optional() }).optional(),
+});
+
+/**
+ * Gemini CLI takes no settings as arguments, so each task gets a home of its own with the user's login and none of
+ * their extensions, skills or servers. Its conversations are kept there too.
+ */
+function prepareGeminiHome({ request, program, toolServer }: CliCall): string {
+  const usersHome = program.env.GEMINI_CLI_HOME ?? homedir();
+  const home = join(request.stateDir, "gemini");
+  shareEntries(usersHome, home, [".env"]);
+  shareEntries(join(usersHome, ".gemini"), join(home, ".gemini"), LOGIN_FILES);
+  const settings = {
+    ...readSettings(usersHome, usersSettings),
+    general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+    // A project's .env holds the product's keys, which must not become the agent's.
+    advanced: { ignoreLocalEnv: true },
+    skills: { enabled: false },
+    experimental: { enableAgents: false },
+    hooksConfig: { enabled: request.ownTools === "all" },
+    mcpServers: toolServer ? { [toolServer.name]: { type: "http", url: toolServer.url } } : {},
+  };
+  writeFileAtomic(join(home, ".gemini", "settings.json"), JSON.stringify(settings));
+  return home;
+}
+
+/** Throws if something here outranks what Crew sets, so that a role with no shell could still run commands. */
+function assertRestrictable(cwd: string): void {
+  const refuse = (why: string) => {
+    throw new CrewError(`Gemini CLI cannot be kept from writing: ${why}. Give this role another provider.`);
+  };
+  if (existsSync(SYSTEM_POLICIES) && readdirSync(SYSTEM_POLICIES).some((name) => name.endsWith(".toml"))) {
+    refuse(`it ignores Crew's policy where ${SYSTEM_POLICIES} holds others`);
+  }
+  const { hooksConfig, tools, mcp } = readSettings(cwd, projectSettings) ?? {};
+  const setting =
+    (hooksConfig?.enabled && "hooksConfig.enabled") ||
+    (tools?.discoveryCommand && "tools.discoveryCommand") ||
+    (mcp?.serverCommand && "mcp.serverCommand");
+  if (setting) refuse(`the project's .gemini/settings.json sets ${setting}, which runs commands`);
+}
+
+function readSettings<T>(folder: string, schema: z.ZodType<T>): T | undefined {
+  const path = join(folder, ".gemini", "settings.json");
+  if (!existsSync(path)) return undefined;
+  const withoutComments = readText(path).replace(/("(?:\\.|[^"\\])*")|\/\/.*|\/\*[\s\S]*?\*\//g, "$1");
+  const parsed = schema.safeParse(parseJson(withoutComments));
+  if (!parsed.success) throw new CrewError(`${path} does not hold valid Gemini CLI settings. Correct or remove it.`);
+  return parsed.data;
+}
+
+const EXIT = { login: 41, badInput: 42, badSettings: 52 };
+const REFUSALS = ["tool_not_registered", "policy_violation"];
+
+const failure = z.object({ type: z.string().optional(), message: z.string() });
+const event = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("init"), session_id: z.string(), model: z.string().optional() }),
+  z.object({ type: z.literal("message"), role: z.literal("assistant"), content: z.string() }),
+  z.object({ type: z.literal("tool_use"), tool_name: z.string(), parameters: z.unknown().optional() }),
+  z.object({ type: z.literal("tool_result"), output: z.string().optional(), error: failure.optional() }),
+  z.object({ type: z.literal("error"), message: z.string() }),
+  z.object({
+    type: z.literal("result"),
+    status: z.string(),
+    error: failure.optional(),
+    stats: z.object({ total_tokens: z.number(), input_tokens: z.number(), output_tokens: z.number() }).optional(),
+  }),
+]);
+
+/** Reads Gemini CLI's `stream-json` output. */
+export function geminiReader({ resumed }: CliCall, progress: Progress): Omit<CliCommand, "args" | "stdin"> {
+  let lastError = "Gemini CLI reported an error and gave no reason.";
+  let failed: string | undefined;
+
+  function onMessage(message: unknown): void {
+    const line = event.safeParse(message).data;
+    switch (line?.type) {
+      case "init":
+        progress.model = line.model?.startsWith("auto") ? undefined : line.model;
+        progress.began({ id: line.session_id });
+        break;
+      case "message":
+        progress.saying(line.content);
+        break;
+      case "tool_use":
+        progress.called(line.tool_name, line.parameters);
+        progress.countTurn();
+        break;
+      case "tool_result":
+        progress.returned(line.error?.message ?? line.output ?? "", line.error !== undefined);
+        if (REFUSALS.includes(line.error?.type ?? "")) progress.denied(line.error?.message ?? "", "");
+        break;
+      case "error":
+        lastError = line.message;
+        progress.noticed(line.message);
+        break;
+      case "result":
+        if (line.stats?.total_tokens) {
+          // Thinking is billed as output, and shows only in the total.
+          const { total_tokens, input_tokens } = line.stats;
+          progress.usage = { inputTokens: input_tokens, outputTokens: total_tokens - input_tokens, costUsd: null };
+        }
+        if (line.status === "success") progress.conclude({ kind: "finished", report: progress.flush() });
+        else {
+          failed = line.error?.message ?? lastError;
+          progress.awaitExit();
+        }
+        break;
+      case undefined:
+    }
+  }
+
+  return {
+    onMessage,
+    onStderrLine(line) {
+      const retry = /^Attempt (\d+) failed(?: with status (\d+))?.*Retrying/.exec(line);
+      if (!retry) return;
+      const delayMs = Number(/Retrying after (\d+)ms/.exec(line)?.[1] ?? 0);
+      const end = hopelessRetry({ message: line, status: Number(retry[2]) }, Number(retry[1]), delayMs);
+      if (end) progress.abandon(end);
+      else progress.noticed(line);
+    },
+    onExit({ end, stderr }) {
+      const code = end.kind === "exited" ? end.code : undefined;
+      // The exit code is the HTTP status, modulo 256.
+      if (failed) progress.conclude(classify({ message: failed, status: code && code + 256 }));
+      if (progress.conversation) return;
+      const message = stderr.trim().split("\n").slice(-3).join(" ");
+      if (code === EXIT.login) progress.conclude({ kind: "limited", cause: "login", message });
+      if (code === EXIT.badSettings) progress.conclude({ kind: "misconfigured", message });
+      if (code === EXIT.badInput && resumed) progress.conclude({ kind: "lost" });
+    },
+  };
 }

@@ -1,6 +1,12 @@
 import { clip, clipMiddle, plural } from "../../system/text.js";
-import type { AgentEnd, AgentRequest, AgentUsage, Conversation } from "../executor.js";
-import { addUsage, unknownUsage } from "../usage.js";
+import {
+  type AgentEnd,
+  type AgentRequest,
+  type AgentUsage,
+  addUsage,
+  type Conversation,
+  unknownUsage,
+} from "../executor.js";
 
 const EVENT_CHARS = 16_000;
 const MESSAGE_CHARS = 2_000_000;

@@ -5,8 +5,15 @@ import { wakingDeadline } from "../../system/clock.js";
 import { namedVariables } from "../../system/environment.js";
 import { CrewError, describeIssues } from "../../system/errors.js";
 import { describeEnd } from "../../system/run-process.js";
-import type { AgentEnd, AgentExecutor, AgentRequest, AgentResult, Capabilities } from "../executor.js";
-import { costLimitRefusal, unknownUsage } from "../usage.js";
+import {
+  type AgentEnd,
+  type AgentExecutor,
+  type AgentRequest,
+  type AgentResult,
+  type Capabilities,
+  costLimitRefusal,
+  unknownUsage,
+} from "../executor.js";
 
 /** A provider's entry as `crew.json` has it. */
 export type EndpointProviderInput = Extract<z.input<typeof providerSchema>, { kind: "openai-compatible" }>;

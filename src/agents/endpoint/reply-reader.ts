@@ -1,9 +1,8 @@
-import { parseJson, clip } from "../../system/text.js";
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { lineReader } from "../../system/lines.js";
-import type { AgentUsage } from "../executor.js";
-import { unknownUsage } from "../usage.js";
+import { clip, parseJson } from "../../system/text.js";
+import { type AgentUsage, unknownUsage } from "../executor.js";
 import type { ToolCall } from "./history.js";
 
 const text = z.string().nullish();
@@ -138,5 +137,3 @@ export class ReplyReader {
 function malformed(body: string): ReplyEnd {
   return { kind: "malformed", sample: clip(body.trim(), 200) };
 }
-
-

@@ -1,19 +1,27 @@
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
 import type { EndpointProvider } from "../../settings/providers.js";
-import { plural } from "../../system/text.js";
-import type { AgentEnd, AgentEvent, AgentRequest, AgentResult } from "../executor.js";
-import { addUsage, tokenLimitBreach, unknownUsage } from "../usage.js";
-import { type Answer, ChatClient } from "./chat-client.js";
-import { TOOL_ADVICE } from "./failures.js";
-import { fileTools } from "./file-tools.js";
-import { History, imageUrl } from "./history.js";
-import { PathGuard } from "./path-guard.js";
+import { messageOf } from "../../system/errors.js";
+import { clip, clipMiddle, decodeText, parseJson, plural } from "../../system/text.js";
+import type { Tool, ToolReply } from "../../system/tool.js";
+import {
+  type AgentEnd,
+  type AgentEvent,
+  type AgentRequest,
+  type AgentResult,
+  addUsage,
+  tokenLimitBreach,
+  unknownUsage,
+} from "../executor.js";
+import { type Answer, ChatClient, TOOL_ADVICE } from "./chat-client.js";
+import { fileTools, OUTPUT_CHARS } from "./file-tools.js";
+import { History, imageUrl, type ToolCall } from "./history.js";
+import { PathGuard, PathRefused } from "./path-guard.js";
 import type { Reply } from "./reply-reader.js";
-import { systemPrompt } from "./system-prompt.js";
-import { Toolbox } from "./toolbox.js";
 
 const REMINDER = "Nothing was done: only a real function call has any effect. Call the tools, and then report.";
 
-export interface LoopOptions {
+interface LoopOptions {
   provider: EndpointProvider;
   key?: string;
   model: string;
@@ -161,5 +169,124 @@ export class ToolLoop {
   #emit(event: AgentEvent): void {
     this.options.onActivity();
     this.options.request.onEvent(event);
+  }
+}
+
+const KEPT_DENIALS = 50;
+
+interface ToolboxOptions {
+  tools: readonly Tool[];
+  seesImages: boolean;
+  signal: AbortSignal;
+  onEvent(event: AgentEvent): void;
+}
+
+/** Carries out a model's tool calls. Whatever goes wrong in one is told to the model, which may try another way. */
+class Toolbox {
+  readonly denials: string[] = [];
+
+  constructor(private readonly options: ToolboxOptions) {}
+
+  get tools(): readonly Tool[] {
+    return this.options.tools;
+  }
+
+  /** One after another, since an edit may rest on the one before it. */
+  async answer(calls: readonly ToolCall[], history: History): Promise<void> {
+    const { signal, onEvent } = this.options;
+    const screenshots: string[] = [];
+    for (const call of calls) {
+      onEvent({ type: "tool", name: call.function.name, input: call.function.arguments });
+      signal.throwIfAborted();
+      const { text, images = [], isError = false } = await untilAborted(this.#call(call), signal);
+      const output = clipMiddle(text, OUTPUT_CHARS);
+      onEvent({ type: "tool_result", output, isError });
+      history.messages.push({ role: "tool", tool_call_id: call.id, content: isError ? `Error: ${output}` : output });
+      screenshots.push(...images);
+    }
+    history.showScreenshots(screenshots);
+  }
+
+  /** Whether `text` holds a call to one of the tools, in a form that a server failed to parse. */
+  isPrintedCall(text: string): boolean {
+    const forms = /"(?:name|tool|function)"\s*:\s*"([\w-]+)"|(?:<function=|<tool_call>\s*|\[TOOL_CALLS\])([\w-]+)/g;
+    const named = [...text.matchAll(forms)].map((match) => match[1] ?? match[2]);
+    return this.tools.some(({ name }) => named.includes(name));
+  }
+
+  /** The reply's images are data URLs. */
+  async #call({ function: call }: ToolCall): Promise<ToolReply> {
+    const input = parseJson(call.arguments.trim() || "{}");
+    // Servers refuse a conversation that holds arguments which they cannot parse.
+    if (input === undefined || call.arguments.trim() === "") call.arguments = "{}";
+    const tool = this.tools.find(({ name }) => name === call.name);
+    if (!tool) {
+      const offered = this.tools.map(({ name }) => name).join(", ") || "none";
+      this.#deny(`${call.name}: not offered in this step`);
+      return { text: `There is no tool called ${call.name}. Your tools: ${offered}.`, isError: true };
+    }
+    if (input === undefined) return { text: "The arguments are not valid JSON.", isError: true };
+    try {
+      const { images = [], ...reply } = await tool.call(input);
+      if (this.options.seesImages || images.length === 0) return { ...reply, images: images.map(imageUrl) };
+      return { ...reply, text: `${reply.text}\n[You cannot see images, so this one is left out.]` };
+    } catch (error) {
+      if (error instanceof PathRefused) this.#deny(`${call.name}: ${error.message}`);
+      return { text: messageOf(error), isError: true };
+    }
+  }
+
+  #deny(denial: string): void {
+    if (this.denials.length < KEPT_DENIALS) this.denials.push(clip(denial, 300));
+  }
+}
+
+/** A lent tool takes no signal, and must not hold the call past its deadline. */
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
+const INSTRUCTION_CHARS = 32_000;
+
+/** What an agent CLI would tell its model. It is made anew for each call, so a resumed one gets today's rules. */
+function systemPrompt(request: AgentRequest, fence: PathGuard): string {
+  const parts = [
+    "You work unattended: nobody can answer a question. Act only through the function calls on offer, and never " +
+      "write a call as text. You have no shell and cannot run commands or tests, so never say that you ran one. " +
+      "A reply with no function call ends your work and is your report.",
+  ];
+  if (request.ownTools !== "none") {
+    parts.push(`Your working folder is ${fence.cwd}. You can reach only files in: ${fence.roots.join(", ")}.`);
+  }
+  if (request.access !== "none") parts.push(...projectInstructions(fence));
+  // Not as `response_format`: many servers then force JSON from the first turn, and no tool is ever called.
+  if (request.schema) parts.push(`Your report is one JSON value with this schema:\n${JSON.stringify(request.schema)}`);
+  return parts.join("\n\n");
+}
+
+function projectInstructions(fence: PathGuard): string[] {
+  const folders = new Set([...fence.roots, fence.cwd]);
+  const byText = new Map<string, string>();
+  for (const path of [...folders].flatMap((folder) => INSTRUCTION_FILES.map((name) => join(folder, name)))) {
+    const text = readInstructions(fence, path);
+    // One of the two files is often a link to the other.
+    if (text && !byText.has(text)) byText.set(text, fence.name(path));
+  }
+  return [...byText].map(([text, name]) => `The project's instructions, from ${name}:\n\n${text}`);
+}
+
+/** Nothing for a file that is missing, or that is a link to somewhere the model may not read. */
+function readInstructions(fence: PathGuard, path: string): string | undefined {
+  try {
+    const file = fence.target(path);
+    return statSync(file).isFile() ? clip(decodeText(readFileSync(file)).trim(), INSTRUCTION_CHARS) : undefined;
+  } catch {
+    return undefined;
   }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { NOTICE_TYPES } from "../../settings/ops.js";
+import { NOTICE_TYPES } from "../../settings/notify.js";
 import { slug, time } from "../task.js";
 import type { Action } from "./action.js";
 

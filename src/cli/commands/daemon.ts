@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
+import { runMaintenance } from "../../admin/maintenance.js";
 import { type DaemonEnd, handOverToRelease, untilDaemonEnds } from "../../admin/release/follow.js";
-import { runMaintenance } from "../../admin/storage/housekeeping.js";
 import { chooseLauncher } from "../../app/choose-launcher.js";
 import { connect, openHomeBoard, remoteBoardUrl } from "../../app/connect.js";
 import { lockHome } from "../../app/home-lock.js";

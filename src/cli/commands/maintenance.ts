@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
+import { backUp, restore as restoreBoard } from "../../admin/backup.js";
 import { examine } from "../../admin/doctor/examine.js";
 import { checking, type Finding } from "../../admin/doctor/finding.js";
 import { checkService } from "../../admin/doctor/service.js";
-import { backUp } from "../../admin/storage/backup.js";
-import { restore as restoreBoard } from "../../admin/storage/restore.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError } from "../../system/errors.js";
 import { plural, shortId } from "../../system/text.js";

@@ -1,6 +1,6 @@
 import { testMessage } from "../../notify/message.js";
 import { send } from "../../notify/sender.js";
-import type { Receiver } from "../../settings/ops.js";
+import type { Receiver } from "../../settings/notify.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, clipMiddle } from "../../system/text.js";
 import type { CommandContext } from "../context.js";

@@ -1,6 +1,5 @@
 import { join, resolve } from "node:path";
-import { detectDelivery } from "../../admin/detect/delivery.js";
-import { type Detected, detectProject, slugFor } from "../../admin/detect/project.js";
+import { type Detected, detectDelivery, detectProject, slugFor } from "../../admin/detect-project.js";
 import { type Project, projectSchema } from "../../api/project.js";
 import { findProject, realPath } from "../../app/queries.js";
 import { type Command, describeCommand } from "../../system/command.js";

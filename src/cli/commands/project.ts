@@ -71,7 +71,7 @@ export async function set(
 /** Hosts work from the remote, whose branches the checkout at repo_path may never have fetched. */
 async function requireTarget({ home, settings }: CommandContext, project: Project, field: string): Promise<void> {
   if (field === "repo_path" || settings.launcher.kind === "local" || project.repo_url === null) {
-    const { detectProject } = await import("../../admin/detect/project.js");
+    const { detectProject } = await import("../../admin/detect-project.js");
     await detectProject(project.repo_path, { target_branch: project.target_branch, push: project.push });
   } else {
     const { repositoryOf } = await import("../../landing/environment.js");

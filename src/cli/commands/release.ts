@@ -1,5 +1,5 @@
+import { deploy as deployRelease, rollBack, type Switched } from "../../admin/release/deploy.js";
 import { activeRelease, listReleases } from "../../admin/release/store.js";
-import { deploy as deployRelease, rollBack, type Switched } from "../../admin/release/switch.js";
 import { runningDaemon } from "../../admin/service/daemon-record.js";
 import { pinnedReleases } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";

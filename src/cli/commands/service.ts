@@ -6,13 +6,14 @@ import { runningDaemon } from "../../admin/service/daemon-record.js";
 import {
   defineService,
   installedService,
+  launcherFile,
   runsWorker,
   type Service,
   type ServiceOptions,
+  writeLauncher,
 } from "../../admin/service/definition.js";
 import { envFile, saveVariables } from "../../admin/service/env-file.js";
-import { installService, managerOf, uninstallService } from "../../admin/service/install.js";
-import { launcherFile, writeLauncher } from "../../admin/service/launcher-script.js";
+import { installService, managerOf, uninstallService } from "../../admin/service/manager.js";
 import { unitFiles } from "../../admin/service/units.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError, messageOf } from "../../system/errors.js";

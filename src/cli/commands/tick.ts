@@ -1,5 +1,5 @@
+import { runMaintenance } from "../../admin/maintenance.js";
 import { handOverToRelease } from "../../admin/release/follow.js";
-import { runMaintenance } from "../../admin/storage/housekeeping.js";
 import { chooseLauncher } from "../../app/choose-launcher.js";
 import { loadSetup } from "../../app/setup.js";
 import type { Decision } from "../../dispatch/decision.js";

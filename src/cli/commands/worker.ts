@@ -1,5 +1,5 @@
+import { runMaintenance } from "../../admin/maintenance.js";
 import { handOverToRelease, untilDaemonEnds } from "../../admin/release/follow.js";
-import { runMaintenance } from "../../admin/storage/housekeeping.js";
 import { DEFAULT_QUEUE, queueName } from "../../api/host.js";
 import { lockHome } from "../../app/home-lock.js";
 import { loadSetup, reloadSetup } from "../../app/setup.js";

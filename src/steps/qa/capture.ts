@@ -3,8 +3,13 @@ import { eventsNamed, isEvent, stateEvent } from "../../api/events.js";
 import { hasFact } from "../../api/facts.js";
 import type { TaskEvent } from "../../api/task.js";
 import { CaptureError, capture } from "../../browser/capture.js";
-import { type CaptureKind, capturePlan, MOST_TARGETS } from "../../browser/capture-plan.js";
-import { type CaptureRecord, readCaptureRecord } from "../../browser/capture-record.js";
+import {
+  type CaptureKind,
+  type CaptureRecord,
+  capturePlan,
+  MOST_TARGETS,
+  readCaptureRecord,
+} from "../../browser/capture-plan.js";
 import { listCaptures } from "../../browser/composites.js";
 import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { readMarker } from "../../step-kit/report.js";

@@ -1,5 +1,6 @@
 import type { ActionName, Input, Output } from "../../api/actions.js";
-import { request } from "./session.js";
+import { Cell, stored } from "./cell.js";
+import { route } from "./route.js";
 
 const DEADLINE_MS = 60_000;
 
@@ -19,4 +20,43 @@ export function call<Name extends ActionName>(name: Name, input: Input<Name>): P
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** Goes with the cookie on every call. Empty when nobody is signed in. */
+export const proof = stored("proof");
+export const signInProblem = new Cell("");
+
+export async function signInFromLink(): Promise<void> {
+  const [page, query] = location.hash.split("?");
+  const code = new URLSearchParams(query).get("code");
+  if (!code) return;
+  history.replaceState(null, "", page);
+  route.set(location.hash);
+  try {
+    const response = await fetch("/sign-in", { method: "POST", headers: { "X-Crew-Code": code } });
+    const reply: { ok: true; proof: string } | { ok: false; error: { message: string } } = await response.json();
+    signInProblem.set(reply.ok ? "" : reply.error.message);
+    if (reply.ok) proof.set(reply.proof);
+  } catch {
+    signInProblem.set("The board did not answer. Check that the daemon runs, then run `crew open` again.");
+  }
+}
+
+export async function signOut(): Promise<void> {
+  await request("/sign-out", { method: "POST" });
+  proof.set("");
+  // Nothing of the board stays in memory.
+  location.reload();
+}
+
+export async function request(path: string, init: RequestInit): Promise<Response> {
+  const sent = proof.value;
+  const response = await fetch(path, { ...init, headers: { "X-Crew-Proof": sent } }).catch(() => {
+    throw new Error("The board cannot be reached. Check that the daemon runs.");
+  });
+  if (response.status === 401 && sent !== "" && sent === proof.value) {
+    signInProblem.set("This browser's sign-in has ended: it expired, or its token was revoked.");
+    proof.set("");
+  }
+  return response;
 }

@@ -2,10 +2,8 @@ import type { Card } from "../../api/actions/web.js";
 import type { Output } from "../../api/actions.js";
 import type { DispatchState } from "../../api/dispatch-state.js";
 import { call } from "./api.js";
-import { Cell, useCell } from "./cell.js";
-import { pulse } from "./live.js";
-import { paced } from "./pace.js";
-import { stored } from "./stored.js";
+import { Cell, stored, useCell } from "./cell.js";
+import { paced, pulse } from "./live.js";
 
 const NO_TASK = "00000000-0000-0000-0000-000000000000";
 

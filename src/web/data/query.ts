@@ -1,8 +1,9 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Explanation, TranscriptLine } from "../../api/actions/machine.js";
 import type { ActionName, Input, Output } from "../../api/actions.js";
 import { call, messageOf } from "./api.js";
-import { pulse } from "./live.js";
-import { paced } from "./pace.js";
+import { Cell, useCell } from "./cell.js";
+import { now, paced, pulse, sleep } from "./live.js";
 
 export interface Query<T> {
   data?: T;
@@ -45,4 +46,61 @@ export function useQuery<Name extends ActionName>(
     };
   }, [key, version]);
   return result.key === key ? result : {};
+}
+
+/** A task's transcript, followed from where the last read ended. An agent's words send no event, so it polls. */
+export function useTranscript(task_id: string, running: boolean): Query<TranscriptLine[]> {
+  const [result, setResult] = useState<Query<TranscriptLine[]>>({});
+  const polls = useRef(running);
+  polls.current = running;
+  useEffect(() => {
+    let wanted = true;
+    let cursor = 0;
+    let lines: TranscriptLine[] = [];
+    const read = paced(async () => {
+      try {
+        for (let more = true; more && wanted; ) {
+          const page = await call("gettranscript", { task_id, cursor });
+          if (page.next_cursor < cursor) lines = [];
+          if (page.entries.length > 0) lines = lines.concat(page.entries);
+          [cursor, more] = [page.next_cursor, page.more];
+        }
+        setResult((old) => (old.data === lines ? old : { data: lines }));
+      } catch (error) {
+        setResult((old) => ({ ...old, error: messageOf(error) }));
+      }
+    }, 500);
+    const stops = [now.listen(() => polls.current && read()), pulse.listen(read)];
+    void read();
+    return () => {
+      wanted = false;
+      for (const stop of stops) stop();
+    };
+  }, [task_id]);
+  return result;
+}
+
+const known = new Cell<ReadonlyMap<string, Explanation>>(new Map());
+const wishes = new Set<readonly string[]>();
+
+const read = paced(async () => {
+  // Lets all that one render shows share a call.
+  await sleep(50);
+  const only = [...new Set([...wishes].flat())].slice(0, 1000);
+  if (document.hidden) return;
+  const { explanations } = only.length > 0 ? await call("explaintasks", { only }) : { explanations: [] };
+  known.set(new Map(explanations.map((one) => [one.task_id, one])));
+}, 1000);
+pulse.listen(read);
+
+/** Why open tasks wait. It takes a whole plan to say, so the page asks seldom, and only about what it shows. */
+export function useExplanations(ids: readonly string[]): ReadonlyMap<string, Explanation> {
+  useEffect(() => {
+    wishes.add(ids);
+    if (ids.some((id) => !known.value.has(id))) void read();
+    return () => {
+      wishes.delete(ids);
+    };
+  }, [ids.join()]);
+  return useCell(known);
 }

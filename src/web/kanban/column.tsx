@@ -1,13 +1,67 @@
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Explanation } from "../../api/actions/machine.js";
 import type { Card } from "../../api/actions/web.js";
 import { isOpen } from "../data/board.js";
-import { useExplanations } from "../data/explanations.js";
+import { useExplanations } from "../data/query.js";
+import { taskLink } from "../data/route.js";
+import { briefCost, fullCost, label, shortId } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { STATUS_TONES } from "../ui/marks.js";
-import { TaskCard } from "./card.js";
-import type { ColumnKind } from "./columns.js";
-import { useWindow } from "./window.js";
+import { Badge, Elapsed, Person, STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
 
-interface Props {
+const RANKS = { high: 0, normal: 1, low: 2 };
+const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+const byTurn = (a: Card, b: Card) => RANKS[a.priority] - RANKS[b.priority] || compare(a.created_at, b.created_at);
+const last = (status: Card["status"], a: Card, b: Card) => Number(a.status === status) - Number(b.status === status);
+
+interface ColumnKind {
+  key: string;
+  title: string;
+  icon: Card["status"];
+  hint: string;
+  holds(card: Card): boolean;
+  order(a: Card, b: Card): number;
+}
+
+export const COLUMNS: readonly ColumnKind[] = [
+  {
+    key: "queued",
+    title: "To do",
+    icon: "queued",
+    hint: "Press C to file a task.",
+    holds: ({ state }) => state === "todo",
+    order: (a, b) => last("blocked", a, b) || byTurn(a, b),
+  },
+  {
+    key: "working",
+    title: "In progress",
+    icon: "running",
+    hint: "Nobody is at work.",
+    holds: ({ state }) => state === "in_progress",
+    order: byTurn,
+  },
+  {
+    key: "held",
+    title: "Needs you",
+    icon: "needs_input",
+    hint: "Nothing waits for you.",
+    holds: ({ state, status }) => state === "parked" && status !== "cancelled",
+    order: (a, b) => last("parked", a, b) || compare(a.updated_at, b.updated_at),
+  },
+  {
+    key: "done",
+    title: "Done",
+    icon: "done",
+    hint: "Finished work comes here.",
+    holds: ({ status }) => status === "done" || status === "cancelled",
+    order: (a, b) => compare(b.updated_at, a.updated_at),
+  },
+];
+
+export function arrange(tasks: readonly Card[]): Map<string, Card[]> {
+  return new Map(COLUMNS.map(({ key, holds, order }) => [key, tasks.filter(holds).sort(order)]));
+}
+
+interface ColumnProps {
   column: ColumnKind;
   tasks: readonly Card[];
   /** Whether it is the one column that a phone shows. */
@@ -15,7 +69,7 @@ interface Props {
   showProject: boolean;
 }
 
-export function Column({ column, tasks, current, showProject }: Props) {
+export function Column({ column, tasks, current, showProject }: ColumnProps) {
   const { scroller, start, visible, padding, onScroll } = useWindow(tasks);
   const waiting = visible.filter((task) => isOpen(task) && task.status !== "running");
   const explanations = useExplanations(waiting.map(({ id }) => id));
@@ -38,4 +92,101 @@ export function Column({ column, tasks, current, showProject }: Props) {
       </div>
     </section>
   );
+}
+
+interface CardProps {
+  task: Card;
+  explanation: Explanation | undefined;
+  showProject: boolean;
+}
+
+/** A scroll or a change draws the whole column again, and most of its cards are as they were. */
+function TaskCard(props: CardProps) {
+  return useMemo(() => <Face {...props} />, [props.task, props.explanation, props.showProject]);
+}
+
+function Face({ task, explanation, showProject }: CardProps) {
+  const { id, status, session, priority, step } = task;
+  const reason = reasonOf(task, explanation);
+  const cost = briefCost(task.cost);
+  const over = status === "done" || status === "cancelled";
+  const tag =
+    step && !over ? <Badge tone={STATUS_TONES[status]}>{step}</Badge> : task.workflow && <Badge>{task.workflow}</Badge>;
+  const time = status === "running" && session ? <Elapsed since={session.started_at} /> : <When at={task.updated_at} />;
+  return (
+    <a class={`card ${status}`} href={taskLink(id)} data-nav>
+      <div class="card-line">
+        <span class="id">{shortId(id)}</span>
+        <span class="clip grow">{showProject && task.project}</span>
+        {priority !== "normal" && !over && (
+          <Icon name={priority} tone={priority === "high" ? "warn" : "muted"} label={`${label(priority)} priority`} />
+        )}
+        {cost && (
+          <span class="figure" title={fullCost(task.cost)}>
+            {cost}
+          </span>
+        )}
+        {!tag && time}
+      </div>
+      <div class="card-title">
+        <StatusIcon status={status} />
+        <span>{task.title}</span>
+      </div>
+      {reason && <p class="card-reason">{reason}</p>}
+      {tag && (
+        <div class="card-line">
+          {tag}
+          {session?.identity && !over && <Person name={session.identity} />}
+          <span class="grow" />
+          {time}
+        </div>
+      )}
+    </a>
+  );
+}
+
+function reasonOf(task: Card, explanation: Explanation | undefined): string | null | undefined {
+  if (task.pending) return task.pending.message.trim().split("\n")[0];
+  if (task.status === "parked") return task.park_reason;
+  // An explanation lags behind its card, and one of an earlier status would mislead.
+  return isOpen(task) && task.status !== "running" && explanation?.status === task.status ? explanation.reason : null;
+}
+
+const USUAL_HEIGHT_PX = 96;
+/** Drawn beyond each edge, so that neither a scroll nor the Tab key meets a gap. */
+const MARGIN_PX = 500;
+
+/** Chooses the part of a long list that is near the screen. Its elements carry `data-id`, and are measured as drawn. */
+function useWindow<Item extends { id: string }>(items: readonly Item[]) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const heights = useMemo(() => new Map<string, number>(), []);
+  const [top, setTop] = useState(0);
+
+  let [start, end, above, below, y] = [0, 0, 0, 0, 0];
+  const reach = Math.max(innerHeight, screen.height) + MARGIN_PX;
+  for (const { id } of items) {
+    const height = heights.get(id) ?? USUAL_HEIGHT_PX;
+    if (y + height < top - MARGIN_PX) {
+      start++;
+      above += height;
+    }
+    if (y < top + reach) end++;
+    else below += height;
+    y += height;
+  }
+
+  useLayoutEffect(() => {
+    for (const row of scroller.current?.querySelectorAll<HTMLElement>("[data-id]") ?? []) {
+      if (row.dataset.id && row.offsetHeight > 0) heights.set(row.dataset.id, row.offsetHeight);
+    }
+  });
+
+  return {
+    scroller,
+    start,
+    visible: items.slice(start, end),
+    padding: { paddingTop: `${above}px`, paddingBottom: `${below}px` },
+    // In steps, so that most scroll events draw nothing.
+    onScroll: () => setTop(Math.round((scroller.current?.scrollTop ?? 0) / 100) * 100),
+  };
 }

@@ -1,15 +1,13 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Card } from "../../api/actions/web.js";
+import { NoProject } from "../controls/fixes.js";
+import { fileTask } from "../controls/task-form.js";
 import { activity, cards, pick, useProject } from "../data/board.js";
 import { Cell, useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
-import { NoProject } from "../steer/no-project.js";
-import { fileTask } from "../steer/task-form.js";
 import { Icon } from "../ui/icon.js";
-import { Page } from "../ui/page.js";
-import { Empty } from "../ui/states.js";
-import { Column } from "./column.js";
-import { arrange, COLUMNS } from "./columns.js";
+import { Empty, Page } from "../ui/layout.js";
+import { arrange, COLUMNS, Column } from "./column.js";
 
 const TYPING_MS = 250;
 

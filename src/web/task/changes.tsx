@@ -1,10 +1,9 @@
 import { useMemo, useState } from "preact/hooks";
 import { useQuery } from "../data/query.js";
-import { Fold } from "../ui/fold.js";
 import { Segments } from "../ui/form.js";
 import { plural, shortId } from "../ui/format.js";
+import { Empty, Fold, Loaded } from "../ui/layout.js";
 import { Badge } from "../ui/marks.js";
-import { Empty, Loaded } from "../ui/states.js";
 import type { Detail } from "./detail.js";
 import { type PatchFile, parsePatch } from "./patch.js";
 

@@ -1,14 +1,12 @@
 import type { TranscriptLine } from "../../api/actions/machine.js";
 import type { Session } from "../../api/session.js";
-import { useTranscript } from "../data/transcript.js";
-import { Fold } from "../ui/fold.js";
+import { useTranscript } from "../data/query.js";
 import { label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
+import { Empty, Fold, Loaded, Section, Table } from "../ui/layout.js";
 import { Badge, Sentence } from "../ui/marks.js";
-import { Section, Table } from "../ui/page.js";
-import { Empty, Loaded } from "../ui/states.js";
 import type { Detail, Outcome } from "./detail.js";
-import { Output } from "./output.js";
+import { Output } from "./transcript.js";
 
 const RECEIPT_TONES = { passed: "good", failed: "bad", unverified: "warn" } as const;
 

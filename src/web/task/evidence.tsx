@@ -1,12 +1,13 @@
+import { useState } from "preact/hooks";
+import type { Output as Reply } from "../../api/actions.js";
 import { useQuery } from "../data/query.js";
-import { Fold } from "../ui/fold.js";
+import { Dialog, dialog } from "../ui/dialog.js";
+import { asOptions, Field, Segments } from "../ui/form.js";
 import { fileSize } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Section } from "../ui/page.js";
-import { Empty, Loaded } from "../ui/states.js";
-import { Attachment } from "./attachment.js";
-import { Comparison, pairsOf } from "./comparison.js";
+import { Empty, Fold, Loaded, Section } from "../ui/layout.js";
 import type { Detail } from "./detail.js";
+import { Output } from "./transcript.js";
 
 export function Evidence({ task }: Detail) {
   return (
@@ -42,6 +43,103 @@ export function Evidence({ task }: Detail) {
               </div>
             </Section>
           </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+interface Pair {
+  stem: string;
+  before?: EvidenceFile;
+  after?: EvidenceFile;
+  overlay?: EvidenceFile;
+}
+
+const SIDES = [
+  ["before", /^baseline\/(?:baseline-)?([^/]+)\.png$/],
+  ["after", /^postchange\/(?:postchange-)?([^/]+)\.png$/],
+  ["overlay", /^composites\/([^/]+)-overlay\.png$/],
+] as const;
+
+function pairsOf(files: readonly EvidenceFile[]): Pair[] {
+  const pairs = new Map<string, Pair>();
+  for (const [side, pattern] of SIDES) {
+    for (const file of files) {
+      const stem = pattern.exec(file.path)?.[1];
+      if (stem) pairs.set(stem, { ...pairs.get(stem), stem, [side]: file });
+    }
+  }
+  return [...pairs.values()];
+}
+
+function Comparison({ taskId, pairs }: { taskId: string; pairs: Pair[] }) {
+  const [stem, chooseStem] = useState("");
+  const [view, chooseView] = useState<"sides" | "overlay">("sides");
+  const pair = pairs.find((one) => one.stem === stem) ?? pairs[0];
+  if (!pair) return null;
+  const figure = (caption: string, file: EvidenceFile | undefined) => (
+    <figure>
+      <figcaption>{caption}</figcaption>
+      {file ? (
+        <Attachment taskId={taskId} file={file} alt={`${caption}: ${pair.stem}`} />
+      ) : (
+        <p class="column-hint">Not captured</p>
+      )}
+    </figure>
+  );
+  return (
+    <Section title="Before and after">
+      <div class="comparison-tools">
+        <Field label="View" value={pair.stem} onChange={chooseStem} options={asOptions(pairs.map((one) => one.stem))} />
+        <Segments
+          label="Show"
+          value={view}
+          onChange={chooseView}
+          options={[
+            ["sides", "Side by side"],
+            ["overlay", "Overlay"],
+          ]}
+        />
+      </div>
+      <div class="comparison">
+        {view === "sides" && figure("Before", pair.before)}
+        {view === "sides" && figure("After", pair.after)}
+        {view === "overlay" && figure("Changed pixels, in red", pair.overlay)}
+      </div>
+    </Section>
+  );
+}
+
+type EvidenceFile = Reply<"listevidence">["files"][number];
+
+/** One evidence file, as a picture or as text. It has no address of its own, so it can never run as a page. */
+function Attachment({ taskId, file, alt }: { taskId: string; file: EvidenceFile; alt: string }) {
+  const query = useQuery("getevidence", { task_id: taskId, path: file.path }, { version: file.modified_at });
+  return (
+    <Loaded query={query}>
+      {({ media_type, content, truncated }) => {
+        if (media_type === "text/plain") {
+          return (
+            <>
+              {truncated && (
+                <p class="hint">This is the end of the file. The whole is in the task's evidence folder.</p>
+              )}
+              <Output text={content} />
+            </>
+          );
+        }
+        const picture = () => <img src={`data:${media_type};base64,${content}`} alt={alt} />;
+        const enlarge = () =>
+          dialog.set(
+            <Dialog title={file.path} wide>
+              {picture()}
+            </Dialog>,
+          );
+        return (
+          <button type="button" class="picture" title="Enlarge" onClick={enlarge}>
+            {picture()}
+          </button>
         );
       }}
     </Loaded>

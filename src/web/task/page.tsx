@@ -1,24 +1,24 @@
+import type { ComponentChildren } from "preact";
 import type { Task } from "../../api/task.js";
-import { isOpen } from "../data/board.js";
+import { editTask, PRIORITY_OPTIONS } from "../controls/task-form.js";
+import { cancel, recover } from "../controls/task-state.js";
+import { send } from "../data/api.js";
+import { cards, isOpen } from "../data/board.js";
+import { useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
-import { cancel } from "../steer/moves.js";
-import { recover } from "../steer/recover.js";
-import { editTask } from "../steer/task-form.js";
-import { Fold } from "../ui/fold.js";
-import { label, shortId } from "../ui/format.js";
+import { useAction } from "../ui/action.js";
+import { fullCost, label, shortId } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
+import { Fold, Loaded, Page, Problem } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
-import { Page } from "../ui/page.js";
-import { Loaded } from "../ui/states.js";
+import { STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
 import { Changes } from "./changes.js";
 import { Checks } from "./checks.js";
 import type { Detail } from "./detail.js";
 import { Evidence } from "./evidence.js";
 import { PlanTab } from "./plan.js";
-import { Properties } from "./properties.js";
-import { Standing } from "./standing.js";
-import { Steps } from "./steps.js";
+import { Standing, Steps } from "./progress.js";
 import { Timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
@@ -112,5 +112,74 @@ function Body({ detail, tab }: { detail: Detail; tab: string | undefined }) {
       </div>
       <Properties {...detail} />
     </div>
+  );
+}
+
+function Properties({ task, sessions }: Detail) {
+  const { lifecycle, status } = task;
+  const deed = useAction();
+  const tokens = sessions.reduce((sum, { usage }) => sum + (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0), 0);
+  const priority = (
+    <select
+      aria-label="Priority"
+      value={task.priority}
+      onInput={({ currentTarget: { value } }) => deed.run(() => send("updatetask", { id: task.id, priority: value }))}
+    >
+      {PRIORITY_OPTIONS.map(([value, name]) => (
+        <option key={value} value={value}>
+          {name}
+        </option>
+      ))}
+    </select>
+  );
+  const rows: Record<string, ComponentChildren> = {
+    Status: (
+      <span class="row">
+        <Icon name={status} tone={STATUS_TONES[status]} />
+        {label(status)}
+      </span>
+    ),
+    Priority: priority,
+    Project: <a href={`#/settings/${task.project}`}>{task.project}</a>,
+    Workflow: task.workflow ?? "Triage decides",
+    Phase:
+      lifecycle &&
+      `${label(lifecycle.phase.toLowerCase())}, ${lifecycle.success ? "assured" : lifecycle.status.replaceAll("_", " ")}`,
+    Agent: [...new Set(sessions.flatMap(({ usage }) => usage?.model ?? usage?.provider ?? []))].join(", "),
+    Cost: label(fullCost(task.cost)),
+    Tokens: tokens > 0 && tokens.toLocaleString(),
+    Filed: (
+      <>
+        <When at={task.created_at} />
+        {task.filed_by && ` by ${task.filed_by}`}
+      </>
+    ),
+    "Waits for": task.deps.length > 0 && task.deps.map((id) => <Related key={id} id={id} />),
+    Reverts: task.reverts && <Related id={task.reverts} />,
+  };
+  return (
+    <aside class="properties" aria-label="Properties">
+      <dl class="facts">
+        {Object.entries(rows)
+          .filter(([, value]) => value)
+          .map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+      </dl>
+      <Problem text={deed.problem} />
+    </aside>
+  );
+}
+
+function Related({ id }: { id: string }) {
+  const card = useCell(cards)?.get(id);
+  return (
+    <a class="row" href={taskLink(id)} title={card?.title}>
+      {card && <StatusIcon status={card.status} />}
+      <span class="clip">{card?.title ?? shortId(id)}</span>
+    </a>
   );
 }

@@ -1,12 +1,11 @@
 import type { Session } from "../../api/session.js";
 import type { TaskEvent } from "../../api/task.js";
 import { taskLink } from "../data/route.js";
-import { Fold } from "../ui/fold.js";
 import { briefCost, duration, label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
+import { Fold } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
-import { Person, Sentence } from "../ui/marks.js";
-import { Elapsed, When } from "../ui/time.js";
+import { Elapsed, Person, Sentence, When } from "../ui/marks.js";
 import { type Detail, outcomeOf } from "./detail.js";
 
 /** The sessions say these already. The gated workflow's own events have dotted names. */

@@ -1,12 +1,10 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TranscriptLine } from "../../api/actions/machine.js";
-import { useTranscript } from "../data/transcript.js";
-import { Fold } from "../ui/fold.js";
+import { useTranscript } from "../data/query.js";
 import { label } from "../ui/format.js";
+import { Empty, Fold, Loaded } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
-import { Empty, Loaded } from "../ui/states.js";
 import type { Detail } from "./detail.js";
-import { Output } from "./output.js";
 
 const PAGE = 300;
 const NEAR_END_PX = 40;
@@ -131,4 +129,23 @@ function readJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+const TAIL_CHARS = 20_000;
+const COLOUR_CODES = new RegExp(`${String.fromCharCode(27)}\\[[0-9;?]*[A-Za-z]`, "g");
+
+/** What a program printed: its end, unless all is asked for. */
+export function Output({ text }: { text: string }) {
+  const [whole, showWhole] = useState(false);
+  const cut = !whole && text.length > TAIL_CHARS;
+  return (
+    <>
+      {cut && (
+        <button type="button" class="button" onClick={() => showWhole(true)}>
+          Show from the start
+        </button>
+      )}
+      <pre>{(cut ? text.slice(-TAIL_CHARS) : text).replace(COLOUR_CODES, "")}</pre>
+    </>
+  );
 }

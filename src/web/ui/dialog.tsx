@@ -1,7 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Cell } from "../data/cell.js";
+import { useAction } from "./action.js";
+import { Form } from "./form.js";
 import { Icon } from "./icon.js";
+import { Problem } from "./layout.js";
 
 /** The one dialog that is open. It belongs to the page, so that no change of the board takes away what was typed. */
 export const dialog = new Cell<ComponentChildren>(null);
@@ -35,5 +38,36 @@ export function Dialog({ title, wide, children }: { title: string; wide?: boolea
       </header>
       {children}
     </dialog>
+  );
+}
+
+interface ConfirmProps {
+  title: string;
+  warning: string;
+  verb: string;
+  work: () => Promise<unknown>;
+}
+
+export function confirm(props: ConfirmProps): void {
+  dialog.set(<Confirm {...props} />);
+}
+
+function Confirm({ title, warning, verb, work }: ConfirmProps) {
+  const deed = useAction();
+  return (
+    <Dialog title={title}>
+      <Form onSubmit={() => deed.run(() => work().then(closeDialog))}>
+        <p class="message">{warning}</p>
+        <Problem text={deed.problem} />
+        <div class="buttons end">
+          <button type="button" class="button" onClick={closeDialog}>
+            Keep it
+          </button>
+          <button type="submit" class="button danger" aria-busy={deed.busy}>
+            {verb}
+          </button>
+        </div>
+      </Form>
+    </Dialog>
   );
 }

@@ -1,6 +1,8 @@
 import type { ComponentChildren } from "preact";
 import type { Task } from "../../api/task.js";
-import { label } from "./format.js";
+import { useCell } from "../data/cell.js";
+import { now } from "../data/live.js";
+import { duration, label, relative } from "./format.js";
 import { Icon, type Tone } from "./icon.js";
 
 export const STATUS_TONES: Record<Task["status"], Tone> = {
@@ -35,4 +37,18 @@ export function Person({ name }: { name: string }) {
 /** One of Crew's own sentences, in which backticks mark a command. */
 export function Sentence({ text }: { text: string }) {
   return <>{text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+}
+
+export function When({ at }: { at: string }) {
+  useCell(now);
+  return (
+    <time dateTime={at} title={new Date(at).toLocaleString()}>
+      {relative(at, Date.now())}
+    </time>
+  );
+}
+
+export function Elapsed({ since }: { since: string }) {
+  useCell(now);
+  return <span class="figure">{duration(Date.now() - Date.parse(since))}</span>;
 }

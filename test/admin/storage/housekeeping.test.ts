@@ -4,7 +4,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, writeSync }
 import { join } from "node:path";
 import { build } from "rolldown";
 import { afterEach, expect, it, vi } from "vitest";
-import { runMaintenance } from "../../../src/admin/storage/housekeeping.js";
+import { runMaintenance } from "../../../src/admin/maintenance.js";
 import { ApiError } from "../../../src/api/errors.js";
 import { loadSetup } from "../../../src/app/setup.js";
 import { tryLock } from "../../../src/system/lock.js";

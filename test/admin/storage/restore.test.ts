@@ -1,8 +1,7 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { backUp } from "../../../src/admin/storage/backup.js";
-import { restore } from "../../../src/admin/storage/restore.js";
+import { backUp, restore } from "../../../src/admin/backup.js";
 import { openBoard } from "../../../src/board/open.js";
 import { openHome } from "../../../src/settings/home.js";
 import { identify } from "../../../src/system/process-table.js";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Project } from "../../../api/project.js";
 import { openEnvironment } from "../../../landing/environment.js";
 import { gitBarrier } from "../../../landing/repository.js";
-import { providerChoices } from "../../../settings/roles.js";
+import { providerChoices } from "../../../settings/schema.js";
 import { askForValue } from "../../../step-kit/asking.js";
 import type { Agent } from "../../../step-kit/context.js";
 import { bullets, joinSections, section } from "../../../step-kit/prompt.js";

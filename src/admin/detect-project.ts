@@ -1,0 +1,185 @@
+import { accessSync, constants, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { z } from "zod";
+import { projectSchema } from "../api/project.js";
+import { ForgeError, type ForgeHost } from "../forge/forge.js";
+import { openForge, repositoryAt } from "../forge/open.js";
+import type { GitHost } from "../git/git.js";
+import { openRepository } from "../landing/repository.js";
+import { gitHubHost } from "../settings/forge.js";
+import { CrewError, describeIssues } from "../system/errors.js";
+import { ProcessScope } from "../system/process-scope.js";
+import { normalizeLines } from "../system/text.js";
+import type { Target } from "../worktree/contract.js";
+import { type CommittedFiles, committedFiles, discover } from "../worktree/discover.js";
+
+const GIT_TIMEOUT_MS = 60_000;
+
+export interface Detected {
+  /** The project's folder, with symlinks resolved, and the top of its repository. */
+  path: string;
+  top: string;
+  target: Target;
+  /** Where the target is pushed to. */
+  remoteUrl: string | null;
+  /** Tracked files with changes that would keep a task from starting. */
+  uncommitted: string[];
+  stacks: Stack[];
+  /** A folder beside the repository, where worktrees inside it would confuse its tools. */
+  worktreeRoot: string | null;
+}
+
+/** Looks at a repository, and changes nothing in it. */
+export async function detectProject(
+  given: string,
+  choices: { target_branch?: string | null; push?: boolean | null } = {},
+): Promise<Detected> {
+  const scratch = mkdtempSync(join(tmpdir(), "crew-detect-"));
+  const host: GitHost = {
+    scope: new ProcessScope(scratch),
+    timeoutMs: GIT_TIMEOUT_MS,
+    env: {},
+    run: () => Promise.reject(new Error("Detection runs none of the project's commands.")),
+    warn() {},
+    addSecrets() {},
+  };
+  try {
+    const layout = await discover(given, host);
+    const { path, top } = layout;
+    const project = projectSchema.safeParse({ ...choices, id: slugFor(path, []), repo_path: path });
+    if (!project.success) throw new CrewError(`${describeIssues(project.error)}.`);
+    const repository = openRepository(project.data, host);
+    const target = await repository.target();
+    const files = await committedFiles(layout, target.commit);
+    const usesNode =
+      files.has("package.json") || [path, top].some((folder) => existsSync(join(folder, "package.json")));
+    return {
+      path,
+      top,
+      target,
+      remoteUrl: (target.remote && layout.config.get(`remote.${target.remote}.url`)) ?? null,
+      uncommitted: (await repository.dirtyCheckout())?.paths ?? [],
+      stacks: await detectStacks(files),
+      worktreeRoot: usesNode && isWritable(dirname(top)) ? `${top}.worktrees` : null,
+    };
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** A project id from a folder's name, which none of `taken` has. */
+export function slugFor(path: string, taken: readonly string[]): string {
+  const plain = basename(path, ".git").normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const stem = (plain.match(/[a-z0-9]+/g) ?? ["project"]).join("-").slice(0, 70);
+  let slug = stem;
+  for (let count = 2; taken.includes(slug); count++) slug = `${stem}-${count}`;
+  return slug;
+}
+
+function isWritable(folder: string): boolean {
+  try {
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** `pr` if GitHub protects the target. `doubt` says why GitHub could not be asked. */
+export async function detectDelivery(
+  { home, settings }: Pick<ForgeHost, "home" | "settings">,
+  { remoteUrl, target }: Detected,
+): Promise<{ delivery?: "pr"; doubt?: string }> {
+  const forge_repo = remoteUrl && repositoryAt(gitHubHost(settings.github), remoteUrl);
+  if (!forge_repo) return {};
+  try {
+    const forge = await openForge({ home, settings, project: { id: forge_repo, env: [], forge_repo } }, remoteUrl);
+    return (await forge.isProtected(target.branch)) ? { delivery: "pr" } : {};
+  } catch (error) {
+    if (error instanceof ForgeError) return { doubt: error.message };
+    throw error;
+  }
+}
+
+/** A toolchain that a project uses, with the commands that suit it. */
+interface Stack {
+  name: string;
+  setup: string[];
+  checks: string[];
+}
+
+const manifestSchema = z.object({
+  packageManager: z.string().catch(""),
+  scripts: z.record(z.string(), z.string()).catch({}),
+  dependencies: z.record(z.string(), z.unknown()).catch({}),
+  devDependencies: z.record(z.string(), z.unknown()).catch({}),
+  workspaces: z.unknown().optional(),
+});
+
+/** npm's placeholder always fails, a watcher never ends, and a fixer changes what it should judge. */
+const NO_CHECK = /no test specified|--(watch|watchAll|fix|write)(\s|$)|^\s*$/;
+const PYTEST_CONFIGS = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
+
+export async function detectStacks(files: CommittedFiles): Promise<Stack[]> {
+  const found: (Stack | false | undefined)[] = [
+    files.has("package.json") && (await node(files)),
+    files.has("Cargo.toml") && { name: "cargo", setup: [], checks: ["cargo test"] },
+    files.has("go.mod") && { name: "go", setup: [], checks: ["go vet ./...", "go test ./..."] },
+    await pytest(files),
+  ];
+  const stacks = found.flatMap((stack) => stack || []);
+  // Beside another toolchain a Makefile mostly wraps it, and the tests would run twice.
+  const fallback = stacks.some(({ checks }) => checks.length > 0) ? undefined : await make(files);
+  return fallback ? [...stacks, fallback] : stacks;
+}
+
+async function node(files: CommittedFiles): Promise<Stack> {
+  const manifest = manifestSchema.parse(parseObject(await files.read("package.json")));
+  const declared = /^(npm|pnpm|yarn)@/.exec(manifest.packageManager)?.[1];
+  const name = declared ?? (files.has("pnpm-lock.yaml") ? "pnpm" : files.has("yarn.lock") ? "yarn" : "npm");
+  const usable = (script: string) => !NO_CHECK.test(manifest.scripts[script] ?? "");
+  const scripts = ["lint", "typecheck", usable("test") ? "test" : "build"].filter(usable);
+  const checks = scripts.map((script) => (script === "test" ? `${name} test` : `${name} run ${script}`));
+  const needed = Object.keys({ ...manifest.dependencies, ...manifest.devDependencies }).length > 0;
+  const modernYarn = files.has(".yarnrc.yml") || /^yarn@(?!1\.)/.test(manifest.packageManager);
+  const { locked, loose } = installers(name, files, modernYarn);
+  return { name, setup: locked ? [locked] : needed || manifest.workspaces ? [loose] : [], checks };
+}
+
+/** `loose` is for a project that commits no lockfile. */
+function installers(manager: string, files: CommittedFiles, modernYarn: boolean) {
+  if (manager === "pnpm") {
+    return { locked: files.has("pnpm-lock.yaml") && "pnpm install --frozen-lockfile", loose: "pnpm install" };
+  }
+  if (manager === "yarn") {
+    const flag = modernYarn ? "--immutable" : "--frozen-lockfile";
+    return { locked: files.has("yarn.lock") && `yarn install ${flag}`, loose: "yarn install" };
+  }
+  const hasLock = files.has("package-lock.json") || files.has("npm-shrinkwrap.json");
+  return { locked: hasLock && "npm ci", loose: "npm install --no-package-lock" };
+}
+
+async function pytest(files: CommittedFiles): Promise<Stack | undefined> {
+  const configs = await Promise.all(PYTEST_CONFIGS.map((name) => files.read(name)));
+  if (!files.has("pytest.ini") && !files.has("conftest.py") && !/\bpytest\b/.test(configs.join("\n"))) return undefined;
+  if (files.has("uv.lock")) return { name: "pytest", setup: ["uv sync --frozen"], checks: ["uv run pytest"] };
+  if (files.has("poetry.lock")) return { name: "pytest", setup: ["poetry install"], checks: ["poetry run pytest"] };
+  return { name: "pytest", setup: [], checks: ["python3 -m pytest"] };
+}
+
+async function make(files: CommittedFiles): Promise<Stack | undefined> {
+  const rules = await files.read(["GNUmakefile", "makefile"].find(files.has) ?? "Makefile");
+  const target = ["check", "test"].find((name) =>
+    new RegExp(`^([\\w-]+ +)*${name}( +[\\w-]+)* *:(?!:?=)`, "m").test(rules),
+  );
+  return target ? { name: "make", setup: [], checks: [`make ${target}`] } : undefined;
+}
+
+function parseObject(text: string): unknown {
+  try {
+    return { ...JSON.parse(normalizeLines(text)) };
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,172 @@
+import { copyFileSync, existsSync, readdirSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
+import { lstat, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { CrewApi, Output } from "../api/actions.js";
+import { isApiError } from "../api/errors.js";
+import { allFacts } from "../api/facts.js";
+import type { Session } from "../api/session.js";
+import { id, type Task } from "../api/task.js";
+import { pinnedReleases } from "../dispatch/release-pins.js";
+import type { Home } from "../settings/home.js";
+import type { Settings } from "../settings/schema.js";
+import { messageOf } from "../system/errors.js";
+import { tryLock } from "../system/lock.js";
+import { plural } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
+import { ifTaskIsFree } from "../task/lock.js";
+
+/** Brings the home's disk use back to its bounds. It never throws, and leaves the work to a process already at it. */
+export async function runMaintenance(crew: Crew): Promise<void> {
+  const { api, home, log, settings } = crew;
+  async function attempt(chore: () => unknown): Promise<void> {
+    try {
+      await chore();
+    } catch (error) {
+      log.warn(`Housekeeping failed, and is tried again at the next scheduled tick: ${messageOf(error)}`);
+    }
+  }
+
+  await attempt(async () => {
+    const lock = tryLock(home.path("run", "housekeeping"));
+    if (!lock) return;
+    await attempt(() => rotateLogs(home, settings.storage));
+    await attempt(() => {
+      keepNewest(home.root, /^board\.db\.v\d+\.bak$/, settings.storage.boardCopies);
+      keepNewest(home.path("backups"), /^replaced-[\dTZ-]+\.db$/, settings.storage.boardCopies);
+      pinnedReleases(home);
+    });
+    await attempt(async () => {
+      const ready = new Set((await api.call("getdispatchstate", {})).ready_tasks.map(({ id }) => id));
+      const removed = await expireEvidence(crew, ready);
+      if (removed > 0) log.info(`Removed the evidence of ${plural(removed, "finished task")}.`);
+      await clearRunFiles(crew, ready);
+    });
+    lock.release();
+  });
+}
+
+function keepNewest(folder: string, pattern: RegExp, count: number): void {
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => pattern.test(name)) : [];
+  const newestFirst = names.sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+  for (const name of newestFirst.slice(count)) rmSync(join(folder, name), { force: true });
+}
+
+/** A lock's file goes only when nobody has a reason to ask for it: a day after its task has finished. */
+async function clearRunFiles(crew: Crew, ready: ReadonlySet<string>): Promise<void> {
+  const { home } = crew;
+  const cutoff = Date.now() - DAY_MS;
+  for (const taskId of taskIdsIn(home.taskLock(""))) {
+    const lockFile = home.taskLock(taskId);
+    if (ready.has(taskId) || statSync(lockFile).mtimeMs > cutoff) continue;
+    await whenFinished(crew, taskId, async (found) => {
+      if (found && Date.parse(found.task.updated_at) > cutoff) return;
+      for (const path of [home.agentState(taskId), `${lockFile}.worker`, lockFile]) {
+        rmSync(path, { recursive: true, force: true });
+      }
+    });
+  }
+}
+
+/** Moves each log that is too long to `NAME.1`, and the older ones down the line. One process does this at a time. */
+function rotateLogs(home: Home, { logMaxMb, logFiles }: Settings["storage"]): void {
+  const names = readdirSync(home.path("logs"));
+  for (const name of names.filter((found) => found.endsWith(".log"))) {
+    const file = home.path("logs", name);
+    if (statSync(file).size <= logMaxMb * 2 ** 20) continue;
+    const older = names
+      .filter((found) => found.startsWith(`${name}.`))
+      .map((found) => Number(found.slice(name.length + 1)))
+      .filter((number) => Number.isInteger(number) && number > 0)
+      .sort((a, b) => b - a);
+    for (const number of older) {
+      if (number >= logFiles) rmSync(`${file}.${number}`, { force: true });
+      else renameSync(`${file}.${number}`, `${file}.${number + 1}`);
+    }
+    if (file === home.logFile) renameSync(file, `${file}.1`);
+    else {
+      // The others are some process's stderr, which would follow a rename and grow for ever under the old name.
+      copyFileSync(file, `${file}.1`);
+      truncateSync(file);
+    }
+  }
+}
+
+/** Removes the evidence of finished tasks that is too old, or that does not fit. Returns how many folders went. */
+async function expireEvidence(crew: Crew, ready: ReadonlySet<string>): Promise<number> {
+  const { api, home, settings } = crew;
+  const folders = [];
+  for (const taskId of taskIdsIn(home.evidence(""))) {
+    folders.push({ taskId, ...(await measure(home.evidence(taskId))) });
+  }
+  const cutoff = Date.now() - settings.storage.evidenceDays * DAY_MS;
+  let excess = folders.reduce((sum, { bytes }) => sum + bytes, -settings.storage.evidenceMaxMb * 2 ** 20);
+  let removed = 0;
+  for (const { taskId, bytes, modified } of folders.sort((a, b) => a.modified - b.modified)) {
+    if (modified > cutoff && excess <= 0) break;
+    if (ready.has(taskId)) continue;
+    await whenFinished(crew, taskId, async (found) => {
+      const expired = Math.max(modified, found ? Date.parse(found.task.updated_at) : 0) <= cutoff;
+      // A task that the board lacks may be on the copy that a restore put aside, so it gets its full time.
+      if (!expired && (excess <= 0 || !found)) return;
+      if (found && (await backsOpenTask(api, found.sessions))) return;
+      await rm(home.evidence(taskId), { recursive: true, force: true });
+      excess -= bytes;
+      removed++;
+    });
+  }
+  return removed;
+}
+
+/** A task that the tester filed points at the pictures of the task that found it. */
+async function backsOpenTask(api: CrewApi, sessions: readonly Session[]): Promise<boolean> {
+  for (const filed of allFacts(sessions, "filed").flat()) {
+    const found = await lookUp(api, filed);
+    if (found && isOpen(found.task)) return true;
+  }
+  return false;
+}
+
+/** Follows no link. A worker may remove a file meanwhile, which then counts for nothing. */
+async function measure(path: string): Promise<{ bytes: number; modified: number }> {
+  const entry = await lstat(path).catch(() => undefined);
+  if (!entry?.isDirectory()) return { bytes: entry?.size ?? 0, modified: entry?.mtimeMs ?? 0 };
+  const names = await readdir(path).catch(() => []);
+  const parts = await Promise.all(names.map((name) => measure(join(path, name))));
+  return parts.reduce(
+    (sum, part) => ({ bytes: sum.bytes + part.bytes, modified: Math.max(sum.modified, part.modified) }),
+    { bytes: 0, modified: entry.mtimeMs },
+  );
+}
+
+const DAY_MS = 86_400_000;
+
+/** The entries of a folder that are named for a task. Crew made no other, so it removes no other. */
+export function taskIdsIn(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder).filter((name) => id.safeParse(name).success) : [];
+}
+
+/** Null if the board says that there is no such task. Any other failure is thrown, so that nothing is removed on it. */
+async function lookUp(api: CrewApi, taskId: string): Promise<Output<"gettask"> | null> {
+  try {
+    return await api.call("gettask", { id: taskId });
+  } catch (error) {
+    if (isApiError(error, "not_found")) return null;
+    throw error;
+  }
+}
+
+function isOpen(task: Task): boolean {
+  return task.state !== "done" && task.cancelled_at === null;
+}
+
+/** Runs `work` under the task's lock, if the task has finished or is gone and nobody is at work on it. */
+async function whenFinished(
+  { api, home }: Pick<Crew, "api" | "home">,
+  taskId: string,
+  work: (found: Output<"gettask"> | null) => Promise<void>,
+): Promise<void> {
+  await ifTaskIsFree(home, taskId, async () => {
+    const found = await lookUp(api, taskId);
+    if (!found || !isOpen(found.task)) await work(found);
+  });
+}

@@ -1,0 +1,123 @@
+import { useRef, useState } from "preact/hooks";
+import type { Plan } from "../../api/plan.js";
+import { planCard } from "../../api/plan-views.js";
+import { decisionsOf, NEED_TEXT } from "../../api/steering.js";
+import type { PendingRequest } from "../../api/task.js";
+import { call } from "../data/api.js";
+import { useQuery } from "../data/query.js";
+import { taskLink } from "../data/route.js";
+import { announce, useAction } from "../ui/action.js";
+import { confirm } from "../ui/dialog.js";
+import { label, shortId } from "../ui/format.js";
+import { Problem } from "../ui/layout.js";
+import { Sentence } from "../ui/marks.js";
+
+const NAMES: Record<string, string> = { change: "Ask for a change", answer: "Send answer" };
+const PROMPTS = {
+  answer: "Your answer",
+  change: "What should change?",
+  reject: "A note, or what to change if you reject",
+  refute: "What did you see instead?",
+  reduce: "What can be left out?",
+};
+const LEADING = ["approve", "answer", "confirm"];
+
+interface Props {
+  task: { id: string; title: string };
+  request: PendingRequest;
+}
+
+/** What a task asks, and a button for each decision. Give it the request's id as its key: a draft is for one request. */
+export function Request({ task, request }: Props) {
+  const [text, setText] = useState("");
+  const field = useRef<HTMLTextAreaElement>(null);
+  const deed = useAction();
+  const decisions = decisionsOf(request);
+  const hasPlan = decisions.includes("view");
+  const plan = useQuery("getplan", hasPlan ? { task_id: task.id } : null, { version: request.id }).data?.plan;
+
+  async function send(decision: string): Promise<void> {
+    // The id and the digest are those on the screen, so nothing that came since can be approved unseen.
+    const seen = { request_id: request.id, digest: request.digest ?? undefined };
+    await call("answertask", { task_id: task.id, ...seen, decision, text: text.trim() || undefined });
+    announce(`${decision === "approve" ? "Approved" : "Answered"} ${shortId(task.id)}.`, taskLink(task.id));
+  }
+
+  function decide(decision: string): void {
+    if (decision === request.cancels) {
+      const warning = `That cancels “${task.title}”. You can retry it later.`;
+      confirm({ title: `${label(decision)}?`, warning, verb: label(decision), work: () => send(decision) });
+      return;
+    }
+    void deed.run(async () => {
+      if (!NEED_TEXT.includes(decision) || text.trim()) return send(decision);
+      field.current?.focus();
+      throw new Error(decision === "answer" ? "Write your answer first." : `Write what to ${decision} first.`);
+    });
+  }
+
+  const prompt = Object.entries(PROMPTS).find(([decision]) => decisions.includes(decision))?.[1] ?? "A note (optional)";
+  // Once a change is written, approving would pass it over.
+  const leading = text.trim() && decisions.includes("change") ? ["change"] : LEADING;
+  return (
+    <div class="stack">
+      {plan && plan.digest === request.digest ? (
+        <PlanCard plan={plan} />
+      ) : (
+        <p class="plain message">
+          <Sentence text={request.message.trim()} />
+        </p>
+      )}
+      <textarea
+        ref={field}
+        rows={1}
+        maxLength={20_000}
+        aria-label={prompt}
+        placeholder={prompt}
+        value={text}
+        onInput={(event) => setText(event.currentTarget.value)}
+        onKeyDown={(event) => {
+          const decision = decisions.find((one) => one === "answer" || one === "change");
+          if (decision && event.key === "Enter" && (event.metaKey || event.ctrlKey)) decide(decision);
+        }}
+      />
+      <Problem text={deed.problem} />
+      <div class="buttons">
+        {decisions
+          .filter((decision) => decision !== "view")
+          .map((decision) => (
+            <button
+              key={decision}
+              type="button"
+              class={`button ${leading.includes(decision) ? "primary" : ""}`}
+              aria-busy={deed.busy}
+              // The second click of a double one may land on the next request, which has just moved up.
+              onClick={({ detail }) => detail < 2 && decide(decision)}
+            >
+              {NAMES[decision] ?? label(decision)}
+            </button>
+          ))}
+        {request.kind === "approval" && (
+          <a class="button quiet" href={taskLink(task.id, hasPlan ? "plan" : "changes")}>
+            {hasPlan ? "Read the plan" : "See the changes"}
+          </a>
+        )}
+      </div>
+    </div>
+  );
+}
+
+/** The lines that `crew inbox` shows, but for the last: here the actions are buttons. */
+function PlanCard({ plan }: { plan: Plan }) {
+  const lines = planCard(plan).split("\n").slice(0, -1);
+  return (
+    <dl class="facts plan-card">
+      {lines.map((line) => (
+        <div key={line}>
+          <dt>{line.slice(0, line.indexOf(": "))}</dt>
+          <dd>{line.slice(line.indexOf(": ") + 2)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}

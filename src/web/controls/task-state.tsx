@@ -1,0 +1,118 @@
+// What `crew retry`, `crew park` and `crew cancel` do.
+
+import { useState } from "preact/hooks";
+import type { Card } from "../../api/actions/web.js";
+import { stateEvent } from "../../api/events.js";
+import { stalledAt } from "../../api/steering.js";
+import type { Task } from "../../api/task.js";
+import { call } from "../data/api.js";
+import { useQuery } from "../data/query.js";
+import { taskLink } from "../data/route.js";
+import { announce, useAction } from "../ui/action.js";
+import { closeDialog, confirm, Dialog, dialog } from "../ui/dialog.js";
+import { asOptions, Field, Form } from "../ui/form.js";
+import { shortId } from "../ui/format.js";
+import { Problem } from "../ui/layout.js";
+import { Sentence } from "../ui/marks.js";
+
+/** Queues a task again: at the step `at`, or else where it stopped. */
+export async function retry(task_id: string, { advice = "", at }: { advice?: string; at?: string } = {}) {
+  const { task, sessions } = await call("gettask", { task_id });
+  if (at === undefined && (task.state === "done" || task.status === "running")) {
+    throw new Error(`The task is ${task.status} now, so there is nothing to retry.`);
+  }
+  const step = at ?? stalledAt(task, sessions.at(-1));
+  // First, since a daemon starts the task the moment that it is queued.
+  if (advice.trim()) await call("logevent", { task_id, ...stateEvent("advice", advice.trim()) });
+  if (step) await call("recovertask", { task_id, target_phase: step });
+  else if (task.state === "parked") await call("updatetask", { task_id, state: "todo" });
+  announce(`Queued ${shortId(task_id)}${step ? ` at ${step}` : ""}.`, taskLink(task_id));
+}
+
+export async function park(task_id: string): Promise<void> {
+  await call("parktask", { task_id, message: "Parked by hand." });
+  announce(`Parked ${shortId(task_id)}. Its work is kept.`);
+}
+
+export function cancel({ id, title }: { id: string; title: string }): void {
+  confirm({
+    title: "Cancel this task?",
+    warning: `“${title}” stops, and tasks that depend on it stay blocked. You can retry it later.`,
+    verb: "Cancel task",
+    work: () => call("canceltask", { task_id: id }).then(() => announce(`Cancelled ${shortId(id)}.`)),
+  });
+}
+
+/** Why a task is parked or cancelled, and the ways to set it going. */
+export function Parked({ task }: { task: Omit<Card, "session"> }) {
+  const [advice, setAdvice] = useState("");
+  const deed = useAction();
+  return (
+    <Form onSubmit={() => deed.run(() => retry(task.id, { advice }))}>
+      <p class="plain message">
+        <Sentence text={task.park_reason ?? "It was filed as parked."} />
+      </p>
+      <textarea
+        rows={1}
+        maxLength={19_000}
+        aria-label="Advice for the next attempt"
+        placeholder="Advice for the next attempt (optional)"
+        value={advice}
+        onInput={(event) => setAdvice(event.currentTarget.value)}
+      />
+      <Problem text={deed.problem} />
+      <div class="buttons">
+        <button type="submit" class="button primary" aria-busy={deed.busy}>
+          Retry
+        </button>
+        {task.workflow && (
+          <button type="button" class="button" onClick={() => recover(task, advice)}>
+            Recover at a step
+          </button>
+        )}
+      </div>
+    </Form>
+  );
+}
+
+type Recoverable = Pick<Task, "id" | "workflow" | "step" | "status">;
+
+const CONSEQUENCES: Partial<Record<Task["status"], string>> = {
+  running: "The running step is stopped, and its work is kept.",
+  needs_input: "What the task asks is withdrawn.",
+  done: "The task is opened again. What it landed stays landed.",
+};
+
+export function recover(task: Recoverable, advice = ""): void {
+  dialog.set(<Recover task={task} draft={advice} />);
+}
+
+function Recover({ task, draft }: { task: Recoverable; draft: string }) {
+  const query = useQuery("listworkflows", {}, { version: "" });
+  const steps = query.data?.workflows.find(({ name }) => name === task.workflow)?.steps ?? [];
+  const [chosen, choose] = useState(task.step);
+  const [advice, setAdvice] = useState(draft);
+  const deed = useAction();
+  const at = steps.find((step) => step === chosen) ?? steps[0];
+  const unknown = query.data && !at ? `There is no workflow called ${task.workflow}. Edit the task first.` : undefined;
+  return (
+    <Dialog title="Recover at a step">
+      <Form onSubmit={() => at && deed.run(() => retry(task.id, { advice, at }).then(closeDialog))}>
+        <Field
+          label="Step"
+          value={at ?? ""}
+          onChange={choose}
+          options={asOptions(steps)}
+          hint={CONSEQUENCES[task.status]}
+        />
+        <Field label="Advice for the agents" placeholder="Optional" rows={3} value={advice} onChange={setAdvice} />
+        <Problem text={deed.problem ?? query.error ?? unknown} />
+        <div class="buttons end">
+          <button type="submit" class="button primary" disabled={!at} aria-busy={deed.busy}>
+            Recover
+          </button>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}

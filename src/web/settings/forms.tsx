@@ -1,0 +1,239 @@
+import { useState } from "preact/hooks";
+import { judgeConfig, type Policy, readPolicy } from "../../api/config.js";
+import type { Project } from "../../api/project.js";
+import { call, send } from "../data/api.js";
+import { syncActivity } from "../data/board.js";
+import { announce, useAction } from "../ui/action.js";
+import { Field, type FieldProps, Form } from "../ui/form.js";
+import { Problem, Section } from "../ui/layout.js";
+
+interface Setting extends Omit<FieldProps, "value" | "onChange"> {
+  name: string;
+}
+
+interface GroupProps<Kind extends Setting> {
+  title: string;
+  fields: readonly Kind[];
+  read: (field: Kind) => string;
+  /** Gets only what was edited, so that nobody else's change is undone. */
+  save: (edits: [Kind, string][]) => Promise<void>;
+}
+
+/** Settings that are saved together. A field follows the board until it is edited. */
+function Group<Kind extends Setting>({ title, fields, read, save }: GroupProps<Kind>) {
+  const [drafts, setDrafts] = useState<Record<string, string>>({});
+  const deed = useAction();
+  const edits = fields.flatMap((field): [Kind, string][] => {
+    const draft = drafts[field.name];
+    return draft === undefined || draft === read(field) ? [] : [[field, draft]];
+  });
+  async function submit(): Promise<void> {
+    await save(edits);
+    await syncActivity();
+    setDrafts({});
+    announce("Saved.");
+  }
+  return (
+    <Section title={title}>
+      <Form class="panel list settings" onSubmit={() => edits.length > 0 && deed.run(submit)}>
+        {fields.map((field) => {
+          const { label, hint, placeholder, options, rows, mono, name } = field;
+          return (
+            <Field
+              key={name}
+              {...{ label, hint, placeholder, options, rows, mono }}
+              value={drafts[name] ?? read(field)}
+              onChange={(value) => setDrafts((old) => ({ ...old, [name]: value }))}
+            />
+          );
+        })}
+        {edits.length > 0 && (
+          <div class="entry buttons end">
+            <div class="grow">
+              <Problem text={deed.problem} />
+            </div>
+            <button type="button" class="button quiet" onClick={() => setDrafts({})}>
+              Discard
+            </button>
+            <button type="submit" class="button primary" aria-busy={deed.busy}>
+              Save
+            </button>
+          </div>
+        )}
+      </Form>
+    </Section>
+  );
+}
+
+interface ConfigFormProps {
+  title: string;
+  fields: readonly Setting[];
+  config: Record<string, string>;
+}
+
+export function ConfigForm({ title, fields, config }: ConfigFormProps) {
+  return <Group title={title} fields={fields} read={({ name }) => config[name] ?? ""} save={saveConfig} />;
+}
+
+/** The board would store some values that have no effect. A form has no reason to send them. */
+async function saveConfig(edits: [Setting, string][]): Promise<void> {
+  for (const [{ name, label }, value] of edits) {
+    const verdict = judgeConfig(name, value);
+    if (verdict.kind !== "good") throw new Error(`Not saved: ${verdict.message.replace(name, `“${label}”`)}`);
+  }
+  for (const [{ name }, value] of edits) await call("updateconfig", { key: name, value: value.trim() });
+}
+
+const DEFAULTS = readPolicy({});
+
+function key(name: keyof Policy, label: string, hint: string): Setting {
+  return { name, label, hint, placeholder: DEFAULTS[name] === Infinity ? "No limit" : String(DEFAULTS[name]) };
+}
+
+export const BUDGETS = [
+  key("dailyBudgetUsd", "Dollars a day", "Once it is spent, tasks wait until midnight."),
+  key("taskBudgetUsd", "Dollars a task", "A task that reaches it is parked."),
+];
+
+export const CAPS = [
+  key("maxConsecutiveFailures", "Failures in a row", "Then the task is parked. 0 turns a cap off."),
+  key("maxConsecutiveRejections", "Rejections", "How often work may be sent back."),
+  key("maxSessionsPerTask", "Sessions a task", "Ends any loop that the other two miss."),
+];
+
+export const TIMING = [
+  { ...key("pollSchedule", "Poll schedule", "A cron pattern. A change of the board polls at once."), mono: true },
+  key("retryBackoffSeconds", "Seconds before a retry", "It doubles with each failure, to 15 minutes."),
+  key("providerPauseSeconds", "Seconds of a provider's pause", "After a usage limit that names no time."),
+];
+
+export function journeyFields(project: string): Setting[] {
+  return [
+    {
+      name: `playtest.${project}.journeys`,
+      label: "Journeys",
+      hint: "Each `## Heading` starts a journey, which every persona tries in turn. Empty turns playtests off.",
+      placeholder: "## Buy a hat\nFind a hat, put it in the cart, and check out.",
+      rows: 8,
+      mono: true,
+    },
+    { name: `playtest.${project}.max_filings`, label: "Tasks a playtest may file", placeholder: "5" },
+  ];
+}
+
+interface ProjectFormProps {
+  title: string;
+  project: Project;
+  fields: readonly ProjectSetting[];
+}
+
+export function ProjectForm({ title, project, fields }: ProjectFormProps) {
+  async function save(edits: [ProjectSetting, string][]): Promise<void> {
+    const values = Object.fromEntries(edits.map(([{ name, parse }, text]) => [name, parse(text)]));
+    await send("updateproject", { id: project.id, ...values });
+  }
+  return <Group title={title} fields={fields} read={({ name }) => show(project[name])} save={save} />;
+}
+
+/** An item on each line. A command that is no single line of shell is shown as JSON, and read back as that. */
+function show(value: unknown): string {
+  if (Array.isArray(value)) return value.map(show).join("\n");
+  if (value === null) return "";
+  return typeof value === "string" && !value.includes("\n") ? value : JSON.stringify(value);
+}
+
+interface ProjectSetting extends Setting {
+  name: keyof Project;
+  /** The board judges the result, and its refusal is shown. */
+  parse: (text: string) => unknown;
+}
+
+const linesOf = (text: string) => text.split("\n").flatMap((line) => line.trim() || []);
+
+function commandOf(line: string): unknown {
+  if (/^\{\s*"/.test(line)) return JSON.parse(line);
+  return /^"([^"\\]|\\.)*"$/.test(line) && line.includes("\\n") ? JSON.parse(line) : line;
+}
+
+const text = { parse: (value: string) => value.trim() || null };
+const count = { parse: (value: string) => (/^\d+$/.test(value.trim()) ? Number(value) : value) };
+const lines = { parse: linesOf, rows: 2, mono: true };
+const commands = { ...lines, parse: (value: string) => linesOf(value).map(commandOf) };
+const command = { mono: true, parse: (value: string) => (value.trim() ? commandOf(value.trim()) : null) };
+const choice = (names: Record<string, string>) => ({ ...text, options: Object.entries(names) });
+const flag = (names: Record<string, string>) => ({
+  ...choice(names),
+  parse: (value: string) => (value ? value === "true" : null),
+});
+const yesOrNo = flag({ false: "No", true: "Yes" });
+
+export const PROJECT_GROUPS: { title: string; fields: ProjectSetting[] }[] = [
+  {
+    title: "Work",
+    fields: [
+      { ...text, name: "name", label: "Name", placeholder: "Its id" },
+      { ...text, name: "repo_path", label: "Repository", hint: "Its folder on the machine that does the work." },
+      { ...count, name: "simultaneity", label: "Tasks at a time", hint: "Each has a worktree and an agent." },
+      { ...commands, name: "setup", label: "Set-up", hint: "Run in each new worktree. One command on each line." },
+      {
+        ...commands,
+        name: "checks",
+        label: "Checks",
+        hint: "All must pass before work lands. With none, it lands unverified.",
+      },
+      { ...lines, name: "env", label: "Variables passed to those commands", hint: "Their names, one on each line." },
+    ],
+  },
+  {
+    title: "Landing",
+    fields: [
+      { ...text, name: "target_branch", label: "Target branch", placeholder: "The default branch" },
+      {
+        ...choice({ squash: "One commit", merge: "A merge commit", pr: "A pull request", branch: "A branch only" }),
+        name: "delivery",
+        label: "Delivery",
+      },
+      { ...flag({ "": "If it has an upstream", true: "Always", false: "Never" }), name: "push", label: "Push" },
+      { ...yesOrNo, name: "allow_dirty", label: "Start despite uncommitted changes" },
+      { ...yesOrNo, name: "approve_landing", label: "Ask before every landing" },
+      {
+        ...lines,
+        name: "protected_paths",
+        label: "Protected paths",
+        hint: "A landing that touches one waits for your approval.",
+      },
+    ],
+  },
+  {
+    title: "Other hosts",
+    fields: [
+      {
+        ...text,
+        name: "repo_url",
+        label: "Clone address",
+        hint: "What each machine clones, under the temporal launcher.",
+      },
+      { ...text, name: "repo_dir", label: "Folder in the clone", placeholder: "Its top" },
+      { ...text, name: "queue", label: "Queue", hint: "The hosts that run its tasks.", placeholder: "crew" },
+    ],
+  },
+  {
+    title: "Trying the product",
+    fields: [
+      { ...command, name: "preview", label: "Preview", hint: "A command that serves it on `$PORT`." },
+      {
+        ...text,
+        name: "qa_url",
+        label: "Deployed address",
+        hint: "Used where there is no preview.",
+        placeholder: "https://",
+      },
+      {
+        ...command,
+        name: "qa_install",
+        label: "Install",
+        hint: "For a product with no page: installs it into `$CREW_QA_DIR`.",
+      },
+    ],
+  },
+];

@@ -1,0 +1,118 @@
+import type { ComponentChildren } from "preact";
+import { isCurrent, stalledAt } from "../../api/steering.js";
+import type { Task } from "../../api/task.js";
+import { Fix } from "../controls/fixes.js";
+import { Request } from "../controls/request.js";
+import { Parked, park, retry } from "../controls/task-state.js";
+import { useExplanations, useQuery } from "../data/query.js";
+import { useAction } from "../ui/action.js";
+import { label } from "../ui/format.js";
+import { Problem } from "../ui/layout.js";
+import { Elapsed, Sentence, STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
+import { type Detail, outcomeOf } from "./detail.js";
+
+/** The workflow's steps, each as it last ended. Those beyond where the task stands are still to come, even after rework. */
+export function Steps({ task, sessions }: Detail) {
+  const workflows = useQuery("listworkflows", {}, { version: task.workflow ?? "" }).data?.workflows;
+  const steps = workflows?.find(({ name }) => name === task.workflow)?.steps ?? [];
+  const current = sessions.filter((session) => isCurrent(task, session));
+  const reached = task.recover_to ? steps.indexOf(task.recover_to) - 1 : steps.indexOf(current.at(-1)?.step ?? "");
+  if (steps.length === 0) return null;
+  return (
+    <ol class="steps" aria-label="Steps">
+      {steps.map((step, index) => {
+        const session = index <= reached ? current.findLast((one) => one.step === step) : undefined;
+        const outcome = session && outcomeOf(session, sessions);
+        return (
+          <li
+            key={step}
+            class={outcome ? `tone-${outcome.tone} ${outcome.icon}` : "ahead"}
+            aria-current={index === reached && task.state !== "done" ? "step" : undefined}
+            title={outcome?.text}
+          >
+            {step}
+            <span class="unseen">: {outcome?.text ?? "not run"}</span>
+          </li>
+        );
+      })}
+    </ol>
+  );
+}
+
+/** Where the task stands now, why, and what a person can do about it. */
+export function Standing(detail: Detail) {
+  const { task } = detail;
+  if (task.state === "done") return null;
+  if (task.state !== "parked") return <Open {...detail} />;
+  const asks = task.pending?.kind === "approval" ? "Waits for your approval" : "Waits for your answer";
+  return (
+    <Box status={task.status} heading={task.pending ? asks : label(task.status)}>
+      {task.pending ? <Request key={task.pending.id} task={task} request={task.pending} /> : <Parked task={task} />}
+    </Box>
+  );
+}
+
+function Open({ task, sessions }: Detail) {
+  const latest = sessions.at(-1);
+  const explanation = useExplanations([task.id]).get(task.id);
+  const why = explanation?.status === task.status && explanation.code !== "running" ? explanation : undefined;
+  const deed = useAction();
+  const heading =
+    task.status === "running" && latest ? (
+      <>
+        {label(latest.identity ?? "crew")} is on {latest.step}{" "}
+        <span class="muted">
+          <Elapsed since={latest.started_at} />
+        </span>
+      </>
+    ) : (
+      label(task.status)
+    );
+  const tools = (
+    <>
+      {stalledAt(task, latest) && (
+        <button type="button" class="button" onClick={() => deed.run(() => retry(task.id))}>
+          Retry now
+        </button>
+      )}
+      <button type="button" class="button" onClick={() => deed.run(() => park(task.id))}>
+        Park
+      </button>
+    </>
+  );
+  return (
+    <Box status={task.status} heading={heading} tools={tools}>
+      {why && (
+        <p class="plain message">
+          <Sentence text={why.reason} />{" "}
+          {why.until && (
+            <>
+              The wait ends <When at={why.until} />.
+            </>
+          )}
+        </p>
+      )}
+      {why && why.code !== "blocked" && <Fix text={why.fix} />}
+      <Problem text={deed.problem} />
+    </Box>
+  );
+}
+
+interface BoxProps extends Pick<Task, "status"> {
+  heading: ComponentChildren;
+  tools?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+function Box({ status, heading, tools, children }: BoxProps) {
+  return (
+    <section class={`panel standing edge-${STATUS_TONES[status]}`} aria-label="Where it stands">
+      <header>
+        <StatusIcon status={status} />
+        <h2 class="grow">{heading}</h2>
+        {tools}
+      </header>
+      {children}
+    </section>
+  );
+}

@@ -1,0 +1,117 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import type { Query } from "../data/query.js";
+import { Icon, type IconName } from "./icon.js";
+import { Sentence } from "./marks.js";
+
+interface PageProps {
+  title: ComponentChildren;
+  tools?: ComponentChildren;
+  /** How the content is laid out. */
+  kind: "narrow" | "roomy" | "full";
+  children: ComponentChildren;
+}
+
+export function Page({ title, tools, kind, children }: PageProps) {
+  return (
+    <>
+      <header class="page-head">
+        {typeof title === "string" ? <h1>{title}</h1> : title}
+        <div class="tools">{tools}</div>
+      </header>
+      <div class={`page-body ${kind}`}>{children}</div>
+    </>
+  );
+}
+
+export function Section(props: { title: string; aside?: ComponentChildren; children: ComponentChildren }) {
+  return (
+    <section class="section" aria-label={props.title}>
+      <header>
+        <h2>{props.title}</h2>
+        {props.aside}
+      </header>
+      {props.children}
+    </section>
+  );
+}
+
+export function Table({ columns, rows }: { columns: readonly string[]; rows: readonly ComponentChildren[][] }) {
+  return (
+    <div class="panel">
+      <table class="table">
+        <thead>
+          <tr>
+            {columns.map((name) => (
+              <th key={name} scope="col">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((cells, row) => (
+            <tr key={row}>
+              {cells.map((cell, index) => (
+                <td key={index} data-label={columns[index]}>
+                  {cell}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Empty({ icon, title, children }: { icon: IconName; title: string; children?: ComponentChildren }) {
+  return (
+    <div class="empty">
+      <Icon name={icon} />
+      <p class="empty-title">{title}</p>
+      {children}
+    </div>
+  );
+}
+
+export function Problem({ text }: { text: string | undefined }) {
+  if (!text) return null;
+  return (
+    <p class="problem" role="alert">
+      <Sentence text={text} />
+    </p>
+  );
+}
+
+export function Loading() {
+  return <p class="loading">Loading…</p>;
+}
+
+export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ComponentChildren }) {
+  if (query.data !== undefined) return <>{children(query.data)}</>;
+  return query.error ? <Problem text={query.error} /> : <Loading />;
+}
+
+interface FoldProps {
+  summary: ComponentChildren;
+  /** Holds until a person opens or closes it. */
+  open?: boolean;
+  class?: string;
+  children: ComponentChildren;
+}
+
+/** A section that opens and closes. What it holds is drawn only while it is open. */
+export function Fold({ summary, open: suggested = false, class: kind = "", children }: FoldProps) {
+  const [chosen, choose] = useState<boolean | undefined>(undefined);
+  const open = chosen ?? suggested;
+  return (
+    <div class={`fold ${kind}`}>
+      <button type="button" class="fold-head" aria-expanded={open} data-nav onClick={() => choose(!open)}>
+        {summary}
+        <Icon name="chevron" />
+      </button>
+      {open && <div class="fold-body">{children}</div>}
+    </div>
+  );
+}
