@@ -1,5 +1,6 @@
 import type { Launcher } from "../dispatch/launcher.js";
 import { processLauncher, SpareWorker } from "../dispatch/process-launcher.js";
+import { hostRules } from "../hosts/routing.js";
 import type { Crew } from "../task/crew.js";
 
 /** The launcher that the settings name. A daemon's local one keeps a `spare` worker. */
@@ -12,5 +13,5 @@ export async function chooseLauncher(
     return new TemporalLauncher(home, settings.launcher);
   }
   const kept = spare ? new SpareWorker(home) : undefined;
-  return { ...processLauncher(kept), close: async () => kept?.dismiss() };
+  return { ...processLauncher(kept), hosts: hostRules, close: async () => kept?.dismiss() };
 }

@@ -4,6 +4,7 @@ import type { CrewApi, Output } from "../api/actions.js";
 import type { Decision } from "../dispatch/decision.js";
 import { claimHere, type Launcher } from "../dispatch/launcher.js";
 import { tick } from "../dispatch/tick.js";
+import { hostRules } from "../hosts/routing.js";
 import { openHome } from "../settings/home.js";
 import { loadSettings, parseSettings } from "../settings/load.js";
 import type { SettingsInput } from "../settings/schema.js";
@@ -65,14 +66,14 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
   const observe = (entry: TranscriptEntry) => {
     Promise.resolve(options.onEvent?.(entry)).catch(() => {});
   };
-  const crew: Crew = { ...setup, home, api, steps, observe, log: createLogger({ file: home.logFile }) };
+  const crew: Crew = { ...setup, home, api, observe, log: createLogger({ file: home.logFile }) };
   const state = (id: string) => api.call("gettask", { id });
   return {
     api,
     state,
     async run(taskId, { signal } = {}) {
       await state(taskId);
-      const waiting = await driveTask(crew, taskId, signal);
+      const waiting = await driveTask(crew, taskId, signal, steps);
       return { ...(await state(taskId)), waiting };
     },
     close: () => api.close(),
@@ -94,12 +95,22 @@ function traitsOf({ role = null, identity = "wren", access = ["read"], prompt, d
 }
 
 /** Ticks and works in this process until the task is done or parked, or must wait: then it says what for. */
-export async function driveTask(crew: Crew, taskId: string, signal?: AbortSignal): Promise<Decision | undefined> {
+export async function driveTask(
+  crew: Crew,
+  taskId: string,
+  signal?: AbortSignal,
+  kinds?: Record<string, StepKind>,
+): Promise<Decision | undefined> {
   const launcher: Launcher = {
+    hosts: hostRules,
     async launch(_crew, claim) {
       const claimed = await claimHere(crew.api, claim);
       if (claimed.kind === "refused") return claimed;
-      return { kind: "started", session: claimed.session, ended: () => runWorker(crew, claimed.session, { signal }) };
+      return {
+        kind: "started",
+        session: claimed.session,
+        ended: () => runWorker(crew, claimed.session, { signal, kinds }),
+      };
     },
   };
   while (!signal?.aborted) {

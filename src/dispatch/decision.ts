@@ -35,6 +35,13 @@ export interface Route {
   expires: boolean;
 }
 
+/** A run that goes to a joined host. `reason` completes the sentence "The step is next, …". */
+export interface Routed {
+  action: "start";
+  route: Route;
+  reason: string;
+}
+
 export type PlannedAction =
   | { action: "start"; reason: string; claim: ProviderClaim & { step: string; identity: string }; route?: Route }
   | { action: "park"; reason: string }

@@ -6,7 +6,9 @@ import type { Session } from "../api/session.js";
 import { sleep } from "../system/clock.js";
 import type { Crew } from "../task/crew.js";
 import { thisWorker } from "../worker/lease.js";
+import type { Repository } from "../worktree/contract.js";
 import type { Route } from "./decision.js";
+import type { Placement } from "./facts.js";
 
 export type Claim = Omit<Input<"claimtask">, "worker"> & {
   task_id: string;
@@ -22,8 +24,18 @@ export type LaunchResult =
   /** The task has moved on, or its slot has gone to another. */
   | { kind: "refused"; reason: string };
 
-/** Starts a run. The claim is the launcher's to make, since only it knows when a worker takes the run up. */
+/** All that a tick must do differently for tasks that run, or ran, on joined hosts. `hosts/` implements it. */
+export interface HostRules {
+  placement(crew: Crew, state: DispatchState): Placement;
+  /** Is called before a lost session is ended, to keep a worker that cannot be killed from landing. */
+  revokeLanding(crew: Crew, projectId: string, session: Session): Promise<void>;
+  /** Fetches the commits that the session left on the remote. Returns false if it left none there. */
+  fetchWork(repository: Repository, session: Session): Promise<boolean>;
+}
+
+/** Starts a run. The launcher makes the claim, since only it knows when a worker is there to take the run. */
 export interface Launcher {
+  hosts?: HostRules;
   launch(crew: Crew, claim: Claim, route?: Route): Promise<LaunchResult>;
   /** Whether it knows, apart from the board, that a session's run is over. It must not throw. */
   sawEnd?(crew: Crew, session: Session): Promise<boolean>;

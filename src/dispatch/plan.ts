@@ -4,11 +4,9 @@ import type { Project } from "../api/project.js";
 import { joinedHostOf, WORKERS_PER_SLOT } from "../api/session.js";
 import { isCurrent, isPaused } from "../api/steering.js";
 import { PRIORITIES } from "../api/task.js";
-import { type Fleet, launcherHold, route } from "../hosts/routing.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import { admit, type Conditions } from "../workflow/admission.js";
 import { type Step, workflowOf } from "../workflow/definition.js";
-import { isGated } from "../workflow/kinds.js";
 import { type Move, nextMove } from "../workflow/next-move.js";
 import { holdsSlot, waitOf, waitReason } from "../workflow/waits.js";
 import type { Decision, PlannedAction, TickPlan, WaitCode, Waiting } from "./decision.js";
@@ -22,7 +20,7 @@ interface Tally extends Conditions {
   projects: Map<string, Project>;
   running: { provider: string | null; started_at: string }[];
   perProject: Map<string, number>;
-  fleet: Fleet;
+
   onHost: number;
   /** This host's workers that hold no slot. */
   inLine: number;
@@ -55,10 +53,7 @@ function startTally(state: DispatchState, facts: Facts, now: Date): Tally {
       red.set(project, waitReason(session));
     }
   }
-  const load = new Map<string, number>();
-  for (const host of state.active_sessions.flatMap((session) => joinedHostOf(session) ?? [])) {
-    load.set(host, (load.get(host) ?? 0) + 1);
-  }
+
   const here = state.active_sessions.filter(({ worker }) => worker?.host === facts.host);
   const onHost = here.filter(holdsSlot).length;
   return {
@@ -66,7 +61,7 @@ function startTally(state: DispatchState, facts: Facts, now: Date): Tally {
     policy: readPolicy(state.config),
     projects: new Map(state.projects.map((project) => [project.id, project])),
     running: [...state.active_sessions],
-    fleet: { hosts: state.hosts, load },
+
     onHost,
     inLine: here.length - onHost,
   };
@@ -142,13 +137,9 @@ function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): Pla
 
 function start(task: ReadyTask, project: Project, step: Step, tally: Tally): PlannedAction {
   const fresh = !hasBegun(task);
-  const { role } = tally.facts;
-  const workflow = workflowOf(tally.facts.catalog, task);
-  const gated = workflow !== undefined && isGated(workflow);
-  const routed = role === "router" ? route(task, project, gated, tally.fleet) : undefined;
+  const routed = tally.facts.placement?.place(task, project, workflowOf(tally.facts.catalog, task));
   if (routed?.action === "wait") return routed;
-  const held =
-    launcherHold(task, workflow, role !== "alone") ?? hostHold(project, tally.facts, fresh && step.access !== "none");
+  const held = hostHold(project, tally.facts, fresh && step.access !== "none");
   if (held) return held;
   const red = tally.red.get(project.id);
   if (red && fresh && task.priority !== "high") {
@@ -172,8 +163,7 @@ function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Pla
   const claim = { step: step.name, identity: step.identity, ...admission.claim };
   if (routed) {
     tally.perProject.set(project.id, inProject + 1);
-    const outage = tally.facts.outage ? ` ${tally.facts.outage}` : "";
-    return { ...routed, reason: `${step.name} is next, ${routed.reason}${outage}`, claim };
+    return { ...routed, reason: `${step.name} is next, ${routed.reason}`, claim };
   }
   const { maxWorkers } = tally.settings;
   if (tally.onHost >= maxWorkers || tally.onHost + tally.inLine >= maxWorkers * WORKERS_PER_SLOT) {

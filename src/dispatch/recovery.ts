@@ -4,15 +4,14 @@ import type { Input } from "../api/actions.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
 import { joinedHostOf, type Session } from "../api/session.js";
-import { withdrawPermit } from "../hosts/remote-refs.js";
 import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js";
-import { acquireLock, tryLock } from "../system/lock.js";
+import { acquireLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree, taskLockHolder } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";
 import { heartbeatMs } from "../worker/lease.js";
-import { wentUnanswered } from "./launcher.js";
+import { type HostRules, wentUnanswered } from "./launcher.js";
 
 /** For how many heartbeats a silent worker is watched before it is given up. After a sleep, a healthy one sends one sooner. */
 const GRACE_HEARTBEATS = 4;
@@ -44,7 +43,11 @@ export function needsWatching(session: Session, timeoutMs: number): boolean {
 }
 
 /** Ends a session whose worker is gone or silent, or never came. Returns whether it did. `stop` ends the watching. */
-export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number, stop?: AbortSignal): Promise<boolean> {
+export async function settleIfLost(
+  crew: Crew,
+  seen: Session,
+  { timeoutMs, hosts, stop }: { timeoutMs: number; hosts?: HostRules; stop?: AbortSignal },
+): Promise<boolean> {
   if (wentUnanswered(seen.id)) return giveBack(crew, seen);
   const liveness = livenessOf(seen, timeoutMs);
   if (liveness === "alive") return false;
@@ -66,15 +69,15 @@ export async function settleIfLost(crew: Crew, seen: Session, timeoutMs: number,
     const lock = await acquireLock(crew.home.taskLock(seen.task_id), AbortSignal.timeout(DYING_MS)).catch(() => null);
     if (lock) await clearResources(crew.home, seen.task_id).finally(lock.release);
   }
-  // A worker on another host cannot be killed from here. It loses its leave to land before it loses its session.
-  if (joinedHostOf(session)) await withdrawPermit(crew, task.project, session.id);
+  // Revoked first, so that a worker that is still alive on another host cannot push after its session has ended.
+  await hosts?.revokeLanding(crew, task.project, session);
   const where = joinedHostOf(session) ? ` on ${joinedHostOf(session)}` : "";
   const failure_reason =
     liveness === "gone"
       ? `The worker (pid ${seen.worker?.pid}) is gone.`
       : `The worker${where} sent no heartbeat for ${formatDuration(timeoutMs)}.`;
   const status = liveness === "gone" ? "failed" : "timed_out";
-  return finish(crew, seen, { status, failure_reason, notes: failure_reason });
+  return endLostSession(crew, seen, { status, failure_reason, notes: failure_reason });
 }
 
 function gracePeriod(ms: number, stop?: AbortSignal): Promise<void> {
@@ -89,27 +92,19 @@ function gracePeriod(ms: number, stop?: AbortSignal): Promise<void> {
   });
 }
 
-/** For a joined host, which sees its worker exit: ends the session that the worker left running, if any. */
-export async function settleRun(crew: Crew, task_id: string, run: string): Promise<void> {
-  const { sessions } = await crew.api.call("gettask", { id: task_id });
-  const left = sessions.find(({ status, worker }) => status === "running" && worker?.run === run);
-  if (!left) return;
-  const failure_reason = `The worker (pid ${left.worker?.pid} on ${left.worker?.host}) is gone.`;
-  await finish(crew, left, { status: "failed", failure_reason, notes: failure_reason });
-}
-
-/** Ends the task's session if it comes from a claim of this process that the board never answered. */
-export async function giveBackUnanswered(crew: Crew, task_id: string): Promise<void> {
-  const latest = (await crew.api.call("gettask", { id: task_id })).sessions.at(-1);
-  if (latest?.status === "running" && wentUnanswered(latest.id)) await giveBack(crew, latest);
-}
-
 /** Nothing ran in the session, so it costs the task no attempt. */
-function giveBack(crew: Crew, seen: Session): Promise<boolean> {
-  return finish(crew, seen, { status: "paused", notes: "The board's reply was lost, so no worker took the step up." });
+export function giveBack(crew: Crew, seen: Session): Promise<boolean> {
+  return endLostSession(crew, seen, {
+    status: "paused",
+    notes: "The board's reply was lost, so no worker took the step up.",
+  });
 }
 
-async function finish(crew: Crew, seen: Session, ending: Omit<Input<"finishsession">, "session_id">): Promise<boolean> {
+export async function endLostSession(
+  crew: Crew,
+  seen: Session,
+  ending: Omit<Input<"finishsession">, "session_id">,
+): Promise<boolean> {
   try {
     await crew.api.call("finishsession", { ...ending, session_id: seen.id });
   } catch (error) {
@@ -124,8 +119,7 @@ async function finish(crew: Crew, seen: Session, ending: Omit<Input<"finishsessi
 export async function clearAbandoned({ home }: Crew): Promise<void> {
   const folder = home.taskProcesses("");
   for (const taskId of existsSync(folder) ? readdirSync(folder) : []) {
-    const lock = tryLock(home.taskLock(taskId));
-    if (lock) await clearResources(home, taskId).finally(lock.release);
+    await ifTaskIsFree(home, taskId, () => clearResources(home, taskId));
   }
 }
 

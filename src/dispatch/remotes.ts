@@ -9,7 +9,6 @@ import type { Task } from "../api/task.js";
 import { FileCache, forgetUnused } from "../forge/file-cache.js";
 import { type Forge, ForgeError } from "../forge/forge.js";
 import { openForge } from "../forge/open.js";
-import { sharedWorkOf } from "../hosts/transferred-work.js";
 import { repositoryOf } from "../landing/environment.js";
 import { describeWait, pullStatus, type Watch } from "../landing/pull-request/status.js";
 import type { Home } from "../settings/home.js";
@@ -22,8 +21,9 @@ import { fileIssues, taskIdFor } from "../tracker/filing.js";
 import { issueKey, issueOf } from "../tracker/issue-task.js";
 import { reconcileIssues } from "../tracker/reporting.js";
 import { waitOf } from "../workflow/waits.js";
+import type { HostRules } from "./launcher.js";
 
-type Lookout = Omit<Watch, "forge"> & { forge(): Promise<Forge> };
+type Lookout = Omit<Watch, "forge"> & { forge(): Promise<Forge>; hosts: HostRules | undefined };
 
 const OVER: DeliveryPoll = { over: true, reason: "" };
 
@@ -70,12 +70,11 @@ async function look(
   const project = withBegunDelivery(lookout.project, [session]);
   if (project.delivery === "branch") {
     // A host pushed it from another clone, and the branch may be gone by now.
-    const work = sharedWorkOf([session]);
-    if (work) await repository.shared.fetch(session.task_id, work);
+    const fromHost = await lookout.hosts?.fetchWork(repository, session);
     const found = await repository.delivery.find(delivery);
     if (found.kind === "unreachable") throw new ForgeError(found.reason);
     // This clone may be the only one that saw the branch as it was merged.
-    if (work && found.kind === "arrived") {
+    if (fromHost && found.kind === "arrived") {
       await api.call("logevent", { task_id: session.task_id, ...stateEvent("saidLanded", found.commit) });
     }
     return {
@@ -125,7 +124,12 @@ export interface Followed {
 }
 
 /** A scheduled tick's look at pushed branches, pull requests and issues. What it cannot learn is a warning. */
-export async function followRemotes(crew: Crew, state: DispatchState, only?: string): Promise<Followed> {
+export async function followRemotes(
+  crew: Crew,
+  state: DispatchState,
+  hosts?: HostRules,
+  only?: string,
+): Promise<Followed> {
   const followed: Followed = { warnings: [], asked: false };
   for (const project of state.projects) {
     const waiting = state.ready_tasks.filter((task) => task.project === project.id && awaitsDelivery(task));
@@ -144,7 +148,7 @@ export async function followRemotes(crew: Crew, state: DispatchState, only?: str
         return opened;
       };
       problems.push(
-        ...(await lookAtDeliveries(crew, { project, repository, settings: crew.settings, forge }, waiting)),
+        ...(await lookAtDeliveries(crew, { project, repository, settings: crew.settings, forge, hosts }, waiting)),
       );
       if (label !== null && problems.length === 0) {
         await followIssues(crew, project, await forge(), label, problems);

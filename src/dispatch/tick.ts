@@ -8,7 +8,7 @@ import type { Crew } from "../task/crew.js";
 import { concludeTask } from "../worker/handover.js";
 import type { Decision, TickPlan, WaitCode } from "./decision.js";
 import { gatherFacts } from "./facts.js";
-import type { Launcher, LaunchResult } from "./launcher.js";
+import type { HostRules, Launcher, LaunchResult } from "./launcher.js";
 import { plan } from "./plan.js";
 import { fileIdlePlaytest, type PlaytestReport } from "./playtests.js";
 import { clearAbandoned, forgetFinished, needsWatching, SilentWorkerWatch, settleIfLost } from "./recovery.js";
@@ -41,9 +41,13 @@ export interface TickReport extends TickPlan {
 }
 
 /** The board's state and the plan for it, with nothing changed. */
-export async function survey(crew: Crew): Promise<TickPlan & { state: DispatchState }> {
+export async function survey(crew: Crew, hosts?: HostRules): Promise<TickPlan & { state: DispatchState }> {
   const state = withDeliveryPolls(crew.home, await crew.api.call("getdispatchstate", {}));
-  return { state, ...plan(state, await gatherFacts(crew, state), new Date()) };
+  return { state, ...(await planNow(crew, state, hosts)) };
+}
+
+async function planNow(crew: Crew, state: DispatchState, hosts?: HostRules): Promise<TickPlan> {
+  return plan(state, await gatherFacts(crew, state, hosts?.placement(crew, state)), new Date());
 }
 
 /** One round of the loop. It throws only if the board's state is unknown, and has then changed nothing. */
@@ -70,6 +74,7 @@ export async function tick(crew: Crew, options: TickOptions): Promise<TickReport
 
 async function round(crew: Crew, options: TickOptions, silentWorkers: SilentWorkerWatch): Promise<TickReport> {
   const { launcher, thorough, dryRun = false, only } = options;
+  const { hosts } = launcher;
   const read = () => crew.api.call("getdispatchstate", { task_id: only });
   const errors: string[] = [];
   let boardFailed = false;
@@ -91,18 +96,19 @@ async function round(crew: Crew, options: TickOptions, silentWorkers: SilentWork
     const { limits } = crew.settings;
     const timeoutMs = (await launcher.sawEnd?.(crew, seen)) ? leaseMs(limits) : limits.heartbeatTimeoutMs;
     async function settle(_: Session, stop?: AbortSignal): Promise<void> {
-      if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, timeoutMs, stop))) settled.push(seen);
+      if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, { timeoutMs, hosts, stop })))
+        settled.push(seen);
     }
     return needsWatching(seen, timeoutMs) ? silentWorkers.keep(seen, settle) : settle(seen);
   }
   await Promise.all(watched.map(look));
   if (!dryRun) await attempt({}, clearAbandoned(crew));
   if (thorough && !dryRun) await attempt({}, forgetFinished(crew, state));
-  const followed = thorough && !dryRun ? await attempt({}, followRemotes(crew, state, only)) : null;
+  const followed = thorough && !dryRun ? await attempt({}, followRemotes(crew, state, hosts, only)) : null;
   if (settled.length > 0 || followed?.asked) state = await read();
   state = withDeliveryPolls(crew.home, state);
 
-  const planned = plan(state, await gatherFacts(crew, state), new Date());
+  const planned = await planNow(crew, state, hosts);
   planned.warnings.push(...(followed?.warnings ?? []));
   const launched: TickReport["launched"] = [];
   const queued: TickReport["queued"] = [];

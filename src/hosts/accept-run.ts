@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import type { WaitCode, Waiting } from "../dispatch/decision.js";
 import { gatherFacts } from "../dispatch/facts.js";
-import type { LaunchResult } from "../dispatch/launcher.js";
+import { type LaunchResult, wentUnanswered } from "../dispatch/launcher.js";
 import { plan } from "../dispatch/plan.js";
 import { processLauncher } from "../dispatch/process-launcher.js";
-import { clearAbandoned, giveBackUnanswered, settleRun } from "../dispatch/recovery.js";
+import { clearAbandoned, endLostSession, giveBack } from "../dispatch/recovery.js";
 import { sleep } from "../system/clock.js";
 import { messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
@@ -15,6 +15,7 @@ import type { Crew } from "../task/crew.js";
 import { approvalsFile } from "../task/profile.js";
 import { retryingApi } from "../worker/lease.js";
 import { catalogSchema } from "../workflow/definition.js";
+import { placementFor } from "./routing.js";
 import { type Run, runId } from "./temporal/sdk.js";
 
 /** The dispatcher sees these for itself, and queues the task again when they are over. */
@@ -24,7 +25,7 @@ const BRIEF: readonly WaitCode[] = ["host_full", "provider_busy", "backoff", "wa
 /** A worker that is told to stop ends its agent and saves its work well within this. */
 const STOPPING_MS = 60_000;
 
-export interface RunOffer {
+interface RunOffer {
   run: Run;
   /** This host's name. */
   host: string;
@@ -69,7 +70,8 @@ async function claim(own: Crew, { run, host }: RunOffer): Promise<LaunchResult> 
   if (project && approvals !== null) writeFileAtomic(approvalsFile(own.home, project), approvals);
   else if (project) rmSync(approvalsFile(own.home, project), { force: true });
   // The dispatcher has seen the end of whatever the task waited for.
-  const facts = { ...(await gatherFacts(crew, state)), host, role: "joined", stillWaiting: new Set<string>() } as const;
+  const found = await gatherFacts(crew, state, placementFor("joined", state));
+  const facts = { ...found, host, stillWaiting: new Set<string>() };
   const [decision] = plan(state, facts, new Date()).decisions;
   if (decision?.after === after && decision.action === "start") {
     const joined = { host, run: runId(run) };
@@ -101,4 +103,19 @@ async function stop({ api }: Crew, session_id: string, over: AbortSignal): Promi
     if (worker && !over.aborted) signalProcess(worker, signal);
     await sleep(STOPPING_MS, over).catch(() => {});
   }
+}
+
+/** For a joined host, which sees its worker exit: ends the session that the worker left running, if any. */
+async function settleRun(crew: Crew, task_id: string, run: string): Promise<void> {
+  const { sessions } = await crew.api.call("gettask", { id: task_id });
+  const left = sessions.find(({ status, worker }) => status === "running" && worker?.run === run);
+  if (!left) return;
+  const failure_reason = `The worker (pid ${left.worker?.pid} on ${left.worker?.host}) is gone.`;
+  await endLostSession(crew, left, { status: "failed", failure_reason, notes: failure_reason });
+}
+
+/** Ends the task's session if it comes from a claim of this process that the board never answered. */
+async function giveBackUnanswered(crew: Crew, task_id: string): Promise<void> {
+  const latest = (await crew.api.call("gettask", { id: task_id })).sessions.at(-1);
+  if (latest?.status === "running" && wentUnanswered(latest.id)) await giveBack(crew, latest);
 }

@@ -77,10 +77,10 @@ export class TranscriptFeed {
     private readonly log: Logger,
   ) {}
 
-  readonly add = (entry: TranscriptEntry): void => {
+  add(entry: TranscriptEntry): void {
     this.#waiting.push(entry);
     this.#timer ??= setTimeout(() => this.flush(), DELAY_MS);
-  };
+  }
 
   /** Resolves once the board has all that was written. A session's entries are flushed before the next one's begin. */
   flush(): Promise<void> {

@@ -1,21 +1,29 @@
 import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
+import { joinedHostOf, type Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
 import { repositoryOf } from "../landing/environment.js";
 import { messageOf } from "../system/errors.js";
 import type { Crew } from "../task/crew.js";
-import type { RefVerdict, RemoteRef, SharedWork } from "../worktree/contract.js";
+import type { RefVerdict, RemoteRef, Repository, SharedWork } from "../worktree/contract.js";
 import { sharedWorkOf, transferredBy } from "./transferred-work.js";
 
 const GIT_TIMEOUT_MS = 30_000;
 
 /** Makes the remote refuse a session's landing. If it cannot, the task's next host does so before it lands. */
-export async function withdrawPermit(crew: Crew, projectId: string, sessionId: string): Promise<void> {
+export async function revokeLanding(crew: Crew, projectId: string, session: Session): Promise<void> {
+  if (!joinedHostOf(session)) return;
   const project = (await crew.api.call("listprojects", {})).projects.find(({ id }) => id === projectId);
   if (!project) return;
   await prune(crew, project, (found) =>
-    found.kind === "permit" && found.sessionId === sessionId ? "spent" : "needed",
+    found.kind === "permit" && found.sessionId === session.id ? "spent" : "needed",
   );
+}
+
+export async function fetchWork({ shared }: Repository, session: Session): Promise<boolean> {
+  const work = sharedWorkOf([session]);
+  if (work) await shared.fetch(session.task_id, work);
+  return work !== null;
 }
 
 /** Deletes the permits of ended sessions, and the commits of tasks that have landed all their work and are done. */

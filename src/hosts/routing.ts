@@ -1,22 +1,65 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
-import type { ReadyTask } from "../api/dispatch-state.js";
+import { join } from "node:path";
+import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import { DEFAULT_QUEUE, type JoinedHost } from "../api/host.js";
 import type { Project } from "../api/project.js";
 import { joinedHostOf } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
-import type { Route, Waiting } from "../dispatch/decision.js";
+import type { Routed, Waiting } from "../dispatch/decision.js";
+import type { Placement } from "../dispatch/facts.js";
+import type { HostRules } from "../dispatch/launcher.js";
 import type { Home } from "../settings/home.js";
 import { writeFileAtomic } from "../system/files.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import type { Workflow } from "../workflow/definition.js";
 import { isGated } from "../workflow/kinds.js";
-import { sharedWorkOf, transferredBy } from "./transferred-work.js";
+import { fetchWork, revokeLanding } from "./remote-refs.js";
+import { sharedWorkOf, transferredBy, turnOf } from "./transferred-work.js";
 
-type Routed = { action: "start"; route: Route; reason: string };
+/** Every launcher has these, the local one too, since a task may have begun on a host before the launcher was changed. */
+export const hostRules: HostRules = {
+  placement: ({ settings, home }, state) =>
+    settings.launcher.kind === "local" ? placementFor("alone", state) : placementFor("router", state, readOutage(home)),
+  revokeLanding,
+  fetchWork,
+};
 
-export interface Fleet {
+/**
+ * `role` says whether this machine runs its own tasks, hands them to joined hosts, or is one of those hosts.
+ * `outage` is why Temporal accepted no run when it was last asked.
+ */
+export function placementFor(role: "alone" | "router" | "joined", state: DispatchState, outage?: string): Placement {
+  if (role === "alone") return { place: (task, _project, workflow) => launcherHold(task, workflow, false) };
+  const load = new Map<string, number>();
+  for (const host of state.active_sessions.flatMap((session) => joinedHostOf(session) ?? [])) {
+    load.set(host, (load.get(host) ?? 0) + 1);
+  }
+  const withTurn = new Set(state.ready_tasks.filter(turnOf).map(({ id }) => id));
+  return {
+    place(task, project, workflow) {
+      const gated = workflow !== undefined && isGated(workflow);
+      const routed = role === "router" ? route(task, project, gated, { hosts: state.hosts, load }) : undefined;
+      if (routed?.action === "wait") return routed;
+      const held = launcherHold(task, workflow, true);
+      return held ?? (routed && outage ? { ...routed, reason: `${routed.reason} ${outage}` } : routed);
+    },
+    skips: (project) => !project.repo_url,
+    problemWith: innerFolderProblem,
+    hasTurn: (taskId) => withTurn.has(taskId),
+  };
+}
+
+/** Hosts would run such a project's commands at the top of their clones, while a person runs them in a folder below. */
+function innerFolderProblem({ id, repo_path, repo_dir }: Project): string | undefined {
+  const holds = (name: string) => existsSync(join(repo_path, name));
+  if (repo_dir !== null || !holds(".") || holds(".git") || holds("HEAD")) return undefined;
+  const fix = `Name that folder from the repository's top: crew project set ${id} repo_dir FOLDER`;
+  return `${repo_path} is not the top of its repository. ${fix}`;
+}
+
+interface Fleet {
   hosts: readonly JoinedHost[];
-  /** The sessions of each host, by its name. */
+  /** How many sessions each host runs, by its name. */
   load: ReadonlyMap<string, number>;
 }
 
@@ -26,7 +69,7 @@ export function ownQueue(host: string): string {
 }
 
 /** A begun task's work is where the other launcher cannot see it. A person's `crew retry --at` overrides this. */
-export function launcherHold(task: ReadyTask, workflow: Workflow | undefined, onHosts: boolean): Waiting | undefined {
+function launcherHold(task: ReadyTask, workflow: Workflow | undefined, onHosts: boolean): Waiting | undefined {
   const session = task.latest_session;
   if (!session?.worker || !isCurrent(task, session) || task.recover_to !== null) return undefined;
   const host = joinedHostOf(session);
@@ -44,7 +87,7 @@ export function launcherHold(task: ReadyTask, workflow: Workflow | undefined, on
 }
 
 /** Which queue a task's next run goes to, or why it goes to none. */
-export function route(task: ReadyTask, project: Project, gated: boolean, { hosts, load }: Fleet): Routed | Waiting {
+function route(task: ReadyTask, project: Project, gated: boolean, { hosts, load }: Fleet): Routed | Waiting {
   if (project.repo_url === null) {
     const reason = `Runs go to other hosts, and the project ${project.id} has no repo_url for them to clone.`;
     return { action: "wait", code: "project_broken", reason, fix: `crew project set ${project.id} repo_url URL` };

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { factOf, type Work, withFacts } from "../api/facts.js";
+import { leaseMs } from "../api/host.js";
 import { MAX_NOTES_CHARS, type Session } from "../api/session.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome, StepContext } from "../step-kit/context.js";
@@ -13,9 +14,10 @@ import type { Crew } from "../task/crew.js";
 import { keepFacts } from "../task/history.js";
 import { profileFiles } from "../task/profile.js";
 import type { TaskResources } from "../task/resources.js";
+import type { TranscriptEntry } from "../task/transcript.js";
 import type { Ending } from "../worker/handover.js";
-import { retryingApi } from "../worker/lease.js";
-import type { SessionRun } from "../worker/session.js";
+import { heartbeatMs, retryingApi } from "../worker/lease.js";
+import type { HostHook, SessionRun } from "../worker/session.js";
 import { isGated } from "../workflow/kinds.js";
 import type { RemoteFailure, Repository, SharedWork } from "../worktree/contract.js";
 import { fenced } from "./board-locks.js";
@@ -31,8 +33,9 @@ const LONGEST_FAILURE = 2000;
  * One run's traffic on a joined host. It starts from what the board last recorded, never from what it finds on this
  * machine, and each session ends only once another host could go on from it.
  */
-export class WorkTransfer {
-  readonly transcript: TranscriptFeed;
+export class WorkTransfer implements HostHook {
+  readonly heartbeatMs: number;
+  readonly #transcript: TranscriptFeed;
   readonly #evidence = new EvidenceSync();
   /** The refs that the remote is known to have. */
   readonly #sent = new Set<string>();
@@ -45,11 +48,16 @@ export class WorkTransfer {
     private readonly crew: Crew,
     private readonly taskId: string,
   ) {
-    this.transcript = new TranscriptFeed(crew.api, crew.log);
+    // Many hosts share one board, and Temporal tells them of a cancellation, so they send heartbeats less often.
+    const { limits } = crew.settings;
+    this.heartbeatMs = Math.max(heartbeatMs(limits), leaseMs(limits) / 6);
+    this.#transcript = new TranscriptFeed(crew.api, crew.log);
   }
 
-  /** The context that the step works with, or why it cannot begin. */
-  async fetch(context: StepContext, { lease }: SessionRun): Promise<StepContext | Outcome> {
+  readonly observe = (entry: TranscriptEntry): void => this.#transcript.add(entry);
+
+  /** Fetches the task's work and evidence before the run's first step. */
+  async beforeStep(context: StepContext, { lease }: SessionRun): Promise<StepContext | Outcome> {
     const { history, project } = context;
     if (project.repo_url === null) throw new CrewError(`The project ${project.id} no longer has a repo_url.`);
     this.#history = history;
@@ -67,7 +75,7 @@ export class WorkTransfer {
   }
 
   /** Sends the step's work to the remote and its evidence to the board. The outcome stands only if the work went. */
-  async push(outcome: Outcome, { lease, resources }: SessionRun): Promise<Outcome> {
+  async afterStep(outcome: Outcome, { lease, resources }: SessionRun): Promise<Outcome> {
     const context = this.#context;
     if (context?.sessionId !== lease.session.id || lease.lost) return outcome;
     const api = retryingApi(this.crew.api, context.log);
@@ -93,8 +101,15 @@ export class WorkTransfer {
     }
   }
 
-  /** A person who is told of a file in the task's evidence must find, and edit, the board's copy. */
-  withBoardPaths(ending: Ending): Ending {
+  /** The board accepts a host's transcript only while the session runs, so all of it is sent now. */
+  async beforeFinish(ending: Ending, endTranscript: () => void): Promise<Ending> {
+    endTranscript();
+    await this.#transcript.flush();
+    return this.#withBoardPaths(ending);
+  }
+
+  /** Rewrites paths of evidence files, since the person who reads them must find and edit the board's copy. */
+  #withBoardPaths(ending: Ending): Ending {
     const [here, there] = [this.crew.home.evidence(this.taskId), this.#evidence.folderOnBoard];
     if (there === undefined) return ending;
     const moved = (text: string, limit: number) => clipMiddle(text.split(here).join(there), limit);
@@ -110,7 +125,7 @@ export class WorkTransfer {
   }
 
   /** Clears the task off this host. What the board never heard of is rescued to the remote. */
-  async cleanup(resources: TaskResources): Promise<void> {
+  async afterRun(resources: TaskResources): Promise<void> {
     const context = this.#context;
     if (!context || this.#isKept) return;
     const own = this.#carried?.work;
@@ -120,6 +135,10 @@ export class WorkTransfer {
       messageOf,
     );
     if (problem) context.log.warn(`Could not clear up: ${resources.masker.mask(problem)}`);
+  }
+
+  close(): void {
+    this.#transcript.stop();
   }
 
   get #isKept(): boolean {

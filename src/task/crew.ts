@@ -2,7 +2,6 @@ import type { ExecutorRegistry } from "../agents/registry.js";
 import type { CrewApi } from "../api/actions.js";
 import type { Home } from "../settings/home.js";
 import { providersInUse, type Settings } from "../settings/schema.js";
-import type { StepKind } from "../step-kit/context.js";
 import type { Logger } from "../system/logger.js";
 import type { Catalog } from "../workflow/definition.js";
 import type { InPlaceRun } from "./scope.js";
@@ -20,8 +19,7 @@ export interface Crew extends Setup {
   home: Home;
   api: CrewApi;
   log: Logger;
-  /** Kinds of step that a program has added. */
-  steps?: Record<string, StepKind>;
+
   /** Set for a standalone run, which has no target branch and no worktree. */
   inPlace?: InPlaceRun;
   /** Hears each entry of a transcript as it is written. */

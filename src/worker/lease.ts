@@ -1,7 +1,6 @@
 import type { CrewApi, Input } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
 import { isProse } from "../api/facts.js";
-import { leaseMs } from "../api/host.js";
 import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
 import type { Limits } from "../settings/schema.js";
 import type { SessionRecord } from "../step-kit/context.js";
@@ -17,11 +16,6 @@ const HEARTBEAT_MS = 2000;
 /** The time between heartbeats, which a short timeout shortens. A worker learns this soon that its task was parked. */
 export function heartbeatMs({ heartbeatTimeoutMs }: Limits): number {
   return Math.min(HEARTBEAT_MS, heartbeatTimeoutMs / 10);
-}
-
-/** Many hosts share one board, and Temporal tells them of a cancellation, so they beat more slowly where the lease allows. */
-export function beatMsOf(session: Session, limits: Limits): number {
-  return joinedHostOf(session) ? Math.max(heartbeatMs(limits), leaseMs(limits) / 6) : heartbeatMs(limits);
 }
 
 export function thisWorker(): SessionWorker {

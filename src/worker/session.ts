@@ -3,7 +3,6 @@ import { outlastsRun } from "../api/events.js";
 import { factOf } from "../api/facts.js";
 import { receiptsOf, type Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
-import type { WorkTransfer } from "../hosts/work-transfer.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { performStep } from "../step-kit/perform.js";
@@ -13,32 +12,63 @@ import { diskSpace } from "../system/files.js";
 import type { Crew } from "../task/crew.js";
 import { keepFacts } from "../task/history.js";
 import { secretsOf, type TaskResources } from "../task/resources.js";
-import type { Transcript } from "../task/transcript.js";
+import type { Transcript, TranscriptEntry } from "../task/transcript.js";
 import { findStep, workflowOf } from "../workflow/definition.js";
+import type { Ending } from "./handover.js";
 import { type Lease, retryingApi } from "./lease.js";
 import { SessionAgent } from "./session-agent.js";
 import { remaining } from "./spend.js";
 
-export interface SessionRun {
+export interface WorkerOptions {
+  /** Stops the agent and pauses the session, at no cost to the task. */
+  signal?: AbortSignal;
+  /** A person is performing this one step, and vouches for the work in place of a review. */
+  byHand?: boolean;
+  /** Kinds of step that a program has added. */
+  kinds?: Record<string, StepKind>;
+  host?: HostHook;
+}
+
+/** What a joined host adds to the run loop, so that any other host can go on with the task. `hosts/` implements it. */
+export interface HostHook {
+  heartbeatMs: number;
+  /** Is given each entry of the transcript. */
+  observe(entry: TranscriptEntry): void;
+  /** Returns the context for the step to work with, or why the step cannot begin. */
+  beforeStep(context: StepContext, run: SessionRun): Promise<StepContext | Outcome>;
+  /** Returns the outcome to record. */
+  afterStep(outcome: Outcome, run: SessionRun): Promise<Outcome>;
+  /** Returns the ending to send to the board. `endTranscript` writes the session's last entry ahead of that. */
+  beforeFinish(ending: Ending, endTranscript: () => void): Promise<Ending>;
+  /** Follows the run's last session, unless the worker failed. */
+  afterRun(resources: TaskResources): Promise<void>;
+  /** Is called however the run ends. */
+  close(): void;
+}
+
+export interface SessionRun extends WorkerOptions {
   crew: Crew;
   lease: Lease;
   resources: TaskResources;
   transcript: Transcript;
   evidenceDir: string;
-  /** Set on a joined host. */
-  transfer?: WorkTransfer;
-  /** Kinds of receipt that the step need not have, because a person is performing it by hand. */
-  waive: readonly string[];
 }
 
 /** Performs a session's step. Whatever goes wrong in it becomes an outcome. */
-export async function performSession(sessionRun: SessionRun): Promise<Outcome> {
+export async function performSession(run: SessionRun): Promise<Outcome> {
+  let outcome = await waitIfDiskFull(run, await tryStep(run));
+  if (run.signal?.aborted && outcome.kind === "failed")
+    outcome = { kind: "waiting", reason: "The worker was stopped." };
+  return run.host?.afterStep(outcome, run) ?? outcome;
+}
+
+async function tryStep(sessionRun: SessionRun): Promise<Outcome> {
   const { crew, lease } = sessionRun;
   try {
     const own = await buildContext(sessionRun);
-    const context = sessionRun.transfer ? await sessionRun.transfer.fetch(own, sessionRun) : own;
+    const context = (await sessionRun.host?.beforeStep(own, sessionRun)) ?? own;
     if ("kind" in context) return context;
-    const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...crew.steps };
+    const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...sessionRun.kinds };
     const kind = kinds[context.step.kind];
     if (!kind) return { kind: "parked", reason: `This worker has no code for the kind "${context.step.kind}".` };
     return await performStep(context, kind);
@@ -51,20 +81,20 @@ export async function performSession(sessionRun: SessionRun): Promise<Outcome> {
 }
 
 async function buildContext(sessionRun: SessionRun): Promise<StepContext> {
-  const { crew, lease, resources, transcript, evidenceDir, waive } = sessionRun;
+  const { crew, lease, resources, transcript, evidenceDir, byHand } = sessionRun;
   const { home, settings, catalog, log } = crew;
   const { session, signal } = lease;
   const api = retryingApi(crew.api, log, signal);
   const [{ task, sessions, events }, state] = await Promise.all([
     api.call("gettask", { id: session.task_id }),
-    api.call("getdispatchstate", { task_id: session.task_id, ...(sessionRun.transfer && { alone: true }) }),
+    api.call("getdispatchstate", { task_id: session.task_id, ...(sessionRun.host && { alone: true }) }),
   ]);
   const listed = state.projects.find(({ id }) => id === task.project);
   const workflow = workflowOf(catalog, task);
   const defined = workflow && findStep(workflow, session.step);
   if (!listed) throw new CrewError(`The project ${task.project} is no longer on the board.`);
   if (!workflow || !defined) throw new CrewError(`The workflow ${task.workflow} has no step ${session.step}.`);
-  const step = { ...defined, requires: defined.requires.filter((kind) => !waive.includes(kind)) };
+  const step = { ...defined, requires: defined.requires.filter((kind) => !(byHand && kind === "review")) };
 
   const { project, clone } = locateProject(crew, listed);
 
@@ -112,7 +142,7 @@ const NO_ROOM = /ENOSPC|No space left|disk is full/i;
 const MOST_EXCUSES = 3;
 
 /** A step that went wrong on a full disk is nobody's fault: it waits, and costs no attempt. */
-export async function waitIfDiskFull({ crew, lease, resources }: SessionRun, outcome: Outcome): Promise<Outcome> {
+async function waitIfDiskFull({ crew, lease, resources }: SessionRun, outcome: Outcome): Promise<Outcome> {
   if (outcome.kind !== "failed" && outcome.kind !== "parked") return outcome;
   try {
     const { task_id } = lease.session;

@@ -1,7 +1,6 @@
 import { rmSync } from "node:fs";
-import { joinedHostOf, type Session } from "../api/session.js";
+import type { Session } from "../api/session.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
-import type { Outcome } from "../step-kit/context.js";
 import { messageOf } from "../system/errors.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
@@ -11,25 +10,16 @@ import { takeTaskLock } from "../task/lock.js";
 import { acquireResources, type TaskResources } from "../task/resources.js";
 import { evidenceInHome, Transcript } from "../task/transcript.js";
 import { type Ending, endingOf, type Handover, handOver } from "./handover.js";
-import { beatMsOf, isLoss, Lease, retryingApi } from "./lease.js";
-import { performSession, type SessionRun, waitIfDiskFull } from "./session.js";
-
-interface WorkerOptions {
-  /** Stops the agent and pauses the session, at no cost to the task. */
-  signal?: AbortSignal;
-  /** A person is performing this one step, and vouches for the work in place of a review. */
-  byHand?: boolean;
-}
+import { heartbeatMs, isLoss, Lease, retryingApi } from "./lease.js";
+import { performSession, type SessionRun, type WorkerOptions } from "./session.js";
 
 /** Runs a task from a session that has been claimed for this process, step after step, for as long as it can go on. */
 export async function runWorker(crew: Crew, claimed: Session, options: WorkerOptions = {}): Promise<void> {
   const task_id = claimed.task_id;
   const masker = new Masker();
   const evidence = evidenceInHome(crew.home, task_id);
-  const transfer = joinedHostOf(claimed)
-    ? new (await import("../hosts/work-transfer.js")).WorkTransfer(crew, task_id)
-    : undefined;
-  const sinks = [evidence.append, crew.observe ?? [], transfer?.transcript.add ?? []].flat();
+  const { signal, host } = options;
+  const sinks = [evidence.append, crew.observe ?? [], host?.observe ?? []].flat();
   let lock: Lock | undefined;
   let resources: TaskResources | undefined;
   let handover: Handover = { kind: "next", session: claimed };
@@ -37,22 +27,26 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
     while (handover.kind === "next") {
       const session: Session = handover.session;
       const log = crew.log.child({ task: task_id, session: session.id, step: session.step });
-      const lease = new Lease(session, crew.api, masker, log, options.signal, beatMsOf(session, crew.settings.limits));
+      const lease = new Lease(
+        session,
+        crew.api,
+        masker,
+        log,
+        signal,
+        host?.heartbeatMs ?? heartbeatMs(crew.settings.limits),
+      );
       try {
         lock ??= await takeTaskLock(crew.home, task_id, lease.signal);
         resources ??= await acquireResources(crew.home, task_id, masker);
         const transcript = new Transcript({ task_id, session_id: session.id, step: session.step }, masker, sinks);
-        const waive = options.byHand ? ["review"] : [];
-        const sessionRun = {
+        handover = await runSession({
+          ...options,
           crew: { ...crew, log },
           lease,
           resources,
           transcript,
           evidenceDir: evidence.folder,
-          waive,
-          transfer,
-        };
-        handover = await runSession(sessionRun, options);
+        });
       } catch (error) {
         if (!lease.lost) throw error;
         return;
@@ -61,23 +55,21 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
       }
     }
     if (resources && handover.kind !== "stop") await cleanUpTask(crew, task_id, resources, handover.kind);
-    if (resources) await transfer?.cleanup(resources);
+    if (resources) await host?.afterRun(resources);
   } finally {
-    transfer?.transcript.stop();
+    host?.close();
     await resources?.release();
     lock?.release();
   }
 }
 
-async function runSession(sessionRun: SessionRun, { signal, byHand }: WorkerOptions): Promise<Handover> {
-  const { crew, lease, resources, transcript, transfer } = sessionRun;
+async function runSession(run: SessionRun): Promise<Handover> {
+  const { crew, lease, resources, transcript, host, signal, byHand } = run;
   const { session } = lease;
   crew.log.info(`${session.step} started.`);
   transcript.write({ type: "start", text: [session.identity, session.provider].filter(Boolean).join(" on ") });
 
-  let outcome: Outcome = await waitIfDiskFull(sessionRun, await performSession(sessionRun));
-  if (signal?.aborted && outcome.kind === "failed") outcome = { kind: "waiting", reason: "The worker was stopped." };
-  if (transfer) outcome = await transfer.push(outcome, sessionRun);
+  const outcome = await performSession(run);
   const own = endingOf(
     // Masking goes through JSON, which a Date does not survive.
     { ...resources.masker.maskAll(outcome), ...("until" in outcome && { until: outcome.until }) },
@@ -85,18 +77,20 @@ async function runSession(sessionRun: SessionRun, { signal, byHand }: WorkerOpti
   );
   const gathered = lease.gathered();
   const whole: Ending = { ...own, ...gathered, data: { ...gathered.data, ...own.data } };
-  const ending = transfer?.withBoardPaths(whole) ?? whole;
   const end = {
-    name: ending.skipped ? "skipped" : ending.status,
+    name: whole.skipped ? "skipped" : whole.status,
     text: "reason" in outcome ? resources.masker.mask(outcome.reason) : "",
   };
+  let transcriptEnded = false;
+  const endTranscript = (entry: typeof end) => {
+    if (!transcriptEnded) transcript.write({ type: "end", ...entry });
+    transcriptEnded = true;
+  };
   const announce = ({ name, text }: typeof end) => {
-    if (!transfer) transcript.write({ type: "end", name, text });
+    endTranscript({ name, text });
     crew.log.info(`${session.step} ${name}.${text && ` ${clip(text, 300)}`}`);
   };
-  // The board takes a host's transcript only while the session runs.
-  if (transfer) transcript.write({ type: "end", ...end });
-  await transfer?.transcript.flush();
+  const ending = (await host?.beforeFinish(whole, () => endTranscript(end))) ?? whole;
   try {
     const goOn = !byHand && !signal?.aborted;
     const handover = await handOver(crew, retryingApi(crew.api, crew.log), session, ending, goOn);

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { plan } from "../../src/dispatch/plan.js";
+import { placementFor } from "../../src/hosts/routing.js";
 import { factsOf, NOW, readyTask, secondsAgo, session, stateOf } from "../support/planning.js";
 
 const host = (name, more) => ({
@@ -15,7 +16,8 @@ const on = (name) => ({ worker: { host: name, pid: 1, start: "1", run: "run" } }
 
 function decide(tasks, hosts, { project, role = "router" } = {}) {
   const state = stateOf(tasks, { hosts, projects: [{ id: "shop", repo_url: "/srv/shop.git", ...project }] });
-  return plan(state, factsOf({ providers: [], maxWorkers: 1 }, { role }), NOW).decisions;
+  return plan(state, factsOf({ providers: [], maxWorkers: 1 }, { placement: placementFor(role, state) }), NOW)
+    .decisions;
 }
 
 it("queues as many tasks as the project may run, whatever providers and slots the dispatcher has", () => {

@@ -41,7 +41,7 @@ export const commandProvider = (id, more) => ({ id, kind: "command", command: "a
 
 export function factsOf(settings, more) {
   return {
-    ...{ host: "here", role: "alone", catalog, unavailable: new Map(), projects: new Map(), stillWaiting: new Set() },
+    ...{ host: "here", catalog, unavailable: new Map(), projects: new Map(), stillWaiting: new Set() },
     settings: parseSettings({ providers: [commandProvider("main")], ...settings }, "test"),
     ...more,
   };

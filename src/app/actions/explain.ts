@@ -4,6 +4,7 @@ import type { ReadyTask } from "../../api/dispatch-state.js";
 import type { Decision } from "../../dispatch/decision.js";
 import { livenessOf } from "../../dispatch/recovery.js";
 import { survey } from "../../dispatch/tick.js";
+import { hostRules } from "../../hosts/routing.js";
 import type { Home } from "../../settings/home.js";
 import { explainInactive, heldTasks } from "../queries.js";
 import { readOnlyContext } from "../setup.js";
@@ -37,7 +38,7 @@ export async function explainTasks(
 }
 
 async function explainOpen(home: Home, api: CrewApi): Promise<Output<"explaintasks">> {
-  const { state, decisions, warnings } = await survey(readOnlyContext(home, api));
+  const { state, decisions, warnings } = await survey(readOnlyContext(home, api), hostRules);
   const tasks = new Map(state.ready_tasks.map((task) => [task.id, task]));
   return { explanations: decisions.map((decision) => explain(decision, tasks.get(decision.task_id))), warnings };
 }

@@ -3,6 +3,7 @@
 import { writeSync } from "node:fs";
 import { createExecutorRegistry } from "../../agents/registry.js";
 import type { CrewApi } from "../../api/actions.js";
+import { joinedHostOf } from "../../api/session.js";
 import { connect } from "../../app/connect.js";
 import { Home } from "../../settings/home.js";
 import { createLogger } from "../../system/logger.js";
@@ -32,7 +33,10 @@ async function work({ session, settings, catalog, ...assignment }: Assignment): 
   for (const signal of SIGNALS) process.on(signal, abort);
   try {
     const crew = { home, api, log, settings, catalog, executors: createExecutorRegistry(settings) };
-    await runWorker(crew, session, { signal: stop.signal });
+    const host = joinedHostOf(session)
+      ? new (await import("../../hosts/work-transfer.js")).WorkTransfer(crew, session.task_id)
+      : undefined;
+    await runWorker(crew, session, { signal: stop.signal, host });
     const found = await api.call("gettask", { id: session.task_id }).catch(() => undefined);
     return found?.task.state === "done" && !stop.signal.aborted;
   } catch (error) {

@@ -6,11 +6,11 @@ import { findProject, shellWord } from "../../app/queries.js";
 import { sweepProject } from "../../dispatch/sweep.js";
 import { repositoryOf } from "../../landing/environment.js";
 import { CrewError } from "../../system/errors.js";
-import { type Lock, tryLock } from "../../system/lock.js";
+import type { Lock } from "../../system/lock.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import type { Crew } from "../../task/crew.js";
 import { sinceLanding } from "../../task/history.js";
-import { takeTaskLock } from "../../task/lock.js";
+import { takeTaskLock, tryTaskLock } from "../../task/lock.js";
 import { workflowOf } from "../../workflow/definition.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
@@ -75,7 +75,7 @@ export async function integrate(context: CommandContext, given: string, options:
 }
 
 function lockUnlessBusy({ home }: CommandContext, task: Task): Lock {
-  const lock = task.status === "running" ? null : tryLock(home.taskLock(task.id));
+  const lock = task.status === "running" ? null : tryTaskLock(home, task.id);
   if (lock) return lock;
   const id = shortId(task.id);
   throw new CrewError(`A worker has task ${id}. Wait for it, or stop it: crew takeover ${id}`);

@@ -10,7 +10,7 @@ import type { TemporalSettings } from "../../settings/hosts.js";
 import { messageOf } from "../../system/errors.js";
 import type { Crew } from "../../task/crew.js";
 import { tidyRemote } from "../remote-refs.js";
-import { noteOutage } from "../routing.js";
+import { hostRules, noteOutage } from "../routing.js";
 import { ACTIVITY, connectionOptions, loadClientSdk, type Run, runId, temporalError } from "./sdk.js";
 
 /** After a failure, the rest of a tick's runs do not each wait for Temporal. */
@@ -18,6 +18,7 @@ const RESPITE_MS = 2000;
 
 /** Hands runs to Temporal. It claims nothing: the host that takes a run up does. Its memory only saves time. */
 export class TemporalLauncher implements Launcher {
+  readonly hosts = hostRules;
   readonly #runs: Runs;
   /** The queue of each run that no host is known to have claimed. */
   readonly #queued = new Map<string, string>();
