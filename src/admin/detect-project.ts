@@ -4,10 +4,9 @@ import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { projectSchema } from "../api/project.js";
 import { ForgeError, type ForgeHost } from "../forge/forge.js";
-import { openForge, repositoryAt } from "../forge/open.js";
+import { findForge, openForge } from "../forge/open.js";
 import type { GitHost } from "../git/git.js";
 import { openRepository } from "../landing/repository.js";
-import { gitHubHost } from "../settings/forge.js";
 import { CrewError, describeIssues } from "../system/errors.js";
 import { ProcessScope } from "../system/process-scope.js";
 import { normalizeLines } from "../system/text.js";
@@ -86,16 +85,16 @@ function isWritable(folder: string): boolean {
   }
 }
 
-/** `pr` if GitHub protects the target. `doubt` says why GitHub could not be asked. */
+/** `pr` if a forge protects the target, with the forge's name. `doubt` says why the forge could not be asked. */
 export async function detectDelivery(
   { home, settings }: Pick<ForgeHost, "home" | "settings">,
   { remoteUrl, target }: Detected,
-): Promise<{ delivery?: "pr"; doubt?: string }> {
-  const forge_repo = remoteUrl && repositoryAt(gitHubHost(settings.github), remoteUrl);
+): Promise<{ delivery?: "pr"; forge?: string; doubt?: string }> {
+  const forge_repo = remoteUrl && findForge(settings, remoteUrl)?.repository;
   if (!forge_repo) return {};
   try {
     const forge = await openForge({ home, settings, project: { id: forge_repo, env: [], forge_repo } }, remoteUrl);
-    return (await forge.isProtected(target.branch)) ? { delivery: "pr" } : {};
+    return (await forge.isProtected(target.branch)) ? { delivery: "pr", forge: forge.name } : {};
   } catch (error) {
     if (error instanceof ForgeError) return { doubt: error.message };
     throw error;

@@ -1,11 +1,9 @@
 import { z } from "zod";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
-import { stateEvent } from "../api/events.js";
+import { eventsNamed, stateEvent } from "../api/events.js";
 import { factOf, withFacts } from "../api/facts.js";
-import type { Project } from "../api/project.js";
 import type { Session } from "../api/session.js";
-import { isPaused } from "../api/steering.js";
-import type { Task } from "../api/task.js";
+import { isCurrent, isPaused } from "../api/steering.js";
 import { FileCache, forgetUnused } from "../forge/file-cache.js";
 import { type Forge, ForgeError } from "../forge/forge.js";
 import { openForge } from "../forge/open.js";
@@ -16,11 +14,11 @@ import { digest } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { tryLock } from "../system/lock.js";
 import type { Crew } from "../task/crew.js";
-import { type Delivery, withBegunDelivery } from "../task/delivery.js";
-import { fileIssues, taskIdFor } from "../tracker/filing.js";
-import { issueKey, issueOf } from "../tracker/issue-task.js";
-import { reconcileIssues } from "../tracker/reporting.js";
+import { type Delivery, deliveryOf, withBegunDelivery } from "../task/delivery.js";
+import { landingsOf } from "../task/history.js";
+import { syncIssues, type TaskWork } from "../tracker/sync.js";
 import { waitOf } from "../workflow/waits.js";
+import type { Repository } from "../worktree/contract.js";
 import type { HostRules } from "./launcher.js";
 
 type Lookout = Omit<Watch, "forge"> & { forge(): Promise<Forge>; hosts: HostRules | undefined };
@@ -50,7 +48,7 @@ export async function lookAtDeliveries(
     } catch (error) {
       if (!(error instanceof CrewError)) throw error;
       // Any other trouble needs a person. The step meets it too, and parks the task with the fix.
-      if (error instanceof ForgeError && error.status === undefined) outage = error.message;
+      if (error instanceof ForgeError && error.kind === "unanswered") outage = error.message;
     }
     if (outage !== undefined)
       sighting = { over: false, reason: delivery?.pull ? describeWait(delivery, outage) : outage };
@@ -88,7 +86,10 @@ async function look(
   const news = await pullStatus({ ...lookout, forge }, delivery, delivery.pull);
   if (seen === null) return OVER;
   if (news.kind === "none") return { over: false, reason: describeWait(delivery, news.status) };
-  return { over: digest(news) !== seen, reason: describeWait(delivery, "GitHub has not caught up with its branch.") };
+  return {
+    over: digest(news) !== seen,
+    reason: describeWait(delivery, `${forge.name} has not caught up with its branch.`),
+  };
 }
 
 const deliveryPollSchema = z.object({ over: z.boolean(), reason: z.string() });
@@ -114,8 +115,6 @@ export function withDeliveryPolls(home: Home, state: DispatchState): DispatchSta
 }
 
 const GIT_TIMEOUT_MS = 30_000;
-/** Writes are a second apart, and hold up the tick. The rest follow in the next one. */
-const COMMENTS_PER_TICK = 10;
 
 export interface Followed {
   warnings: string[];
@@ -147,11 +146,11 @@ export async function followRemotes(
         opened ??= await openForge({ ...crew, project }, (await repository.delivery.upstream())?.url);
         return opened;
       };
-      problems.push(
-        ...(await lookAtDeliveries(crew, { project, repository, settings: crew.settings, forge, hosts }, waiting)),
-      );
+      problems.push(...(await lookAtDeliveries(crew, { project, repository, forge, hosts }, waiting)));
       if (label !== null && problems.length === 0) {
-        await followIssues(crew, project, await forge(), label, problems);
+        const found = await forge();
+        const work = taskWork(crew, repository, found);
+        await syncIssues({ ...crew, project, label, work, tracker: found.issues, problems });
       }
     } catch (error) {
       problems.push(messageOf(error));
@@ -164,33 +163,27 @@ export async function followRemotes(
   return followed;
 }
 
-async function followIssues(
-  crew: Crew,
-  project: Project,
-  forge: Forge,
-  label: string,
-  problems: string[],
-): Promise<void> {
-  const listed = await forge.labelledIssues(label);
-  const importedAs = new Map(listed.map((issue) => [taskIdFor(project, issue), issueKey(issue)]));
-  const tasks = new Map<string, Task>();
-  let cursor: string | undefined;
-  do {
-    const page = await crew.api.call("listtasks", { project: project.id, limit: 500, cursor });
-    for (const found of page.tasks) {
-      const task = { ...found, dedupe_key: found.dedupe_key ?? importedAs.get(found.id) ?? null };
-      if (task.dedupe_key && issueOf(task)) tasks.set(task.dedupe_key, task);
-    }
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
-  let left = COMMENTS_PER_TICK;
-  const apart = <T>(work: Promise<T>) =>
-    work.catch((error: unknown): "later" => {
-      if (!(error instanceof ForgeError) || error.status === undefined) throw error;
-      if (!problems.includes(error.message)) problems.push(error.message);
-      return "later";
-    });
-  const tracker = { crew, project, forge, label, listed, tasks, apart, maySpeak: () => left-- > 0 };
-  await fileIssues(tracker);
-  await reconcileIssues(tracker);
+function taskWork({ api }: Crew, repository: Repository, forge: Forge): TaskWork {
+  return {
+    async landedCommits(id) {
+      const { sessions } = await api.call("gettask", { id });
+      return landingsOf(sessions).flatMap(({ commit, changed }) => (changed ? commit : []));
+    },
+
+    async abandonUnlessLanded(id, notice) {
+      const { task, sessions, events } = await api.call("gettask", { id });
+      const history = sessions.filter((session) => isCurrent(task, session));
+      const isLanding = history.at(-1)?.status === "running" && "intents" in (history.at(-1)?.data ?? {});
+      if (task.state === "done" || isLanding || landingsOf(history).length > 0) return false;
+      // Somebody has said that it landed, and the landing step has not yet checked that commit.
+      const lookedAt = history.findLast(({ status }) => status !== "running")?.started_at ?? "";
+      if (eventsNamed(events, "saidLanded").some(({ created_at }) => created_at > lookedAt)) return false;
+      const delivery = deliveryOf(task, history);
+      const { pull } = delivery;
+      if (!pull) return delivery.base === null || (await repository.delivery.find(delivery)).kind === "absent";
+      const { state } = await forge.pull(pull.number);
+      if (state === "open") await forge.say(pull.number, "cancelled", notice);
+      return state !== "merged";
+    },
+  };
 }

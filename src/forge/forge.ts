@@ -76,6 +76,11 @@ export interface Merging {
  * with it has vouched for the text. Every method throws a `ForgeError` rather than give part of an answer.
  */
 export interface Forge {
+  /** How messages name the forge. */
+  name: string;
+  /** How long a commit on which no CI has reported is kept from merging, since CI may be about to start. */
+  ciGraceMs: number;
+  issues: IssueTracker;
   isProtected(branch: string): Promise<boolean>;
   /** The pull request from this branch, in whatever state. */
   findPull(branch: string): Promise<PullRef | null>;
@@ -89,7 +94,16 @@ export interface Forge {
   merge(number: number, merging: Merging): Promise<void>;
   /** Has the forge merge the target into the pull request's branch. */
   update(number: number, head: string): Promise<void>;
-  /** Comments on an issue or a pull request, once for each `key`. */
+  /** Comments on a pull request, once for each `key`. */
+  say(number: number, key: string, text: string): Promise<void>;
+  close(number: number): Promise<void>;
+}
+
+/** A repository's issues, which `tracker/` turns into tasks. It gives the same guarantees as a `Forge`. */
+export interface IssueTracker {
+  /** Stored as the `filed_by` of each task. */
+  filedBy: string;
+  /** Comments on an issue, once for each `key`. */
   say(number: number, key: string, text: string): Promise<void>;
   close(number: number): Promise<void>;
   /** The open ones, oldest first. */
@@ -100,23 +114,30 @@ export interface Forge {
   issue(number: number): Promise<{ id: string | null; open: boolean } | null>;
 }
 
-/** With no `status` the forge has not answered, and nothing follows from it: an outage, a rate limit, no login. */
+/** A line of the table of forges in `open.ts`. */
+export interface ForgeKind {
+  name: string;
+  /** The host name in the remotes of the repositories that it serves. */
+  site(settings: Settings): string;
+  /** Tells a person how to use a server of their own. */
+  otherSites: string;
+  /** It makes no request. It imports the forge's client lazily, so that commands which need none start quickly. */
+  open(host: ForgeHost, repository: string): Promise<Forge>;
+}
+
+/**
+ * - `unanswered`: an outage, a rate limit or a missing login. Nothing follows from it, and the caller waits.
+ * - `not_now`: the head or the target has moved, or a rule forbids the change for now. A later attempt may succeed.
+ * - `refused`: a person must change something.
+ */
+type ForgeFailure = "unanswered" | "not_now" | "refused";
+
 export class ForgeError extends CrewError {
   constructor(
     message: string,
-    readonly status?: number,
+    readonly kind: ForgeFailure = "unanswered",
   ) {
     super(message);
-  }
-}
-
-/** `fallback` if the forge refuses with one of these statuses. */
-export async function unless<T, F>(statuses: readonly number[], work: Promise<T>, fallback: F): Promise<T | F> {
-  try {
-    return await work;
-  } catch (error) {
-    if (error instanceof ForgeError && error.status !== undefined && statuses.includes(error.status)) return fallback;
-    throw error;
   }
 }
 

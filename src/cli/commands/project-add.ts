@@ -41,7 +41,7 @@ export async function add(context: CommandContext, path: string | undefined, opt
     );
   }
 
-  const { delivery, doubt } = await detectDelivery(context, detected);
+  const { delivery, forge, doubt } = await detectDelivery(context, detected);
   const draft = projectSchema.safeParse({
     id: choices.id ?? slugFor(detected.path, taken),
     repo_path: detected.path,
@@ -54,7 +54,7 @@ export async function add(context: CommandContext, path: string | undefined, opt
   });
   if (!draft.success) throw new CrewError(`Cannot register ${detected.path}: ${describeIssues(draft.error)}.`);
   const planned = draft.data;
-  (json ? note : say)(paint("bold", planned.id), ...indent(describePlan(planned, detected)), "");
+  (json ? note : say)(paint("bold", planned.id), ...indent(describePlan(planned, detected, forge)), "");
 
   const runnable = planned.setup.length + planned.checks.length > 0;
   const question = "Try the set-up and checks once, in a throwaway checkout?";
@@ -104,12 +104,12 @@ async function mustPass(
   note(paint("green", "The set-up and checks pass."), "");
 }
 
-function describePlan(project: Project, { path, top, target, stacks, worktreeRoot }: Detected): Line[] {
+function describePlan(project: Project, { path, top, target, stacks, worktreeRoot }: Detected, forge?: string): Line[] {
   const commands = (list: Command[]) => list.map(describeCommand).join("\n");
   const beside = worktreeRoot !== null && project.worktree_root === worktreeRoot;
   const unverified = `none, so work lands unverified. Add some: crew project set ${project.id} checks "COMMAND"`;
   const pushes = `Crew will PUSH finished work to ${target.remote}/${target.branch}. (--no-push keeps it local.)`;
-  const pulls = `${target.branch} is protected on GitHub, so Crew will PUSH a branch and open a pull request for each task.`;
+  const pulls = `${target.branch} is protected on ${forge}, so Crew will PUSH a branch and open a pull request for each task.`;
   const local = `on the local branch. Nothing is pushed${project.push === false ? "" : " while it has no upstream"}.`;
   return fields([
     ["repository", path === top ? path : `${path}\n(a folder of ${top}, where agents and checks will work)`],

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { normalizeLines } from "../../system/text.js";
-import { type Check, unless } from "../forge.js";
-import type { Client } from "./client.js";
+import type { Check } from "../forge.js";
+import { type Client, unless } from "./client.js";
 
 const STATES: Record<string, Check["state"] | undefined> = {
   success: "passed",

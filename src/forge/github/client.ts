@@ -4,7 +4,7 @@ import { z } from "zod";
 import { describeIssues, messageOf } from "../../system/errors.js";
 import { version } from "../../system/package.js";
 import { clip } from "../../system/text.js";
-import { ForgeError, type ForgeHost, unless } from "../forge.js";
+import { ForgeError, type ForgeHost } from "../forge.js";
 import { PAGE_SIZE, transport } from "./transport.js";
 
 /** The next version leaves `merge_commit_sha` out of a pull request. */
@@ -86,7 +86,27 @@ export class Client {
     const status = refusalSchema.safeParse(error).data?.status;
     if (status === undefined) return new ForgeError(`GitHub did not answer ${route}: ${said}`);
     const fix = status === 403 || status === 404 ? " See that the token has the permissions in docs/github.md." : "";
-    return new ForgeError(`GitHub refused ${route} for ${this.name} (HTTP ${status}: ${said}).${fix}`, status);
+    return new HttpRefusal(`GitHub refused ${route} for ${this.name} (HTTP ${status}: ${said}).${fix}`, status);
+  }
+}
+
+/** A reply with a status from 400 to 499. */
+export class HttpRefusal extends ForgeError {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message, [405, 409, 422].includes(status) ? "not_now" : "refused");
+  }
+}
+
+/** The result of `work`, or `fallback` if GitHub refuses with one of these statuses. */
+export async function unless<T, F>(statuses: readonly number[], work: Promise<T>, fallback: F): Promise<T | F> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof HttpRefusal && statuses.includes(error.status)) return fallback;
+    throw error;
   }
 }
 

@@ -1,15 +1,23 @@
 import { z } from "zod";
 import { clip, clipMiddle } from "../../system/text.js";
-import { type Forge, ForgeError, type ForgeHost, type Merging, type Pull, type PullRef, unless } from "../forge.js";
+import { type Forge, ForgeError, type ForgeHost, type Merging, type Pull, type PullRef } from "../forge.js";
 import { checks, log } from "./checks.js";
-import { Client } from "./client.js";
+import { Client, HttpRefusal, unless } from "./client.js";
 import { discussion, LONGEST_BODY, say } from "./comments.js";
 import { issue, labelledIssues, vouchedIssues } from "./issues.js";
 
 /** Who may write is asked once for each of these, so it is opened for one step or one tick. */
 export function openGitHub(host: ForgeHost, name: string): Forge {
   const client = new Client(host, name);
+  // To GitHub a pull request is also an issue, so the same routes comment on and close both.
+  const thread: Pick<Forge, "say" | "close"> = {
+    say: (number, key, text) => say(client, number, key, text),
+    close: (issue_number) => client.send("PATCH /issues/{issue_number}", { issue_number, state: "closed" }),
+  };
   return {
+    ...thread,
+    name: "GitHub",
+    ciGraceMs: host.settings.github.ciGraceMs,
     isProtected: (branch) => isProtected(client, branch),
     findPull: (branch) => findPull(client, branch),
     openPull: (draft) => openPull(client, draft),
@@ -20,11 +28,13 @@ export function openGitHub(host: ForgeHost, name: string): Forge {
     merge: (number, merging) => merge(client, number, merging),
     update: (pull_number, expected_head_sha) =>
       client.send("PUT /pulls/{pull_number}/update-branch", { pull_number, expected_head_sha }),
-    say: (number, key, text) => say(client, number, key, text),
-    close: (issue_number) => client.send("PATCH /issues/{issue_number}", { issue_number, state: "closed" }),
-    labelledIssues: (label) => labelledIssues(client, label),
-    vouchedIssues: (issues, label) => vouchedIssues(client, issues, label),
-    issue: (number) => issue(client, number),
+    issues: {
+      ...thread,
+      filedBy: "github",
+      labelledIssues: (label) => labelledIssues(client, label),
+      vouchedIssues: (issues, label) => vouchedIssues(client, issues, label),
+      issue: (number) => issue(client, number),
+    },
   };
 }
 
@@ -75,7 +85,7 @@ async function openPull(client: Client, draft: Parameters<Forge["openPull"]>[0])
     return { number, url: html_url };
   } catch (error) {
     // A request of a worker that died may have arrived after this one looked.
-    const raced = error instanceof ForgeError && error.status === 422 && (await findPull(client, head));
+    const raced = error instanceof HttpRefusal && error.status === 422 && (await findPull(client, head));
     if (raced) return raced;
     throw error;
   }

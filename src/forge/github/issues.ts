@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { digest } from "../../system/digest.js";
-import { type Forge, type ListedIssue, unless, type Vouching } from "../forge.js";
-import type { Client } from "./client.js";
+import type { IssueTracker, ListedIssue, Vouching } from "../forge.js";
+import { type Client, unless } from "./client.js";
 import { conversation, visibleText } from "./comments.js";
 
 const ISSUES_PER_QUERY = 50;
@@ -105,7 +105,7 @@ async function vouching(
   return { kind: "vouched", title, body: visibleText(history.body), labels: [...labelledAt.keys()], remarks };
 }
 
-export function issue(client: Client, issue_number: number): ReturnType<Forge["issue"]> {
+export function issue(client: Client, issue_number: number): ReturnType<IssueTracker["issue"]> {
   const found = client
     .call("GET /issues/{issue_number}", { issue_number }, issueSchema)
     .then(({ id, state }) => ({ id: String(id), open: state !== "closed" }));

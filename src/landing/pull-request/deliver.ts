@@ -81,9 +81,6 @@ async function announce(session: DeliverySession, forge: NonNullable<DeliverySes
   }
 }
 
-/** The head moved, the target moved, or a rule forbids it. The next attempt finds out which. */
-const NOT_NOW = [405, 409, 422];
-
 /** Acts on news of a pull request whose branch is level with the task's. */
 async function actOn(
   session: DeliverySession,
@@ -107,7 +104,7 @@ async function actOn(
       if (merge.conflicts.length > 0) return sendConflictBack(context, TARGET_MOVED, merge);
       // The repository's own merge drivers can resolve what the forge cannot.
       return merge.commit === candidate.commit
-        ? session.wait("GitHub sees a conflict that git does not.", status)
+        ? session.wait(`${forge.name} sees a conflict that git does not.`, status)
         : lookAgain(context);
     }
     case "behind":
@@ -162,8 +159,7 @@ async function attempt(request: Promise<void>): Promise<Outcome | undefined> {
     await request;
     return undefined;
   } catch (error) {
-    if (error instanceof ForgeError && NOT_NOW.includes(error.status ?? 0))
-      return { kind: "failed", reason: error.message };
+    if (error instanceof ForgeError && error.kind === "not_now") return { kind: "failed", reason: error.message };
     throw error;
   }
 }

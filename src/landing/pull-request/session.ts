@@ -66,7 +66,7 @@ export async function withDeliverySession<T>(
   } catch (error) {
     context.signal.throwIfAborted();
     if (!(error instanceof ForgeError)) throw error;
-    if (error.status !== undefined) return { kind: "parked", reason: error.message };
+    if (error.kind !== "unanswered") return { kind: "parked", reason: error.message };
     return { kind: "waiting", reason: error.message, for: { kind: "delivery", seen: null } };
   } finally {
     keepFacts(context, { delivery: session.delivery });

@@ -1,6 +1,5 @@
 import type { Project } from "../../api/project.js";
 import type { Check, Forge, PullRef, Remark } from "../../forge/forge.js";
-import type { Settings } from "../../settings/schema.js";
 import { listSome } from "../../system/text.js";
 import type { Delivery } from "../../task/delivery.js";
 import type { Repository } from "../../worktree/contract.js";
@@ -17,7 +16,7 @@ export type PullStatus =
 export interface Watch {
   forge: Forge;
   project: Project;
-  settings: Settings;
+
   repository: Repository;
 }
 
@@ -26,19 +25,18 @@ const HOLDS = {
   blocked: "The repository's rules want more, such as an approval.",
   behind: "The repository's rules want it brought up to date.",
   draft: "It is a draft.",
-  unknown: "GitHub has not yet worked out whether it can be merged.",
 };
 
 /** A tick asks this to learn whether the step should run, and the step to learn what to do. It only reads. */
 export async function pullStatus(watch: Watch, delivery: Delivery, { number }: PullRef): Promise<PullStatus> {
-  const { forge, project, settings } = watch;
+  const { forge, project } = watch;
   const pull = await forge.pull(number);
   if (pull.state === "merged") return { kind: "merged", commit: pull.commit };
   if (pull.state === "closed") return { kind: "closed" };
 
   const none = (status: string): PullStatus => ({ kind: "none", status });
   const { head, merge, target } = pull;
-  // Crew checks and merges against its own target, and GitHub would merge into the other.
+  // Crew checks and merges against its own target, and the forge would merge into the other.
   const own = (await watch.repository.delivery.upstream())?.branch ?? target;
   if (target !== own) {
     const ways = `Set target_branch to ${target} until it is merged, or close it and file the task again.`;
@@ -57,8 +55,9 @@ export async function pullStatus(watch: Watch, delivery: Delivery, { number }: P
   if (red.length > 0) return none(`CI fails (${names(red)}), as it does on the target branch. Mend that.`);
   if (pending.length > 0) return none(`CI has not finished (${names(pending)}).`);
   if (discussion.objectors.length > 0) return none(`It waits for ${listSome(discussion.objectors)} to look again.`);
+  if (merge === "unknown") return none(`${forge.name} has not yet worked out whether it can be merged.`);
   if (!project.auto_merge || (merge !== "allowed" && merge !== "behind")) return none(HOLDS[merge]);
-  if (checks.length === 0 && Date.now() - delivery.moved_at < settings.github.ciGraceMs) {
+  if (checks.length === 0 && Date.now() - delivery.moved_at < forge.ciGraceMs) {
     return none("No CI has reported yet.");
   }
   return { kind: merge === "allowed" ? "mergeable" : "behind", head };
