@@ -4,9 +4,16 @@ import { z } from "zod";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { CrewError, codeOf, describeIssues, messageOf } from "../system/errors.js";
 import { clip } from "../system/text.js";
-import { type ActionName, actions, type CrewApi, type Output, type ParsedInput } from "./actions.js";
+import {
+  type ActionName,
+  actions,
+  type CrewApi,
+  type Output,
+  type ParsedInput,
+  parseInput,
+  schemas,
+} from "./actions.js";
 import { ApiError } from "./errors.js";
-import { parseInput, schemas } from "./validate.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const RETRY_PAUSES_MS = [100, 400];

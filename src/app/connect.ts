@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import type { MachineActionName } from "../api/actions/machine.js";
-import type { CrewApi, Input, Output } from "../api/actions.js";
+import { type CrewApi, type Input, type Output, parseInput } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
-import { parseInput } from "../api/validate.js";
 import type { MachineHandlers } from "../board/context.js";
 import type { Home } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { type ActionName, actions, isActionName } from "../../api/actions.js";
+import { type ActionName, actions, isActionName, parseInput } from "../../api/actions.js";
 import { judgeConfig, readPolicy } from "../../api/config.js";
 import { ApiError } from "../../api/errors.js";
-import { parseInput } from "../../api/validate.js";
 import { openHomeBoard } from "../../app/connect.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
+import { lazily } from "../definitions/define.js";
 import { readInput } from "../input.js";
 import { EXIT, paint, print, printJson, warn } from "../output/output.js";
 import { budgetEscapes } from "../output/status.js";
@@ -20,7 +20,7 @@ export function listActions(): void {
   );
 }
 
-export function perform(
+function perform(
   context: CommandContext,
   json: string | undefined,
   _options: unknown,
@@ -98,5 +98,18 @@ async function readJson(argument = ""): Promise<unknown> {
     return text.trim() === "" ? {} : JSON.parse(text);
   } catch (error) {
     throw new ApiError("invalid", `The input is not valid JSON: ${messageOf(error)}.`);
+  }
+}
+
+/** A command for each action that has none of its own. */
+export function register(program: Command): void {
+  const taken = program.commands.map((command) => command.name());
+  for (const [name, { summary }] of Object.entries(actions).filter(([name]) => !taken.includes(name))) {
+    program
+      .command(name)
+      .helpGroup("The API's actions:")
+      .description(summary)
+      .argument("[json]", "the input, or - to read it from stdin (default: {}); docs/api.md has the fields")
+      .action(lazily(() => import("./action.js"), "perform"));
   }
 }

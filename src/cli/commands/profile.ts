@@ -5,6 +5,7 @@ import { latestFact } from "../../api/facts.js";
 import { planCard, planMarkdown, shortDigest } from "../../api/plan-views.js";
 import type { Project } from "../../api/project.js";
 import { isCurrent } from "../../api/steering.js";
+import { type Draft, draftSchema, profileOf, withAnswer } from "../../app/profile-draft.js";
 import { findProject, findTask } from "../../app/queries.js";
 import { approvalCurrent } from "../../steps/gated/guards.js";
 import { CrewError, messageOf } from "../../system/errors.js";
@@ -23,7 +24,6 @@ import {
 import type { CommandContext } from "../context.js";
 import { confirm, interruption, isInteractive } from "../input.js";
 import { EXIT, type Line, note, oneLine, paint, print, printJson } from "../output/output.js";
-import { type Draft, draftSchema, profileOf, withAnswer } from "./profile/draft.js";
 
 interface Options {
   project?: string;
@@ -81,7 +81,7 @@ async function openDraft(context: CommandContext, place: Place, options: Options
   if (kept) return kept;
   if (options.approve !== undefined) throw new CrewError("There is no draft to approve. Make one: crew profile init");
   note(`Reading ${place.project.id}. This takes an agent a few minutes.`);
-  const { discover } = await import("./profile/discover.js");
+  const { discover } = await import("../../app/profile-discovery.js");
   return discover(await context.crew(), place.project, present, interruption());
 }
 

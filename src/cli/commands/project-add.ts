@@ -98,7 +98,7 @@ async function mustPass(
   { target }: Detected,
   otherwise: string,
 ): Promise<void> {
-  const { tryCommands } = await import("./project/trial.js");
+  const { tryCommands } = await import("../../app/by-hand.js");
   const failure = await tryCommands(context, project, target.commit);
   if (failure) throw new CrewError(`In a fresh checkout of ${target.branch}: ${failure}${otherwise}`);
   note(paint("green", "The set-up and checks pass."), "");

@@ -1,14 +1,18 @@
 import type { CrewApi } from "../../api/actions.js";
-import { stateEvent } from "../../api/events.js";
+import { isEvent, stateEvent } from "../../api/events.js";
+import { hasFact } from "../../api/facts.js";
 import type { Project } from "../../api/project.js";
 import type { Session } from "../../api/session.js";
 import { isCurrent, stalledAt } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { allTasks, findProject, findTask, findTaskId, readActivity } from "../../app/queries.js";
+import { repositoryOf } from "../../landing/environment.js";
 import { firstWriter } from "../../step-kit/worktree.js";
 import { sleep } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
+import { createLogger } from "../../system/logger.js";
 import { clip, listSome, shortId } from "../../system/text.js";
+import { deliveryOf } from "../../task/delivery.js";
 import { landingsOf } from "../../task/history.js";
 import { workflowOf } from "../../workflow/definition.js";
 import type { CommandContext } from "../context.js";
@@ -230,4 +234,40 @@ async function drain(api: CrewApi, projects: Project[]): Promise<void> {
     if (saying !== said) note(paint("dim", saying));
     said = saying;
   }
+}
+
+/** For a change that reached the target in a form that Crew cannot recognise. The step checks the commit again. */
+export async function landed(
+  context: CommandContext,
+  given: string,
+  named: string,
+  options: { json?: boolean },
+): Promise<void> {
+  const commit = named.toLowerCase();
+  const said = stateEvent("saidLanded", commit);
+  if (!isEvent(said, "saidLanded")) {
+    throw new CrewError(`"${clip(named, 80)}" is not a commit's id. Give 7 or more of its digits, from \`git log\`.`);
+  }
+  const api = await context.api();
+  const { task, sessions } = await findTask(api, given);
+  const history = sessions.filter((session) => isCurrent(task, session));
+  const delivery = deliveryOf(task, history);
+  const step = history.findLast((session) => hasFact(session, "delivery"))?.step;
+  if (!step || delivery.base === null || task.state === "done") {
+    throw new CrewError(
+      `Task ${shortId(task.id)} has no pushed branch that waits to be merged. See: crew why ${shortId(task.id)}`,
+    );
+  }
+  if (context.remoteUrl === undefined) {
+    const crew = { home: context.home, settings: context.settings, log: createLogger({}) };
+    const found = await repositoryOf(crew, await findProject(api, task.project)).delivery.confirm(delivery, commit);
+    if (found.kind === "unreachable") throw new CrewError(found.reason);
+    if (found.kind === "absent")
+      throw new CrewError(`${commit} is not on the remote's target branch. Push it there first.`);
+  }
+  await api.call("logevent", { task_id: task.id, ...said });
+  const reply = await api.call("recovertask", { task_id: task.id, target_phase: step });
+  if (options.json) return printJson(reply);
+  say(["Task ", idOf(task.id), ` goes on from ${shortId(commit)}.`]);
+  noteIfIdle(context);
 }

@@ -1,16 +1,15 @@
 import { stateEvent } from "../../api/events.js";
 import type { Project } from "../../api/project.js";
 import { isCurrent } from "../../api/steering.js";
-import type { Task } from "../../api/task.js";
+import { findLocalTask, lockUnlessBusy, prepareByHand, withLockedTask } from "../../app/by-hand.js";
 import { findProject, shellWord } from "../../app/queries.js";
 import { sweepProject } from "../../dispatch/sweep.js";
 import { repositoryOf } from "../../landing/environment.js";
 import { CrewError } from "../../system/errors.js";
-import type { Lock } from "../../system/lock.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import type { Crew } from "../../task/crew.js";
 import { sinceLanding } from "../../task/history.js";
-import { takeTaskLock, tryTaskLock } from "../../task/lock.js";
+import { takeTaskLock } from "../../task/lock.js";
 import { workflowOf } from "../../workflow/definition.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
@@ -18,7 +17,6 @@ import { EXIT, note, paint, print, printJson, warn } from "../output/output.js";
 import { fields, indent, table } from "../output/table.js";
 import { describeEntry, headline, idOf, requestWithCommands } from "../output/task.js";
 import { moment } from "../output/time.js";
-import { findLocalTask, prepareByHand, withLockedTask } from "./worktree/locked-task.js";
 
 interface Options {
   json?: boolean;
@@ -72,13 +70,6 @@ export async function integrate(context: CommandContext, given: string, options:
   else if (landed) print(session.notes ?? "Landed.");
   else throw new CrewError(session.notes ?? `${session.step} ${session.status}.`);
   return landed ? EXIT.success : session.request ? EXIT.needsPerson : EXIT.failure;
-}
-
-function lockUnlessBusy({ home }: CommandContext, task: Task): Lock {
-  const lock = task.status === "running" ? null : tryTaskLock(home, task.id);
-  if (lock) return lock;
-  const id = shortId(task.id);
-  throw new CrewError(`A worker has task ${id}. Wait for it, or stop it: crew takeover ${id}`);
 }
 
 export async function takeover(context: CommandContext, given: string, options: { json?: boolean }): Promise<void> {

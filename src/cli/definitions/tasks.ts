@@ -242,7 +242,7 @@ export function registerSteering(program: Command): void {
   onTask("landed", "say that a task's pushed branch is on the target")
     .argument("<commit>", "the commit on the target that has its change")
     .addHelpText("after", examples("crew landed 3f2a 9be01c4"))
-    .action(lazily(() => import("../commands/landed.js"), "landed"));
+    .action(lazily(() => import("../commands/steer.js"), "landed"));
 
   onTask("revert", "undo what a task landed, through the same checks")
     .option("-m, --message <text>", "why")

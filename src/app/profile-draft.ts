@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { CrewError } from "../../../system/errors.js";
-import { conventionSchema, type Profile } from "../../../task/profile.js";
+import { CrewError } from "../system/errors.js";
+import { conventionSchema, type Profile } from "../task/profile.js";
 
 const LONGEST_ANSWER = 500;
 const { topic, rule } = conventionSchema.shape;

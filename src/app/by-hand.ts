@@ -1,23 +1,26 @@
-import { existsSync } from "node:fs";
-import type { Output } from "../../../api/actions.js";
-import type { Project } from "../../../api/project.js";
-import { joinedHostOf } from "../../../api/session.js";
-import { isCurrent } from "../../../api/steering.js";
-import { findProject, findTask } from "../../../app/queries.js";
-import { openEnvironment } from "../../../landing/environment.js";
-import type { TaskEnvironment } from "../../../step-kit/context.js";
-import { describeDirt, firstWriter, reviveBranch } from "../../../step-kit/worktree.js";
-import { CrewError } from "../../../system/errors.js";
-import type { Lock } from "../../../system/lock.js";
-import { Masker } from "../../../system/masking.js";
-import { shortId } from "../../../system/text.js";
-import { acquireResources, secretsOf } from "../../../task/resources.js";
-import { workflowOf } from "../../../workflow/definition.js";
-import type { Prepared, Repository } from "../../../worktree/contract.js";
-import type { CommandContext } from "../../context.js";
-import { note, paint, warn } from "../../output/output.js";
+import { randomUUID } from "node:crypto";
+import { existsSync, rmSync } from "node:fs";
+import type { Output } from "../api/actions.js";
+import type { Project } from "../api/project.js";
+import { joinedHostOf } from "../api/session.js";
+import { isCurrent } from "../api/steering.js";
+import type { Task } from "../api/task.js";
+import type { CommandContext } from "../cli/context.js";
+import { interruption } from "../cli/input.js";
+import { note, paint, warn } from "../cli/output/output.js";
+import { openEnvironment } from "../landing/environment.js";
+import type { TaskEnvironment } from "../step-kit/context.js";
+import { describeDirt, firstWriter, reviveBranch } from "../step-kit/worktree.js";
+import { CrewError } from "../system/errors.js";
+import { acquireLock, type Lock, tryLock } from "../system/lock.js";
+import { Masker } from "../system/masking.js";
+import { shortId } from "../system/text.js";
+import { acquireResources, secretsOf } from "../task/resources.js";
+import { workflowOf } from "../workflow/definition.js";
+import type { Prepared, Repository } from "../worktree/contract.js";
+import { findProject, findTask } from "./queries.js";
 
-export interface LockedTask {
+interface LockedTask {
   project: Project;
   taskId: string;
   /** The task's lock, which is released when the work has ended. */
@@ -96,4 +99,33 @@ function readyWorktree(prepared: Prepared, project: Project) {
   if (prepared.kind !== "dirty") throw new CrewError(`Cannot prepare the worktree: ${prepared.reason}`);
   const fix = `Commit them, or: crew project set ${project.id} allow_dirty true`;
   throw new CrewError(`Cannot prepare the worktree: ${describeDirt(prepared)} ${fix}`);
+}
+
+/** Runs the set-up and the checks in a throwaway checkout of `commit`. Returns what failed, or null. */
+export async function tryCommands(context: CommandContext, project: Project, commit: string): Promise<string | null> {
+  // It works as a task would, under an id that no task has.
+  const taskId = randomUUID();
+  const lockFile = context.home.taskLock(taskId);
+  const tenancy = { project, taskId, lock: await acquireLock(lockFile), signal: interruption() };
+  try {
+    const result = await withLockedTask(context, tenancy, ({ repository, run }) =>
+      repository.withCheckout(taskId, commit, async (cwd) => {
+        for (const check of project.checks) {
+          const { ok, summary } = await run(check, cwd, { CREW_BASE_COMMIT: commit });
+          if (!ok) return `${summary}.`;
+        }
+        return null;
+      }),
+    );
+    return result.kind === "done" ? result.value : result.reason;
+  } finally {
+    rmSync(lockFile, { force: true });
+  }
+}
+
+export function lockUnlessBusy({ home }: CommandContext, task: Task): Lock {
+  const lock = task.status === "running" ? null : tryLock(home.taskLock(task.id));
+  if (lock) return lock;
+  const id = shortId(task.id);
+  throw new CrewError(`A worker has task ${id}. Wait for it, or stop it: crew takeover ${id}`);
 }

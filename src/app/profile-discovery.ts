@@ -1,23 +1,23 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { z } from "zod";
-import type { Project } from "../../../api/project.js";
-import { openEnvironment } from "../../../landing/environment.js";
-import { gitBarrier } from "../../../landing/repository.js";
-import { providerChoices } from "../../../settings/schema.js";
-import { askForValue } from "../../../step-kit/asking.js";
-import type { Agent } from "../../../step-kit/context.js";
-import { bullets, joinSections, section } from "../../../step-kit/prompt.js";
-import { fingerprint } from "../../../steps/gated/findings.js";
-import { derivedId } from "../../../system/digest.js";
-import { CrewError } from "../../../system/errors.js";
-import { packagePath } from "../../../system/package.js";
-import { readText } from "../../../system/text.js";
-import type { Crew } from "../../../task/crew.js";
-import { tryTaskLock } from "../../../task/lock.js";
-import { conventionSchema, type Profile } from "../../../task/profile.js";
-import { acquireResources, secretsOf, type TaskResources } from "../../../task/resources.js";
-import { note, warn } from "../../output/output.js";
-import { type Draft, questionSchema } from "./draft.js";
+import type { Project } from "../api/project.js";
+import { note, warn } from "../cli/output/output.js";
+import { openEnvironment } from "../landing/environment.js";
+import { gitBarrier } from "../landing/repository.js";
+import { providerChoices } from "../settings/schema.js";
+import { askForValue } from "../step-kit/asking.js";
+import type { Agent } from "../step-kit/context.js";
+import { bullets, joinSections, section } from "../step-kit/prompt.js";
+import { fingerprint } from "../steps/gated/findings.js";
+import { derivedId } from "../system/digest.js";
+import { CrewError } from "../system/errors.js";
+import { packagePath } from "../system/package.js";
+import { readText } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
+import { tryTaskLock } from "../task/lock.js";
+import { conventionSchema, type Profile } from "../task/profile.js";
+import { acquireResources, secretsOf, type TaskResources } from "../task/resources.js";
+import { type Draft, questionSchema } from "./profile-draft.js";
 
 const replySchema = z.object({
   conventions: z.array(z.object(conventionSchema.shape)).max(60),
