@@ -1,24 +1,46 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
-import type { Output } from "../api/actions.js";
+import type { CrewApi, Output } from "../api/actions.js";
+import { isEvent, stateEvent } from "../api/events.js";
+import { hasFact } from "../api/facts.js";
 import type { Project } from "../api/project.js";
 import { joinedHostOf } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
 import type { Task } from "../api/task.js";
-import type { CommandContext } from "../cli/context.js";
-import { interruption } from "../cli/input.js";
-import { note, paint, warn } from "../cli/output/output.js";
-import { openEnvironment } from "../landing/environment.js";
+import { openEnvironment, repositoryOf } from "../landing/environment.js";
+import type { Home } from "../settings/home.js";
+import type { Settings } from "../settings/schema.js";
 import type { TaskEnvironment } from "../step-kit/context.js";
 import { describeDirt, firstWriter, reviveBranch } from "../step-kit/worktree.js";
 import { CrewError } from "../system/errors.js";
-import { acquireLock, type Lock, tryLock } from "../system/lock.js";
+import { acquireLock, type Lock } from "../system/lock.js";
+import { createLogger } from "../system/logger.js";
 import { Masker } from "../system/masking.js";
-import { shortId } from "../system/text.js";
+import { clip, shortId } from "../system/text.js";
+import type { Crew } from "../task/crew.js";
+import { deliveryOf } from "../task/delivery.js";
+import { tryTaskLock } from "../task/lock.js";
 import { acquireResources, secretsOf } from "../task/resources.js";
-import { workflowOf } from "../workflow/definition.js";
-import type { Prepared, Repository } from "../worktree/contract.js";
+import { type Catalog, workflowOf } from "../workflow/definition.js";
+import type { Prepared } from "../worktree/contract.js";
+import { onJoinedHosts } from "./actions/steering.js";
 import { findProject, findTask } from "./queries.js";
+
+/** Tells a person how the work is going. */
+export type ShowProgress = (kind: "command" | "output" | "note" | "warning", text: string) => void;
+
+/** The home in which a person works on a task by hand. */
+interface ByHandContext {
+  home: Home;
+  settings: Settings;
+  /** Undefined when the board is the home's own. */
+  remoteUrl: string | undefined;
+  api(): Promise<CrewApi>;
+  catalog(): Promise<Catalog>;
+  progress: ShowProgress;
+}
+
+type LocalTask = Output<"gettask"> & { project: Project };
 
 interface LockedTask {
   project: Project;
@@ -28,26 +50,22 @@ interface LockedTask {
   signal: AbortSignal;
 }
 
-/** Works on a task's things as its worker would, with the project's commands shown on stderr. */
+/** Gives `work` the repository and the command runner that the task's worker would have. */
 export async function withLockedTask<T>(
-  { home, settings }: CommandContext,
+  { home, settings, progress }: ByHandContext,
   { project, taskId, lock, signal }: LockedTask,
-  work: (site: Pick<TaskEnvironment, "repository" | "run">) => Promise<T>,
+  work: (environment: Pick<TaskEnvironment, "repository" | "run">) => Promise<T>,
 ): Promise<T> {
   const masker = new Masker();
   masker.add(...secretsOf(home, settings, project));
   const write = ({ type, text }: { type: string; text: string }) => {
-    const safe = masker.mask(text);
-    if (type === "command") note(paint("cyan", `$ ${safe}`));
-    if (type === "output") note(paint("dim", `  ${safe}`));
+    if (type === "command" || type === "output") progress(type, masker.mask(text));
   };
   try {
     const resources = await acquireResources(home, taskId, masker);
     try {
-      const caution = (message: string) => warn(masker.mask(message));
-      return await work(
-        openEnvironment({ project, settings, resources, transcript: { write }, warn: caution, signal }),
-      );
+      const warn = (message: string) => progress("warning", masker.mask(message));
+      return await work(openEnvironment({ project, settings, resources, transcript: { write }, warn, signal }));
     } finally {
       await resources.release();
     }
@@ -56,22 +74,13 @@ export async function withLockedTask<T>(
   }
 }
 
-/** A task whose worktree and lock are this home's. No lock here would keep another machine's worker out. */
-export async function findLocalTask(
-  context: CommandContext,
-  given: string,
-): Promise<Output<"gettask"> & { project: Project }> {
+/** Finds a task, and refuses it unless its worktree is this home's: a lock here cannot stop another machine's worker. */
+export async function findLocalTask(context: ByHandContext, given: string): Promise<LocalTask> {
   const api = await context.api();
   const record = await findTask(api, given);
   const { task, sessions } = record;
   const project = await findProject(api, task.project);
-  const joined = joinedHostOf(sessions.at(-1));
-  if (joined || context.settings.launcher.kind !== "local") {
-    const instead = `See its work with \`crew diff ${shortId(task.id)}\`, and steer it with \`crew retry -m\`.`;
-    throw new CrewError(
-      `Task ${shortId(task.id)} runs on joined hosts, and has no worktree to work by hand. ${instead}`,
-    );
-  }
+  if (joinedHostOf(sessions.at(-1)) || context.settings.launcher.kind !== "local") throw onJoinedHosts(task.id);
   const ranElsewhere = sessions.length > 0 && !existsSync(context.home.evidence(task.id));
   if (context.remoteUrl !== undefined && (ranElsewhere || !existsSync(project.repo_path))) {
     const host = sessions.at(-1)?.worker?.host ?? "the machine that runs it";
@@ -82,16 +91,15 @@ export async function findLocalTask(
   return { ...record, project };
 }
 
-/** Prepares the worktree as a step would, so from the task's rescue if its work was cleaned up. */
-export async function prepareByHand(
-  context: CommandContext,
-  repository: Repository,
-  { task, sessions, project }: Awaited<ReturnType<typeof findLocalTask>>,
-) {
-  const history = sessions.filter((session) => isCurrent(task, session));
-  const revived = await reviveBranch(repository, firstWriter(history, workflowOf(await context.catalog(), task)));
-  if (revived) note(paint("dim", revived));
-  return readyWorktree(await repository.prepare(task.id), project);
+/** Prepares the worktree as a step would, which restores it from the task's rescue if it was cleaned up. */
+export function prepareByHand(context: ByHandContext, found: LocalTask, lock: Lock, signal: AbortSignal) {
+  const { task, sessions, project } = found;
+  return withLockedTask(context, { project, taskId: task.id, lock, signal }, async ({ repository }) => {
+    const history = sessions.filter((session) => isCurrent(task, session));
+    const revived = await reviveBranch(repository, firstWriter(history, workflowOf(await context.catalog(), task)));
+    if (revived) context.progress("note", revived);
+    return readyWorktree(await repository.prepare(task.id), project);
+  });
 }
 
 function readyWorktree(prepared: Prepared, project: Project) {
@@ -102,13 +110,18 @@ function readyWorktree(prepared: Prepared, project: Project) {
 }
 
 /** Runs the set-up and the checks in a throwaway checkout of `commit`. Returns what failed, or null. */
-export async function tryCommands(context: CommandContext, project: Project, commit: string): Promise<string | null> {
+export async function tryCommands(
+  context: ByHandContext,
+  project: Project,
+  commit: string,
+  signal: AbortSignal,
+): Promise<string | null> {
   // It works as a task would, under an id that no task has.
   const taskId = randomUUID();
   const lockFile = context.home.taskLock(taskId);
-  const tenancy = { project, taskId, lock: await acquireLock(lockFile), signal: interruption() };
+  const locked = { project, taskId, lock: await acquireLock(lockFile), signal };
   try {
-    const result = await withLockedTask(context, tenancy, ({ repository, run }) =>
+    const result = await withLockedTask(context, locked, ({ repository, run }) =>
       repository.withCheckout(taskId, commit, async (cwd) => {
         for (const check of project.checks) {
           const { ok, summary } = await run(check, cwd, { CREW_BASE_COMMIT: commit });
@@ -123,9 +136,49 @@ export async function tryCommands(context: CommandContext, project: Project, com
   }
 }
 
-export function lockUnlessBusy({ home }: CommandContext, task: Task): Lock {
-  const lock = task.status === "running" ? null : tryLock(home.taskLock(task.id));
+export function lockUnlessBusy(home: Home, task: Task): Lock {
+  const lock = task.status === "running" ? null : tryTaskLock(home, task.id);
   if (lock) return lock;
   const id = shortId(task.id);
   throw new CrewError(`A worker has task ${id}. Wait for it, or stop it: crew takeover ${id}`);
+}
+
+/** Performs the task's landing step in this process, and returns its session. */
+export async function integrateWorktree(crew: Crew, task: Task, project: Project, signal: AbortSignal) {
+  // An empty branch integrates as a success, which would close a task that nobody has worked on.
+  if (task.status !== "running" && !(await repositoryOf(crew, project).status(task.id))) {
+    throw new CrewError(`Task ${shortId(task.id)} has no worktree, so there is nothing to land.`);
+  }
+  const { integrateByHand } = await import("../dispatch/by-hand.js");
+  return integrateByHand(crew, task.id, signal);
+}
+
+/**
+ * Records that a task's pushed branch reached the target in a form that Crew cannot recognise, and queues the landing
+ * step, which checks the commit again.
+ */
+export async function markLanded(context: ByHandContext, given: string, named: string): Promise<Output<"recovertask">> {
+  const commit = named.toLowerCase();
+  const said = stateEvent("saidLanded", commit);
+  if (!isEvent(said, "saidLanded")) {
+    throw new CrewError(`"${clip(named, 80)}" is not a commit's id. Give 7 or more of its digits, from \`git log\`.`);
+  }
+  const api = await context.api();
+  const { task, sessions } = await findTask(api, given);
+  const history = sessions.filter((session) => isCurrent(task, session));
+  const delivery = deliveryOf(task, history);
+  const step = history.findLast((session) => hasFact(session, "delivery"))?.step;
+  if (!step || delivery.base === null || task.state === "done") {
+    const id = shortId(task.id);
+    throw new CrewError(`Task ${id} has no pushed branch that waits to be merged. See: crew why ${id}`);
+  }
+  if (context.remoteUrl === undefined) {
+    const crew = { home: context.home, settings: context.settings, log: createLogger({}) };
+    const found = await repositoryOf(crew, await findProject(api, task.project)).delivery.confirm(delivery, commit);
+    if (found.kind === "unreachable") throw new CrewError(found.reason);
+    if (found.kind === "absent")
+      throw new CrewError(`${commit} is not on the remote's target branch. Push it there first.`);
+  }
+  await api.call("logevent", { task_id: task.id, ...said });
+  return api.call("recovertask", { task_id: task.id, target_phase: step });
 }

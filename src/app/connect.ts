@@ -7,6 +7,8 @@ import type { Home } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import { CrewError } from "../system/errors.js";
+import type { Catalog } from "../workflow/definition.js";
+import type { WorkflowSource } from "./actions/steering.js";
 import { runningDaemon } from "./running-daemon.js";
 
 /** The address of the remote board, or undefined when the home's own is in use. */
@@ -14,10 +16,13 @@ export function remoteBoardUrl({ board }: Pick<Settings, "board">): string | und
   return process.env.CREW_BOARD_URL || board?.url;
 }
 
-/** The board that this home works on. Only the implementation in use is loaded. */
-export async function connect(home: Home, settings: Pick<Settings, "board">): Promise<CrewApi> {
+/**
+ * The board that this home works on. Only the implementation in use is loaded. A program that adds workflows of its own
+ * gives its `catalog`, so that their tasks can be steered.
+ */
+export async function connect(home: Home, settings: Pick<Settings, "board">, catalog?: Catalog): Promise<CrewApi> {
   const url = remoteBoardUrl(settings);
-  if (url === undefined) return openHomeBoard(home);
+  if (url === undefined) return openHomeBoard(home, catalog);
   if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
     throw new CrewError(`CREW_BOARD_URL is "${url}", which is no http(s) URL. Mend it or unset it.`);
   }
@@ -28,35 +33,54 @@ export async function connect(home: Home, settings: Pick<Settings, "board">): Pr
   return connectBoard({ url, token: token.trim() });
 }
 
-export async function openHomeBoard(home: Home) {
+export async function openHomeBoard(home: Home, catalog?: Catalog) {
   const { openBoard } = await import("../board/open.js");
-  return openBoard(home.boardFile, { operatorToken: home.operatorToken(), host: machineHandlers(home) });
+  const machine = machineHandlers(home, workflowSource(home, catalog));
+  return openBoard(home.boardFile, { operatorToken: home.operatorToken(), machine });
 }
 
-/** Asks a remote board, unless this home is the one that does the work or the board lacks the action. */
+/** Calls a remote board, but performs the action here if this home does the work or the board lacks the action. */
 export async function askRemote<Name extends MachineActionName>(
   home: Home,
   api: CrewApi,
   name: Name,
   input: Input<Name> & { task_id?: string },
 ): Promise<Output<Name>> {
-  const workOut = () => machineHandlers(home)[name](api, parseInput(name, input));
+  const workflows = { ...workflowSource(home), list: () => askRemote(home, api, "listworkflows", {}) };
+  const performHere = () => machineHandlers(home, workflows)[name](api, parseInput(name, input));
   // A joined host has only its own part of a task's evidence.
   const worksAlone = loadSettings(home).launcher.kind === "local";
   const ranHere = input.task_id && existsSync(home.evidence(input.task_id));
-  if (worksAlone && (runningDaemon(home) || ranHere)) return workOut();
+  if (worksAlone && (runningDaemon(home) || ranHere)) return performHere();
   try {
     return await api.call(name, input);
   } catch (error) {
     const noRoute = isApiError(error, "unavailable") && /it answered (400|404|405|501)\b/.test(error.message);
-    if (noRoute || isApiError(error, "not_found", "invalid")) return workOut();
+    if (noRoute || isApiError(error, "not_found", "invalid")) return performHere();
     throw error;
   }
 }
 
-/** Each loads when it is first called, since most commands need none of them. */
-function machineHandlers(home: Home): MachineHandlers {
+function workflowSource(home: Home, given?: Catalog): WorkflowSource {
+  const catalog = async () => given ?? (await import("../workflow/load.js")).loadCatalog(home);
+  async function list() {
+    const workflows = (await catalog()).workflows.map(({ name, description, steps }) => ({
+      name,
+      description,
+      steps: steps.map((step) => step.name),
+    }));
+    return { workflows };
+  }
+  return { catalog, list };
+}
+
+/** The handlers of the actions that need more than the board. Each loads when it is first called. */
+function machineHandlers(home: Home, workflows: WorkflowSource): MachineHandlers {
+  const steering = () => import("./actions/steering.js");
   return {
+    retrytask: async (api, input) => (await steering()).retryTask(api, workflows, input),
+    reverttask: async (api, input) => (await steering()).revertTask(api, input),
+    takeovertask: async (api, input) => (await steering()).takeOverTask(api, workflows, input),
     explaintasks: async (api, input) => (await import("./actions/explain.js")).explainTasks(home, api, input),
     getdiff: async (api, input) => (await import("./actions/diff.js")).getDiff(home, api, input),
     gettranscript: async (api, input) => (await import("./actions/evidence.js")).getTranscript(home, api, input),
@@ -71,14 +95,6 @@ function machineHandlers(home: Home): MachineHandlers {
     indexevidence: async (api, input) => (await import("../hosts/evidence-actions.js")).listForHost(home, api, input),
     readevidence: async (api, input) => (await import("../hosts/evidence-actions.js")).readForHost(home, api, input),
     putevidence: async (api, input) => (await import("../hosts/evidence-actions.js")).putEvidence(home, api, input),
-    async listworkflows() {
-      const { loadCatalog } = await import("../workflow/load.js");
-      const workflows = loadCatalog(home).workflows.map(({ name, description, steps }) => ({
-        name,
-        description,
-        steps: steps.map((step) => step.name),
-      }));
-      return { workflows };
-    },
+    listworkflows: workflowSource(home).list,
   };
 }

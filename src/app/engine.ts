@@ -62,7 +62,7 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
   // The engine works in this process, whatever launcher the home's daemon has.
   const own = { ...settings, launcher: { kind: "local" } } as const;
   const setup = loadSetup(home, { settings: own, executors, kinds, workflows: options.workflows });
-  const api = await connect(home, settings);
+  const api = await connect(home, settings, setup.catalog);
   const observe = (entry: TranscriptEntry) => {
     Promise.resolve(options.onEvent?.(entry)).catch(() => {});
   };

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { z } from "zod";
+import { dollars } from "../api/money.js";
 import type { Project } from "../api/project.js";
-import { note, warn } from "../cli/output/output.js";
 import { openEnvironment } from "../landing/environment.js";
 import { gitBarrier } from "../landing/repository.js";
 import { providerChoices } from "../settings/schema.js";
@@ -17,6 +17,7 @@ import type { Crew } from "../task/crew.js";
 import { tryTaskLock } from "../task/lock.js";
 import { conventionSchema, type Profile } from "../task/profile.js";
 import { acquireResources, secretsOf, type TaskResources } from "../task/resources.js";
+import type { ShowProgress } from "./by-hand.js";
 import { type Draft, questionSchema } from "./profile-draft.js";
 
 const replySchema = z.object({
@@ -24,16 +25,23 @@ const replySchema = z.object({
   questions: z.array(questionSchema).max(6),
 });
 
-interface Visit {
+interface DiscoveryRun {
   crew: Crew;
-  /** Stands where a task's id would, for the lock, the processes and the checkout. No task is filed. */
+  /** Used in place of a task's id, to name the lock, the processes and the checkout. No task is filed. */
   id: string;
   resources: TaskResources;
+  progress: ShowProgress;
   signal: AbortSignal;
 }
 
 /** Has the architect read a throwaway checkout of the target branch, so the user's own is never in its reach. */
-export async function discover(crew: Crew, project: Project, present: Profile | undefined, signal: AbortSignal) {
+export async function discover(
+  crew: Crew,
+  project: Project,
+  present: Profile | undefined,
+  progress: ShowProgress,
+  signal: AbortSignal,
+) {
   const { home, settings } = crew;
   const id = derivedId(["profile", project.id]);
   const lock = tryTaskLock(home, id);
@@ -43,10 +51,11 @@ export async function discover(crew: Crew, project: Project, present: Profile | 
     resources.masker.add(...secretsOf(home, settings, project));
     // Reading needs no dependencies installed, and no secrets copied in.
     const bare = { ...project, setup: [], teardown: [], copy_files: [] };
+    const warn = (message: string) => progress("warning", message);
     const { repository } = openEnvironment({ project: bare, settings, resources, warn, signal });
     const { commit } = await repository.target({ fetch: true });
-    const visit = { crew, id, resources, signal };
-    const read = await repository.withCheckout(id, commit, (cwd) => readConventions(visit, cwd, present));
+    const run = { crew, id, resources, progress, signal };
+    const read = await repository.withCheckout(id, commit, (cwd) => readConventions(run, cwd, present));
     if (read.kind === "done") return resources.masker.maskAll(read.value);
     throw new CrewError(`Cannot check ${project.id} out: ${read.reason}`);
   } finally {
@@ -56,10 +65,10 @@ export async function discover(crew: Crew, project: Project, present: Profile | 
   }
 }
 
-async function readConventions(visit: Visit, cwd: string, present: Profile | undefined): Promise<Draft> {
+async function readConventions(run: DiscoveryRun, cwd: string, present: Profile | undefined): Promise<Draft> {
   const rules = (scope: keyof Profile) => bullets(present?.[scope].map(({ topic, rule }) => `${topic}: ${rule}`) ?? []);
   const prompt = joinSections(
-    visit.crew.catalog.identities.mara ?? "",
+    run.crew.catalog.identities.mara ?? "",
     section("Your job", readText(packagePath("seed", "prompts", "gated-profile.md"))),
     section("The present profile", rules("shared")),
     section("The owner's private rules, which you must neither repeat nor ask about", rules("local")),
@@ -70,9 +79,9 @@ async function readConventions(visit: Visit, cwd: string, present: Profile | und
     }
     if (new Set(questions.map(({ id }) => id)).size < questions.length) check.addIssue("two questions have one id");
   });
-  const reply = await askForValue({ agent: architect(visit) }, { cwd, ownTools: "read", prompt }, schema);
+  const reply = await askForValue({ agent: architect(run) }, { cwd, ownTools: "read", prompt }, schema);
   if (reply.kind !== "replied") {
-    const reason = visit.resources.masker.mask("reason" in reply ? reply.reason : reply.kind);
+    const reason = run.resources.masker.mask("reason" in reply ? reply.reason : reply.kind);
     throw new CrewError(`The discovery did not finish, and nothing was written. ${reason}`);
   }
   const local = present?.local ?? [];
@@ -81,7 +90,7 @@ async function readConventions(visit: Visit, cwd: string, present: Profile | und
   return { shared, local, questions: reply.value.questions.map((question) => ({ ...question, answer: null })) };
 }
 
-function architect({ crew, id, resources, signal }: Visit): Agent {
+function architect({ crew, id, resources, progress, signal }: DiscoveryRun): Agent {
   const [choice] = providerChoices(crew.settings, "architect");
   const executor = choice && crew.executors.get(choice.provider);
   if (!choice || !executor) throw new CrewError("No agent CLI is on PATH, and no provider is set. See: crew doctor");
@@ -105,7 +114,7 @@ function architect({ crew, id, resources, signal }: Visit): Agent {
         scope: resources.scope,
         onEvent() {},
       });
-      if (usage.costUsd !== null) note(`The call cost $${usage.costUsd.toFixed(2)}.`);
+      if (usage.costUsd !== null) progress("note", `The call cost ${dollars(usage.costUsd)}.`);
       if (end.kind === "finished") return { ...end, kind: "replied", conversation };
       return { kind: "failed", reason: end.kind === "cancelled" ? "It was interrupted." : end.message };
     },

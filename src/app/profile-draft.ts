@@ -1,6 +1,9 @@
+import { rmSync } from "node:fs";
+import { userInfo } from "node:os";
 import { z } from "zod";
 import { CrewError } from "../system/errors.js";
-import { conventionSchema, type Profile } from "../task/profile.js";
+import { withLock } from "../system/lock.js";
+import { conventionSchema, type Profile, type ProfileOwner, profileFiles, publishProfile } from "../task/profile.js";
 
 const LONGEST_ANSWER = 500;
 const { topic, rule } = conventionSchema.shape;
@@ -22,7 +25,7 @@ export const draftSchema = z.object({
 
 export type Draft = z.output<typeof draftSchema>;
 
-/** An empty answer passes the question over. */
+/** An empty answer skips the question. */
 export function withAnswer(draft: Draft, id: string, text: string): Draft {
   const ids = draft.questions.map((question) => question.id);
   if (!ids.includes(id)) {
@@ -32,6 +35,22 @@ export function withAnswer(draft: Draft, id: string, text: string): Draft {
   if (answer.length > LONGEST_ANSWER)
     throw new CrewError(`Keep the answer to ${id} within ${LONGEST_ANSWER} characters.`);
   return { ...draft, questions: draft.questions.map((one) => (one.id === id ? { ...one, answer } : one)) };
+}
+
+/** Publishes an approved profile in the name of this machine's user, and removes its draft. */
+export async function publishDraft(owner: ProfileOwner, profile: Profile): Promise<void> {
+  const lock = owner.home.path("profiles", owner.project.id, "lock");
+  await withLock(lock, async () => publishProfile(owner, profile, userName()));
+  rmSync(profileFiles(owner).draft, { force: true });
+}
+
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user may have no name.
+    return "operator";
+  }
 }
 
 /** A question with no answer adds nothing: a suggestion is never taken for one. */

@@ -70,6 +70,13 @@ export async function findProject(api: CrewApi, given?: string, how = "with --pr
   throw new CrewError(`${problem}. The projects are: ${listSome(ids, 20)}.`);
 }
 
+export function findWorkflow(workflows: Output<"listworkflows">["workflows"], name: string) {
+  const found = workflows.find((workflow) => workflow.name === name);
+  if (found) return found;
+  const names = workflows.map((workflow) => workflow.name).join(", ");
+  throw new CrewError(`There is no workflow called "${clip(name, 80)}". The workflows are: ${names}.`);
+}
+
 function impliedProject(projects: Project[]): Project | undefined {
   if (projects.length === 1) return projects[0];
   const here = realPath(".");

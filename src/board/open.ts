@@ -47,7 +47,7 @@ export interface Board extends CrewApi {
 interface BoardOptions {
   now?: () => Date;
   operatorToken?: string;
-  host?: MachineHandlers;
+  machine?: MachineHandlers;
 }
 
 /** The next one says it all again, and waiting for the disk for each would be most of a large board's work. */
@@ -56,9 +56,9 @@ function isSignOfLife(name: ActionName, input: object): boolean {
   return name === "reporthost" || (name === "heartbeat" && !saves);
 }
 
-export function openBoard(file: string, { now = () => new Date(), operatorToken, host }: BoardOptions = {}): Board {
-  const own: Partial<Handlers<ActionName>> = handlers;
-  const lent: Partial<MachineHandlers<ActionName>> = host ?? {};
+export function openBoard(file: string, { now = () => new Date(), operatorToken, machine }: BoardOptions = {}): Board {
+  const boardHandlers: Partial<Handlers<ActionName>> = handlers;
+  const machineHandlers: Partial<MachineHandlers<ActionName>> = machine ?? {};
   const store = new Store(openDatabase(file, MIGRATIONS));
   const changes = new Changes(store, `${file}-changed`);
   const rowsWritten = () => store.number("SELECT total_changes() AS n");
@@ -86,19 +86,19 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
         throw new ApiError("forbidden", `A ${caller.scope} token cannot call ${name}. It takes the scope ${allowed}.`);
       }
       const parsed = parseInput(name, input);
-      const handler = own[name];
-      const hostHandler = lent[name];
+      const handler = boardHandlers[name];
+      const machineHandler = machineHandlers[name];
       try {
         if (handler) {
           const work = () => handler({ store, caller, now: now(), operatorToken }, parsed);
           return isSignOfLife(name, parsed) ? store.writeLightly(work) : transact(effect, work);
         }
-        if (hostHandler) return await hostHandler(as(caller), parsed);
+        if (machineHandler) return await machineHandler(as(caller), parsed);
         throw new ApiError("not_found", `This board does not offer ${name}.`);
       } catch (error) {
         if (error instanceof ApiError) throw error;
         // The board is sound. A repository or a file on its machine is not, and the message says how to mend it.
-        if (hostHandler && error instanceof CrewError) throw new ApiError("conflict", error.message);
+        if (machineHandler && error instanceof CrewError) throw new ApiError("conflict", error.message);
         const failure = new ApiError("unavailable", `The board ${file} failed at ${name}: ${messageOf(error)}.`);
         throw Object.assign(failure, { cause: error });
       }

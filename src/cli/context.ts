@@ -6,6 +6,7 @@ import { loadSettings } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import type { Crew } from "../task/crew.js";
 import type { Catalog } from "../workflow/definition.js";
+import { showProgress } from "./output/output.js";
 
 /** What a command works with. Each part is opened when it is first asked for, so a command pays only for its own. */
 export class CommandContext {
@@ -13,6 +14,8 @@ export class CommandContext {
   #settings: Settings | undefined;
   #api: Promise<CrewApi> | undefined;
   #crew: Promise<Crew> | undefined;
+
+  readonly progress = showProgress;
 
   constructor(readonly homeFlag: string | undefined) {}
 
@@ -36,7 +39,7 @@ export class CommandContext {
     return this.#api;
   }
 
-  /** Asks the machine that does the work: this one, or the remote board's. */
+  /** Performs an action on the machine that does the work: this one, or the remote board's. */
   async ask<Name extends MachineActionName>(
     name: Name,
     input: Input<Name> & { task_id?: string },

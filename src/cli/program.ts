@@ -28,7 +28,7 @@ export async function main(args: string[]): Promise<void> {
   quietWhenUnread();
   const program = createProgram();
   for (const register of REGISTRARS) register(program);
-  if (namesOtherCommand(program, args)) (await import("./commands/action.js")).register(program);
+  if (namesOtherCommand(program, args)) (await import("./commands/action.js")).registerActions(program);
   // Last, or every subcommand would inherit the heading.
   program.commandsGroup(GROUPS.more).helpCommand("help [command]", "show a command's options and examples");
   try {

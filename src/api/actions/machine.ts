@@ -3,6 +3,7 @@ import { dispatchStateSchema, providerPauseSchema } from "../dispatch-state.js";
 import { id, slug, TASK_STATUSES, time } from "../task.js";
 import { type Action, nothing, resolveTask, taskRef } from "./action.js";
 import { hostMachineActions } from "./hosts.js";
+import { steeringActions } from "./tasks.js";
 import { webMachineActions } from "./web.js";
 
 const explanationSchema = z.object({
@@ -66,7 +67,7 @@ export type Explanation = z.output<typeof explanationSchema>;
 export type TranscriptLine = z.output<typeof transcriptLineSchema>;
 export type HostProvider = z.output<typeof hostProviderSchema>;
 
-/** These read the machine that the board runs on: its repositories, transcripts and settings. A board may lack them. */
+/** These need the machine that the board runs on: its repositories, transcripts and settings. A board may lack them. */
 export const machineActions = {
   explaintasks: {
     summary:
@@ -132,6 +133,7 @@ export const machineActions = {
       workflows: z.array(z.object({ name: z.string(), description: z.string(), steps: z.array(z.string()) })),
     }),
   },
+  ...steeringActions,
   ...webMachineActions,
   ...hostMachineActions,
 } satisfies Record<string, Action>;

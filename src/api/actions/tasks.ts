@@ -137,6 +137,53 @@ export const taskActions = {
   },
 } satisfies Record<string, Action>;
 
+/** These apply a task's history and workflow, and then call the actions above with the caller's own token. */
+export const steeringActions = {
+  retrytask: {
+    summary:
+      "Queue a task again, where it stopped or at the step `at`, with any `advice` for its agents. A worker token can only leave advice.",
+    scopes: ["worker"],
+    effect: "write",
+    input: z
+      .strictObject({
+        ...taskRef,
+        at: z.string().optional(),
+        advice: z.string().trim().optional(),
+        dry_run: z.boolean().default(false),
+      })
+      .transform(resolveTask),
+    output: oneTask.extend({
+      /** False for a task that was already queued or running, and so has only been given the advice. */
+      queued: z.boolean(),
+      /** Null where the task goes on from its latest session. */
+      step: z.string().nullable(),
+      /** The task had a pending request, and no longer has. */
+      withdrawn: z.boolean(),
+    }),
+  },
+  reverttask: {
+    summary: "File a task that undoes what this one landed. Refused if it landed nothing, or already has a revert.",
+    scopes: ["worker"],
+    effect: "write",
+    input: z
+      .strictObject({
+        ...taskRef,
+        message: description.optional(),
+        filed_by: taskActions.createtask.input.shape.filed_by.default("human"),
+      })
+      .transform(resolveTask),
+    /** `task` is the new one. `still_open` says that the original may land again. */
+    output: oneTask.extend({ commits: z.array(z.string()), still_open: z.boolean() }),
+  },
+  takeovertask: {
+    summary: "Park a task so that a person can work in its worktree. Later edits there count as that person's.",
+    scopes: ["worker"],
+    effect: "write",
+    input: z.strictObject(taskRef).transform(resolveTask),
+    output: taskActions.parktask.output,
+  },
+} satisfies Record<string, Action>;
+
 export const MAX_IMPORTED_TASKS = 10_000;
 
 export const importedTaskSchema = taskActions.createtask.input

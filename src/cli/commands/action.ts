@@ -102,7 +102,7 @@ async function readJson(argument = ""): Promise<unknown> {
 }
 
 /** A command for each action that has none of its own. */
-export function register(program: Command): void {
+export function registerActions(program: Command): void {
   const taken = program.commands.map((command) => command.name());
   for (const [name, { summary }] of Object.entries(actions).filter(([name]) => !taken.includes(name))) {
     program
@@ -110,6 +110,6 @@ export function register(program: Command): void {
       .helpGroup("The API's actions:")
       .description(summary)
       .argument("[json]", "the input, or - to read it from stdin (default: {}); docs/api.md has the fields")
-      .action(lazily(() => import("./action.js"), "perform"));
+      .action(lazily(async () => ({ perform }), "perform"));
   }
 }

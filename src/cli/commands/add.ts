@@ -1,5 +1,5 @@
 import type { Task } from "../../api/task.js";
-import { findProject, findTask, findTaskId } from "../../app/queries.js";
+import { findProject, findTask, findTaskId, findWorkflow } from "../../app/queries.js";
 import { runningDaemon } from "../../app/running-daemon.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
@@ -8,7 +8,6 @@ import { readInput } from "../input.js";
 import { note, oneLine, paint, printJson, say } from "../output/output.js";
 import { START_DAEMON } from "../output/status.js";
 import { idOf } from "../output/task.js";
-import { findWorkflow } from "../workflows.js";
 
 interface Fields {
   description?: string;
@@ -90,7 +89,10 @@ async function readFields(
     description: checkLength("description", description, 5000, "--brief FILE"),
     brief: checkLength("brief", briefText, 200_000, "a file in the repository"),
     acceptance: accept,
-    workflow: workflow === undefined ? undefined : (await findWorkflow(context, workflow)).name,
+    workflow:
+      workflow === undefined
+        ? undefined
+        : findWorkflow((await context.ask("listworkflows", {})).workflows, workflow).name,
     priority,
     profile,
     deps: dep && [...new Set(await Promise.all(dep.map((prefix) => findTaskId(api, prefix))))],

@@ -1,22 +1,18 @@
-import { rmSync } from "node:fs";
-import { userInfo } from "node:os";
 import { createInterface } from "node:readline";
 import { latestFact } from "../../api/facts.js";
 import { planCard, planMarkdown, shortDigest } from "../../api/plan-views.js";
 import type { Project } from "../../api/project.js";
 import { isCurrent } from "../../api/steering.js";
-import { type Draft, draftSchema, profileOf, withAnswer } from "../../app/profile-draft.js";
+import { type Draft, draftSchema, profileOf, publishDraft, withAnswer } from "../../app/profile-draft.js";
 import { findProject, findTask } from "../../app/queries.js";
 import { approvalCurrent } from "../../steps/gated/guards.js";
 import { CrewError, messageOf } from "../../system/errors.js";
-import { withLock } from "../../system/lock.js";
 import { shortId } from "../../system/text.js";
 import {
   type Profile,
   type ProfileOwner,
   profileDigest,
   profileFiles,
-  publishProfile,
   readJson,
   readProfile,
   writeJson,
@@ -34,14 +30,12 @@ interface Options {
   json?: boolean;
 }
 
-type Place = ProfileOwner & { project: Project };
-
 /** Only a yes at the terminal, or `--approve` with the draft's digest, publishes anything. */
 export async function initProfile(context: CommandContext, options: Options): Promise<number> {
-  const place = { home: context.home, project: await findProject(await context.api(), options.project) };
-  const file = profileFiles(place).draft;
+  const owner = { home: context.home, project: await findProject(await context.api(), options.project) };
+  const file = profileFiles(owner).draft;
   const asks = isInteractive() && !options.json && options.approve === undefined;
-  let draft = await openDraft(context, place, options);
+  let draft = await openDraft(context, owner, options);
   writeJson(file, draft);
   for (const pair of options.answer ?? []) {
     const [, id, text] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
@@ -53,47 +47,47 @@ export async function initProfile(context: CommandContext, options: Options): Pr
 
   const profile = profileOf(draft);
   const digest = profileDigest(profile);
-  if (!options.json && options.approve === undefined) print(...profileLines(place, profile));
+  if (!options.json && options.approve === undefined) print(...profileLines(owner, profile));
   const approved = asks
     ? await confirm(`Publish this profile (${shortDigest(digest)})?`, false)
-    : names(options, digest);
-  if (approved) {
-    const lock = context.home.path("profiles", place.project.id, "lock");
-    await withLock(lock, async () => publishProfile(place, profile, approver()));
-    rmSync(file, { force: true });
-  }
+    : isApprovedByFlag(options, digest);
+  if (approved) await publishDraft(owner, profile);
   const open = draft.questions.filter(({ answer }) => answer === null);
   if (options.json) printJson({ published: approved, digest, ...profile, questions: open });
-  else if (approved) print(`Published ${shortDigest(digest)}. Commit ${profileFiles(place).shared} to share it.`);
-  else explainNext(place, open, digest);
+  else if (approved) print(`Published ${shortDigest(digest)}. Commit ${profileFiles(owner).shared} to share it.`);
+  else explainNext(owner, open, digest);
   return approved ? EXIT.success : EXIT.needsPerson;
 }
 
-async function openDraft(context: CommandContext, place: Place, options: Options): Promise<Draft> {
-  const state = readProfile(place);
+async function openDraft(
+  context: CommandContext,
+  owner: ProfileOwner & { project: Project },
+  options: Options,
+): Promise<Draft> {
+  const state = readProfile(owner);
   const present = state.kind === "none" ? undefined : state.profile;
   if (options.fromFile) {
     if (present) return { ...present, questions: [] };
-    const problem = state.kind === "unapproved" ? state.problem : `There is no ${profileFiles(place).shared}`;
+    const problem = state.kind === "unapproved" ? state.problem : `There is no ${profileFiles(owner).shared}`;
     throw new CrewError(`${problem}. Mend that, or leave out --from-file.`);
   }
-  const kept = options.fresh ? undefined : keptDraft(place);
+  const kept = options.fresh ? undefined : keptDraft(owner);
   if (kept) return kept;
   if (options.approve !== undefined) throw new CrewError("There is no draft to approve. Make one: crew profile init");
-  note(`Reading ${place.project.id}. This takes an agent a few minutes.`);
+  note(`Reading ${owner.project.id}. This takes an agent a few minutes.`);
   const { discover } = await import("../../app/profile-discovery.js");
-  return discover(await context.crew(), place.project, present, interruption());
+  return discover(await context.crew(), owner.project, present, context.progress, interruption());
 }
 
-function keptDraft(place: Place): Draft | undefined {
+function keptDraft(owner: ProfileOwner): Draft | undefined {
   try {
-    return readJson(profileFiles(place).draft, draftSchema);
+    return readJson(profileFiles(owner).draft, draftSchema);
   } catch (error) {
     throw new CrewError(`${messageOf(error)}. Start again with: crew profile init --fresh`);
   }
 }
 
-function names({ approve }: Options, digest: string): boolean {
+function isApprovedByFlag({ approve }: Options, digest: string): boolean {
   if (approve === undefined) return false;
   if (approve.length >= shortDigest(digest).length && digest.startsWith(approve)) return true;
   throw new CrewError(`"${approve}" is not the draft's digest, so nothing was published. Read it: crew profile init`);
@@ -120,22 +114,13 @@ async function readLine(prompt: string): Promise<string> {
   return line;
 }
 
-function explainNext({ project }: Place, open: Draft["questions"], digest: string): void {
+function explainNext({ project }: ProfileOwner, open: Draft["questions"], digest: string): void {
   const command = `crew profile init --project ${project.id}`;
   for (const { id, scope, question, suggestion } of open) {
     print(`${id} (${scope}): ${oneLine(question)}`, `  Suggested: ${oneLine(suggestion)}`);
   }
   if (open.length > 0) print("", `Answer with: ${command} --answer ID=TEXT`);
   print(`Nothing is published. Publish the profile above with: ${command} --approve ${shortDigest(digest)}`);
-}
-
-function approver(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container's user may have no name.
-    return "operator";
-  }
 }
 
 export async function showProfile(

@@ -6,7 +6,7 @@ import { type Command, describeCommand } from "../../system/command.js";
 import { CrewError, describeIssues } from "../../system/errors.js";
 import { listSome } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { confirm, isInteractive } from "../input.js";
+import { confirm, interruption, isInteractive } from "../input.js";
 import { type Line, note, paint, printJson, say, warn } from "../output/output.js";
 import { fields, indent } from "../output/table.js";
 import { readCommand } from "./project.js";
@@ -99,7 +99,7 @@ async function mustPass(
   otherwise: string,
 ): Promise<void> {
   const { tryCommands } = await import("../../app/by-hand.js");
-  const failure = await tryCommands(context, project, target.commit);
+  const failure = await tryCommands(context, project, target.commit, interruption());
   if (failure) throw new CrewError(`In a fresh checkout of ${target.branch}: ${failure}${otherwise}`);
   note(paint("green", "The set-up and checks pass."), "");
 }

@@ -1,16 +1,12 @@
-import { stateEvent } from "../../api/events.js";
 import type { Project } from "../../api/project.js";
-import { isCurrent } from "../../api/steering.js";
-import { findLocalTask, lockUnlessBusy, prepareByHand, withLockedTask } from "../../app/by-hand.js";
+import { findLocalTask, integrateWorktree, lockUnlessBusy, prepareByHand, withLockedTask } from "../../app/by-hand.js";
 import { findProject, shellWord } from "../../app/queries.js";
 import { sweepProject } from "../../dispatch/sweep.js";
 import { repositoryOf } from "../../landing/environment.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import type { Crew } from "../../task/crew.js";
-import { sinceLanding } from "../../task/history.js";
 import { takeTaskLock } from "../../task/lock.js";
-import { workflowOf } from "../../workflow/definition.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
 import { EXIT, note, paint, print, printJson, warn } from "../output/output.js";
@@ -24,11 +20,8 @@ interface Options {
 
 export async function prepare(context: CommandContext, given: string, options: Options): Promise<void> {
   const found = await findLocalTask(context, given);
-  const { task, project } = found;
-  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(context, task), signal: interruption() };
-  const { path, cwd, branch } = await withLockedTask(context, tenancy, ({ repository }) =>
-    prepareByHand(context, repository, found),
-  );
+  const { task } = found;
+  const { path, cwd, branch } = await prepareByHand(context, found, lockUnlessBusy(context.home, task), interruption());
   if (options.json) printJson({ task_id: task.id, path, cwd, branch });
   else print(cwd);
 }
@@ -36,8 +29,8 @@ export async function prepare(context: CommandContext, given: string, options: O
 export async function cleanup(context: CommandContext, given: string, options: Options): Promise<number> {
   const { task, project } = await findLocalTask(context, given);
   const id = shortId(task.id);
-  const tenancy = { project, taskId: task.id, lock: lockUnlessBusy(context, task), signal: interruption() };
-  const result = await withLockedTask(context, tenancy, ({ repository }) => repository.cleanup(task.id));
+  const locked = { project, taskId: task.id, lock: lockUnlessBusy(context.home, task), signal: interruption() };
+  const result = await withLockedTask(context, locked, ({ repository }) => repository.cleanup(task.id));
   if (options.json) printJson(result);
   else if (result.kind === "kept") throw new CrewError(`The worktree of ${id} was kept: ${result.reason}`);
   else if (result.kind === "absent") print(`Task ${id} has no worktree.`);
@@ -50,19 +43,11 @@ export async function cleanup(context: CommandContext, given: string, options: O
 
 export async function integrate(context: CommandContext, given: string, options: Options): Promise<number> {
   const { task, project } = await findLocalTask(context, given);
-  const [{ integrateByHand }, { repositoryOf }, crew] = await Promise.all([
-    import("../../dispatch/by-hand.js"),
-    import("../../landing/environment.js"),
-    context.crew(),
-  ]);
-  // An empty branch integrates as a success, which would close a task that nobody has worked on.
-  if (task.status !== "running" && !(await repositoryOf(crew, project).status(task.id))) {
-    throw new CrewError(`Task ${shortId(task.id)} has no worktree, so there is nothing to land.`);
-  }
+  const crew = await context.crew();
   const observe: typeof crew.observe = (entry) => {
     if (entry.type === "command" || entry.type === "output") note(...describeEntry(entry, false));
   };
-  const session = await integrateByHand({ ...crew, observe }, task.id, interruption());
+  const session = await integrateWorktree({ ...crew, observe }, task, project, interruption());
   const landed = session.status === "completed" && session.next === null;
   if (options.json) printJson({ landed, session });
   else if (session.request)
@@ -72,41 +57,16 @@ export async function integrate(context: CommandContext, given: string, options:
   return landed ? EXIT.success : session.request ? EXIT.needsPerson : EXIT.failure;
 }
 
-export async function takeover(context: CommandContext, given: string, options: { json?: boolean }): Promise<void> {
-  const api = await context.api();
+export async function takeover(context: CommandContext, given: string, options: Options): Promise<void> {
   const found = await findLocalTask(context, given);
-  const { task, project } = found;
-  const task_id = task.id;
+  const task_id = found.task.id;
   const id = shortId(task_id);
-  if (task.state === "done") throw new CrewError(`Task ${id} is done. To undo what it landed: crew revert ${id}`);
-  // The sweep clears a cancelled task's worktree, and would do so under the person's hands.
-  if (task.cancelled_at) throw new CrewError(`Task ${id} is cancelled. Bring it back first: crew retry ${id}`);
-
-  const sessions = (await api.call("gettask", { task_id })).sessions.filter((session) => isCurrent(task, session));
-  const workflow = workflowOf(await context.catalog(), task);
-  const rework = workflow?.reworkTarget;
-  const since = sinceLanding(sessions);
-  const reworking =
-    task.recover_to !== null || since.some(({ step, status }) => step === rework || status === "rejected");
-  // No later step would take a person's edits to the target.
-  if (since.length < sessions.length && !reworking) {
-    throw new CrewError(
-      `Task ${id} has landed, and has no worktree. Edit the target, or: crew retry ${id} --at ${rework}`,
-    );
-  }
-
-  const { settled_sessions } = await api.call("parktask", { task_id, message: "Taken over by a person." });
-  // After the park, so that no session is younger than the event and passes for the author of the person's edits.
-  await api.call("logevent", { task_id, ...stateEvent("takeover", "A person took over the worktree.") });
+  const { settled_sessions } = await context.ask("takeovertask", { task_id });
   if (settled_sessions > 0) note(paint("dim", "Waiting for the agent to stop."));
 
   const signal = interruption();
   const lock = await takeTaskLock(context.home, task_id, signal);
-  const { path, cwd, branch } = await withLockedTask(
-    context,
-    { project, taskId: task_id, lock, signal },
-    ({ repository }) => prepareByHand(context, repository, found),
-  ).catch((error: unknown) => {
+  const { path, cwd, branch } = await prepareByHand(context, found, lock, signal).catch((error: unknown) => {
     if (error instanceof CrewError) error.message += `\nThe task stays parked until: crew retry ${id}`;
     throw error;
   });

@@ -77,6 +77,13 @@ export function warn(message: string): void {
   note([paint("yellow", "warning: "), message]);
 }
 
+/** A line about work that a command is doing, on stderr. */
+export function showProgress(kind: "command" | "output" | "note" | "warning", text: string): void {
+  if (kind === "warning") warn(text);
+  else if (kind === "command") note(paint("cyan", `$ ${text}`));
+  else note(paint("dim", kind === "output" ? `  ${text}` : text));
+}
+
 export function printJson(value: unknown): void {
   writeJson(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0));
 }

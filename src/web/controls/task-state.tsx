@@ -2,8 +2,6 @@
 
 import { useState } from "preact/hooks";
 import type { Card } from "../../api/actions/web.js";
-import { stateEvent } from "../../api/events.js";
-import { stalledAt } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { call } from "../data/api.js";
 import { useQuery } from "../data/query.js";
@@ -17,16 +15,10 @@ import { Sentence } from "../ui/marks.js";
 
 /** Queues a task again: at the step `at`, or else where it stopped. */
 export async function retry(task_id: string, { advice = "", at }: { advice?: string; at?: string } = {}) {
-  const { task, sessions } = await call("gettask", { task_id });
-  if (at === undefined && (task.state === "done" || task.status === "running")) {
-    throw new Error(`The task is ${task.status} now, so there is nothing to retry.`);
-  }
-  const step = at ?? stalledAt(task, sessions.at(-1));
-  // First, since a daemon starts the task the moment that it is queued.
-  if (advice.trim()) await call("logevent", { task_id, ...stateEvent("advice", advice.trim()) });
-  if (step) await call("recovertask", { task_id, target_phase: step });
-  else if (task.state === "parked") await call("updatetask", { task_id, state: "todo" });
-  announce(`Queued ${shortId(task_id)}${step ? ` at ${step}` : ""}.`, taskLink(task_id));
+  const { queued, step } = await call("retrytask", { task_id, advice, at });
+  const id = shortId(task_id);
+  const unchanged = advice.trim() ? `The next step of ${id} gets your advice.` : `${id} is already queued.`;
+  announce(queued ? `Queued ${id}${step ? ` at ${step}` : ""}.` : unchanged, taskLink(task_id));
 }
 
 export async function park(task_id: string): Promise<void> {
