@@ -13,7 +13,7 @@ import { announcer, type TickReport, tick } from "./tick.js";
  * Under a burst of ticks V8 would add 30 MB of room for young objects, and its optimiser would take 10 MB that is never
  * given back. A tick's time goes to SQLite and JSON, which neither speeds up.
  */
-const STAY_SMALL = ["--semi-space-growth-factor=1", "--no-opt"];
+const LOW_MEMORY_FLAGS = ["--semi-space-growth-factor=1", "--no-opt"];
 const WORKER_CHECK_MS = 500;
 /** How often to look again at what no board change announces: a checkout, a disk, a remote, a board that was down. */
 const RECHECK_MS = 10_000;
@@ -26,7 +26,7 @@ const RECHECKED: readonly WaitCode[] = [
   "no_host",
 ];
 
-export interface DaemonOptions {
+interface DaemonOptions {
   launcher: Launcher;
   /** Reads the files that people edit. While it throws, the last good setup stays in force. */
   reload(): Setup;
@@ -36,29 +36,30 @@ export interface DaemonOptions {
   runMaintenance?(crew: Crew): Promise<void>;
 }
 
-export interface Daemon {
+interface Daemon {
   /** Asks for a tick now. */
   wake(): void;
-  /** Lets the tick in hand finish. Workers go on. */
+  /** Lets the current tick finish. Workers go on. */
   stop(): Promise<void>;
 }
 
 /** Ticks at start, on the schedule, and at once when the board changes, a worker dies or a wait runs out. */
 export function startDaemon(initial: Crew, { launcher, reload, onTick, runMaintenance }: DaemonOptions): Daemon {
-  // A board that serves other hosts spends its time on HTTP, and needs the speed more than the memory.
-  for (const flag of initial.settings.launcher.kind === "local" ? STAY_SMALL : []) setFlagsFromString(flag);
+  // The flags are left off where hosts join, since that daemon spends its time on HTTP and needs speed more than
+  // memory.
+  for (const flag of initial.settings.launcher.kind === "local" ? LOW_MEMORY_FLAGS : []) setFlagsFromString(flag);
   const { log } = initial;
   const announce = announcer(log);
   const silentWorkers = new SilentWorkerWatch();
   let crew = initial;
   let wanted: "quick" | "thorough" | undefined;
   let running: Promise<void> | undefined;
-  let chores: Promise<void> | undefined;
+  let maintenance: Promise<void> | undefined;
   let stopped = false;
   let cron: Cron | undefined;
   let alarm: NodeJS.Timeout | undefined;
-  let lookout: NodeJS.Timeout | undefined;
-  const complaints = { setup: "", board: "" };
+  let workerCheck: NodeJS.Timeout | undefined;
+  const lastErrors = { setup: "", board: "" };
 
   /** Requests that arrive during a tick become one more tick after it, so ticks never overlap. */
   function request(kind: "quick" | "thorough"): void {
@@ -74,36 +75,36 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
   }
   const wake = () => request("quick");
 
-  function complain(topic: keyof typeof complaints, text: string): void {
-    if (text !== complaints[topic] && text !== "") log.error(text);
-    complaints[topic] = text;
+  function logOnce(topic: keyof typeof lastErrors, text: string): void {
+    if (text !== lastErrors[topic] && text !== "") log.error(text);
+    lastErrors[topic] = text;
   }
 
   async function round(thorough: boolean): Promise<void> {
     clearTimeout(alarm);
-    clearInterval(lookout);
+    clearInterval(workerCheck);
     try {
       crew = { ...crew, ...reload() };
-      complain("setup", "");
+      logOnce("setup", "");
     } catch (error) {
-      complain("setup", `${messageOf(error)} The last good settings stay in force.`);
+      logOnce("setup", `${messageOf(error)} The last good settings stay in force.`);
     }
     try {
       const began = performance.now();
       const report = await tick(crew, { launcher, thorough, silentWorkers });
-      complain("board", "");
+      logOnce("board", "");
       announce(report);
       schedule(readPolicy(report.state.config).pollSchedule);
       setAlarm(nextWakeMs(report, crew));
       watchWorkers(report.state.active_sessions);
       onTick?.(report, crew, performance.now() - began);
     } catch (error) {
-      complain("board", `The tick failed: ${messageOf(error)}`);
+      logOnce("board", `The tick failed: ${messageOf(error)}`);
       setAlarm(RECHECK_MS);
     }
     if (!thorough) return;
-    chores ??= runMaintenance?.(crew).finally(() => {
-      chores = undefined;
+    maintenance ??= runMaintenance?.(crew).finally(() => {
+      maintenance = undefined;
     });
   }
 
@@ -120,7 +121,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
 
   function watchWorkers(sessions: readonly Session[]): void {
     if (sessions.length === 0) return;
-    lookout = setInterval(() => {
+    workerCheck = setInterval(() => {
       if (sessions.some((session) => livenessOf(session, Infinity) === "gone")) wake();
     }, WORKER_CHECK_MS);
   }
@@ -134,10 +135,10 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
       unwatch();
       await running;
       await silentWorkers.stop();
-      await chores;
+      await maintenance;
       cron?.stop();
       clearTimeout(alarm);
-      clearInterval(lookout);
+      clearInterval(workerCheck);
     },
   };
 }
@@ -146,7 +147,7 @@ function nextWakeMs({ decisions, errors, state }: TickReport, { settings }: Crew
   let soonest = errors.length > 0 ? RECHECK_MS : Infinity;
   if (state.active_sessions.length > 0) soonest = Math.min(soonest, settings.limits.heartbeatTimeoutMs / 4);
   for (const decision of decisions) {
-    // A start changes the board, which wakes the daemon, unless it is a board that tells of no changes.
+    // A start wakes the daemon by changing the board, but some boards report no changes, so an alarm is set as well.
     if (decision.action !== "wait" || RECHECKED.includes(decision.code)) soonest = Math.min(soonest, RECHECK_MS);
     else if (decision.until) soonest = Math.min(soonest, decision.until.getTime() - Date.now());
   }

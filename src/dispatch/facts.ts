@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
 import { isPaused } from "../api/steering.js";
-import { repositoryOf } from "../landing/environment.js";
+import { repositoryOf, TICK_GIT_TIMEOUT_MS } from "../landing/environment.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
 import { diskSpace } from "../system/files.js";
@@ -12,10 +12,7 @@ import { holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
 import type { Routed, Waiting } from "./decision.js";
 
-/** One repository that hangs must not hold up a tick for long. */
-const GIT_TIMEOUT_MS = 30_000;
-
-export type ProjectFacts =
+type ProjectFacts =
   | { kind: "sound"; dirty: DirtyCheckout | null; disk: { path: string; freeMb: number } }
   | { kind: "broken"; problem: string };
 
@@ -55,18 +52,19 @@ export async function gatherFacts(crew: Crew, state: DispatchState, placement?: 
   async function examine(project: Project, tasks: ReadyTask[]): Promise<ProjectFacts> {
     const problem = placement?.problemWith?.(project);
     if (problem) return { kind: "broken", problem };
-    const repository = repositoryOf(crew, project, GIT_TIMEOUT_MS);
+    const repository = repositoryOf(crew, project, TICK_GIT_TIMEOUT_MS);
     const waits = tasks.flatMap(({ id, latest_session }) => {
       const wait = waitOf(latest_session);
       return wait ? [{ id, wait }] : [];
     });
     const target = await repository.target({ fetch: waits.some(({ wait }) => wait.kind === "red_target") });
-    // The answer costs a look at every file of the checkout, and changes nothing for a project that is full.
+    // Finding uncommitted changes reads the whole checkout, so it is skipped for a project that has no free slot.
     const busy = state.active_sessions.filter((session) => session.project === project.id && holdsSlot(session));
     const matters = busy.length < project.simultaneity || waits.some(({ wait }) => wait.kind === "clean_checkout");
     const dirty = matters ? await repository.dirtyCheckout() : null;
     for (const { id, wait } of waits) {
-      if (await lasts(wait, { repository, dirty, tip: target.commit, turnKeepers, placement })) stillWaiting.add(id);
+      if (await stillLasts(wait, { repository, dirty, tip: target.commit, turnKeepers, placement }))
+        stillWaiting.add(id);
     }
     const [forWorktrees, forHome] = [diskSpace(await repository.worktreeRoot()), diskSpace(crew.home.root)];
     return { kind: "sound", dirty, disk: forHome.freeMb < forWorktrees.freeMb ? forHome : forWorktrees };
@@ -85,7 +83,7 @@ export async function gatherFacts(crew: Crew, state: DispatchState, placement?: 
   return { host: hostname(), placement, settings, catalog, unavailable, projects, stillWaiting };
 }
 
-interface Seen {
+interface WaitFacts {
   repository: Repository;
   dirty: DirtyCheckout | null;
   tip: string;
@@ -93,7 +91,7 @@ interface Seen {
   placement: Placement | undefined;
 }
 
-async function lasts(wait: Wait, { repository, dirty, tip, turnKeepers, placement }: Seen): Promise<boolean> {
+async function stillLasts(wait: Wait, { repository, dirty, tip, turnKeepers, placement }: WaitFacts): Promise<boolean> {
   switch (wait.kind) {
     case "clean_checkout":
       return dirty !== null;
@@ -102,7 +100,7 @@ async function lasts(wait: Wait, { repository, dirty, tip, turnKeepers, placemen
     case "red_target":
       return tip === wait.commit;
     case "delivery":
-      // Only a scheduled tick asks the remote, and `withSightings` has taken away each wait that it saw end.
+      // Only a scheduled tick asks the remote, and `withDeliveryPolls` has removed each wait that it found to be over.
       return true;
     case "turn":
       if (!turnKeepers.has(wait.task_id)) return false;

@@ -7,7 +7,7 @@ import { type Wait, waitOf, waitReason } from "../workflow/waits.js";
 import type { Waiting } from "./decision.js";
 import type { Facts } from "./facts.js";
 
-function cleanUp(project: string): string {
+function dirtyCheckoutFix(project: string): string {
   return `Commit them, or: crew project set ${project} allow_dirty true`;
 }
 
@@ -22,10 +22,15 @@ export function hostHold(project: Project, facts: Facts, prepares: boolean): Wai
     return { action: "wait", code: "low_disk", reason, fix: "Free some space. `crew worktree sweep` may help." };
   }
   if (!prepares || !found.dirty) return undefined;
-  return { action: "wait", code: "dirty_checkout", reason: describeDirt(found.dirty), fix: cleanUp(project.id) };
+  return {
+    action: "wait",
+    code: "dirty_checkout",
+    reason: describeDirt(found.dirty),
+    fix: dirtyCheckoutFix(project.id),
+  };
 }
 
-/** The wait that a step paused for, while it lasts. A person's `crew retry` overrides it. */
+/** The wait that a step paused for, unless it is over. `crew retry` overrides it. */
 export function unendedWait(task: ReadyTask, facts: Facts): Waiting | undefined {
   const session = task.latest_session;
   const wait = waitOf(session);
@@ -36,7 +41,7 @@ export function unendedWait(task: ReadyTask, facts: Facts): Waiting | undefined 
 function remedy(wait: Wait, task: ReadyTask): Pick<Waiting, "code" | "fix"> {
   switch (wait.kind) {
     case "clean_checkout":
-      return { code: "dirty_checkout", fix: cleanUp(task.project) };
+      return { code: "dirty_checkout", fix: dirtyCheckoutFix(task.project) };
     case "obstruction":
       return { code: "dirty_checkout", fix: "Commit those files, or move them away." };
     case "red_target":
@@ -66,10 +71,10 @@ export function backlogHold(
 ): Waiting | undefined {
   const { id, delivery, max_open_prs: most } = project;
   if (most === null || (delivery !== "pr" && delivery !== "branch") || task.workflow === "playtest") return undefined;
-  const resting = ready_tasks.filter(({ project: other, latest_session: latest, blocked, restarted_at }) => {
+  const idle = ready_tasks.filter(({ project: other, latest_session: latest, blocked, restarted_at }) => {
     return other === id && !blocked && latest && latest.status !== "running" && isCurrent({ restarted_at }, latest);
   });
-  const open = resting.length + running;
+  const open = idle.length + running;
   if (open < most) return undefined;
   const reason = `The project ${id} has ${plural(open, "pull request")} open or on the way, and max_open_prs is ${most}.`;
   const fix = `Merge or close one, or: crew project set ${id} max_open_prs ${open + 1}`;

@@ -44,7 +44,7 @@ export interface Launcher {
   close?(): Promise<void>;
 }
 
-/** Claims in this process's name, so that a session is never without a worker whose death a tick can see. */
+/** Claims in this process's name, so that every session names a process whose death a tick can detect. */
 export async function claimHere(api: CrewApi, { joined, ...claim }: Claim) {
   try {
     const { session } = await claimOnce(api, { ...claim, worker: { ...thisWorker(), ...joined } });
@@ -55,11 +55,13 @@ export async function claimHere(api: CrewApi, { joined, ...claim }: Claim) {
   }
 }
 
-const PATIENCE_MS = 5000;
+const RETRY_FOR_MS = 5000;
 const PAUSE_MS = 500;
 const MOST_REMEMBERED = 1000;
 
-/** The sessions that this process asked for and never heard of again. If one exists, nobody is at work in it. */
+/**
+ * Sessions whose claim, or hand-over to a worker, the board never answered. If one of them exists, it has no worker.
+ */
 const unanswered = new Set<string>();
 
 export function wentUnanswered(sessionId: string): boolean {
@@ -68,7 +70,7 @@ export function wentUnanswered(sessionId: string): boolean {
 
 /** Repeats a call for a few seconds while the board gives no answer. Use it only for calls that are safe to repeat. */
 export async function retryBriefly<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + RETRY_FOR_MS;
   for (; ; await sleep(PAUSE_MS)) {
     try {
       return await call();

@@ -14,7 +14,7 @@ import type { Facts } from "./facts.js";
 import { backlogHold, hostHold, unendedWait } from "./holds.js";
 
 /** The plan so far: what is running, with all that this plan has decided to start. */
-interface Tally extends Conditions {
+interface PlanSoFar extends Conditions {
   state: DispatchState;
   facts: Facts;
   projects: Map<string, Project>;
@@ -22,7 +22,7 @@ interface Tally extends Conditions {
   perProject: Map<string, number>;
 
   onHost: number;
-  /** This host's workers that hold no slot. */
+  /** This host's workers that wait in a merge train, and so hold no slot. */
   inLine: number;
   /** The projects whose target branch is known to be red, each with the reason. */
   red: Map<string, string>;
@@ -30,17 +30,17 @@ interface Tally extends Conditions {
 
 /** Decides what happens to every open task. It is pure: dispatch, `--dry-run` and `crew why` all show this result. */
 export function plan(state: DispatchState, facts: Facts, now: Date): TickPlan {
-  const tally = startTally(state, facts, now);
-  const decisions = state.ready_tasks.toSorted(byTurn).map((task): Decision => {
+  const soFar = startPlan(state, facts, now);
+  const decisions = state.ready_tasks.toSorted(byPrecedence).map((task): Decision => {
     const { id: task_id, title, project, latest_session } = task;
-    return { task_id, title, project, after: latest_session?.id ?? null, ...decide(task, tally) };
+    return { task_id, title, project, after: latest_session?.id ?? null, ...decide(task, soFar) };
   });
   const uncounted = state.ready_tasks.filter(({ retry, latest_session }) => !retry && latest_session);
   const warning = `The board gave no valid retry counts for ${plural(uncounted.length, "task")}, so the caps are inert.`;
   return { decisions, warnings: uncounted.length > 0 ? [warning] : [] };
 }
 
-function startTally(state: DispatchState, facts: Facts, now: Date): Tally {
+function startPlan(state: DispatchState, facts: Facts, now: Date): PlanSoFar {
   const projectOf = new Map(state.ready_tasks.map(({ id, project }) => [id, project]));
   const perProject = new Map<string, number>();
   for (const session of state.active_sessions.filter(holdsSlot)) {
@@ -68,7 +68,7 @@ function startTally(state: DispatchState, facts: Facts, now: Date): Tally {
 }
 
 /** Priority, then tasks already begun, then age. */
-function byTurn(a: ReadyTask, b: ReadyTask): number {
+function byPrecedence(a: ReadyTask, b: ReadyTask): number {
   return (
     PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority) ||
     Number(hasBegun(b)) - Number(hasBegun(a)) ||
@@ -84,9 +84,9 @@ function wait(code: WaitCode, reason: string, more: Pick<Waiting, "fix" | "until
   return { action: "wait", code, reason, ...more };
 }
 
-function decide(task: ReadyTask, tally: Tally): PlannedAction & Pick<Decision, "step"> {
-  const workflow = workflowOf(tally.facts.catalog, task);
-  const project = tally.projects.get(task.project);
+function decide(task: ReadyTask, soFar: PlanSoFar): PlannedAction & Pick<Decision, "step"> {
+  const workflow = workflowOf(soFar.facts.catalog, task);
+  const project = soFar.projects.get(task.project);
   const latest = task.latest_session;
   if (latest?.status === "running") {
     const where = joinedHostOf(latest) ? ` on ${joinedHostOf(latest)}` : "";
@@ -100,11 +100,11 @@ function decide(task: ReadyTask, tally: Tally): PlannedAction & Pick<Decision, "
     const fix = `Add workflows/${task.workflow}.yaml to Crew's home, or: crew edit ${shortId(task.id)} --workflow NAME`;
     return { ...wait("unknown_workflow", `There is no workflow called ${task.workflow}.`, { fix }), step: null };
   }
-  const move = nextMove(task, workflow, tally.policy, tally.now);
-  return { ...judge(task, project, move, tally), step: "step" in move ? move.step.name : null };
+  const move = nextMove(task, workflow, soFar.policy, soFar.now);
+  return { ...actionFor(task, project, move, soFar), step: "step" in move ? move.step.name : null };
 }
 
-function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): PlannedAction {
+function actionFor(task: ReadyTask, project: Project, move: Move, soFar: PlanSoFar): PlannedAction {
   const id = shortId(task.id);
   if (move.kind === "done") return { action: "close", reason: "Its last step is complete." };
   if (move.kind === "park") return { action: "park", reason: move.note };
@@ -131,28 +131,28 @@ function judge(task: ReadyTask, project: Project, move: Move, tally: Tally): Pla
     case "wait":
       return wait("waiting", waitReason(move.session), { until: move.until, fix: `crew retry ${id}` });
     case "run":
-      return unendedWait(task, tally.facts) ?? start(task, project, move.step, tally);
+      return unendedWait(task, soFar.facts) ?? start(task, project, move.step, soFar);
   }
 }
 
-function start(task: ReadyTask, project: Project, step: Step, tally: Tally): PlannedAction {
+function start(task: ReadyTask, project: Project, step: Step, soFar: PlanSoFar): PlannedAction {
   const fresh = !hasBegun(task);
-  const routed = tally.facts.placement?.place(task, project, workflowOf(tally.facts.catalog, task));
+  const routed = soFar.facts.placement?.place(task, project, workflowOf(soFar.facts.catalog, task));
   if (routed?.action === "wait") return routed;
-  const held = hostHold(project, tally.facts, fresh && step.access !== "none");
+  const held = hostHold(project, soFar.facts, fresh && step.access !== "none");
   if (held) return held;
-  const red = tally.red.get(project.id);
+  const red = soFar.red.get(project.id);
   if (red && fresh && task.priority !== "high") {
     const fix = `Mend the target branch, or: crew edit ${shortId(task.id)} --priority high`;
     return wait("red_target", `${red} Until it moves, only high-priority tasks start.`, { fix });
   }
-  // The host that takes a run up chooses among its own providers.
-  const admission = admit(routed ? null : step.role, tally);
+  // No provider is chosen for a routed run: the host that accepts it chooses among its own.
+  const admission = admit(routed ? null : step.role, soFar);
   if (admission.kind === "held")
     return wait(admission.code, admission.reason, { fix: admission.fix, until: admission.until });
 
-  const inProject = tally.perProject.get(project.id) ?? 0;
-  const backlog = fresh ? backlogHold(task, project, tally.state, inProject) : undefined;
+  const inProject = soFar.perProject.get(project.id) ?? 0;
+  const backlog = fresh ? backlogHold(task, project, soFar.state, inProject) : undefined;
   if (backlog) return backlog;
   if (inProject >= project.simultaneity) {
     const fix = `crew project set ${project.id} simultaneity ${project.simultaneity + 1}`;
@@ -162,16 +162,16 @@ function start(task: ReadyTask, project: Project, step: Step, tally: Tally): Pla
   }
   const claim = { step: step.name, identity: step.identity, ...admission.claim };
   if (routed) {
-    tally.perProject.set(project.id, inProject + 1);
+    soFar.perProject.set(project.id, inProject + 1);
     return { ...routed, reason: `${step.name} is next, ${routed.reason}`, claim };
   }
-  const { maxWorkers } = tally.settings;
-  if (tally.onHost >= maxWorkers || tally.onHost + tally.inLine >= maxWorkers * WORKERS_PER_SLOT) {
+  const { maxWorkers } = soFar.settings;
+  if (soFar.onHost >= maxWorkers || soFar.onHost + soFar.inLine >= maxWorkers * WORKERS_PER_SLOT) {
     const fix = "Raise maxWorkers in crew.json.";
     return wait("host_full", `This machine runs ${plural(maxWorkers, "worker")} at a time.`, { fix });
   }
-  tally.perProject.set(project.id, inProject + 1);
-  tally.onHost += 1;
-  tally.running.push({ provider: admission.claim.provider ?? null, started_at: tally.now.toISOString() });
+  soFar.perProject.set(project.id, inProject + 1);
+  soFar.onHost += 1;
+  soFar.running.push({ provider: admission.claim.provider ?? null, started_at: soFar.now.toISOString() });
   return { action: "start", reason: `${step.name} is next.`, claim };
 }

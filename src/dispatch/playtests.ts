@@ -22,15 +22,18 @@ export async function fileIdlePlaytest(crew: Crew, state: DispatchState, plan: T
   if (state.ready_tasks.some(({ workflow }) => workflow === PLAYTEST_WORKFLOW)) return none("One is outstanding.");
 
   const personas = Object.keys(crew.catalog.personas);
-  const armed = state.projects.filter(
+  const withJourneys = state.projects.filter(
     (project) => !isPaused(project) && nextPlaytest(state.config, project.id, personas),
   );
-  if (armed.length === 0) return none("No project that is running has journeys.");
+  if (withJourneys.length === 0) return none("No project that is running has journeys.");
 
-  // Read in this order: whatever a racing tick files after the first read has the id that is derived below.
+  // This read comes first, so that a playtest which a racing tick files after it gets the same id as the one derived
+  // below.
   const previous = await latestPlaytest(crew);
   if (previous?.state === "todo" || previous?.state === "in_progress") return none("One is outstanding.");
-  const lastTested = await Promise.all(armed.map(async ({ id }) => ({ id, last: await latestPlaytest(crew, id) })));
+  const lastTested = await Promise.all(
+    withJourneys.map(async ({ id }) => ({ id, last: await latestPlaytest(crew, id) })),
+  );
   const parked = (last?: Task) => last?.state === "parked" && last.cancelled_at === null;
   const [chosen] = lastTested
     .filter(({ last }) => !parked(last))
@@ -53,7 +56,7 @@ async function file(crew: Crew, project: string, id: string, dryRun: boolean): P
   const filing = { ...texts, id, project, workflow: PLAYTEST_WORKFLOW, priority: "low", filed_by: "hazel" } as const;
   try {
     const { created, task } = await api.call("createtask", { ...filing, dedupe_key: `playtest:${project}` });
-    // Somebody has turned the playtest with this id into another kind of task, so the next one follows from that.
+    // Somebody has changed the workflow of the task with this id, so another id is derived from it.
     if (task.workflow !== PLAYTEST_WORKFLOW) return await file(crew, project, derivedId(["playtest", id]), dryRun);
     if (!created) return none("Another tick has just filed one.");
   } catch (error) {

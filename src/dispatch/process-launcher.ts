@@ -14,7 +14,7 @@ import { thisWorker } from "../worker/lease.js";
 import { type Claim, claimHere, type Launcher, type LaunchResult, retryBriefly } from "./launcher.js";
 import { nodeProblem, pinRelease } from "./release-pins.js";
 
-/** Runs each worker as a process in a session of its own, which outlives the tick or the daemon that started it. */
+/** Runs each worker as a detached process, which outlives the tick or the daemon that started it. */
 export function processLauncher(spare?: SpareWorker): Launcher {
   return { launch: (crew, claim) => launch(crew, claim, spare) };
 }
@@ -24,7 +24,7 @@ async function launch(
   claim: Claim,
   spare?: SpareWorker,
 ): Promise<LaunchResult> {
-  // Known before the claim, so that it costs no task an attempt.
+  // Checked before the claim, so that it costs the task no attempt.
   const problem = nodeProblem();
   if (problem) throw new CrewError(problem);
   const claimed = await claimHere(api, claim);
@@ -145,11 +145,11 @@ export class SpareWorker {
   #takeBack(worker: WorkerProcess): void {
     if (this.#dismissed) return;
     // A copy, so that the timer can tell this spell of idleness from a later one.
-    const resting = { ...worker };
-    this.#idle.push(resting);
+    const entry = { ...worker };
+    this.#idle.push(entry);
     setTimeout(() => {
       this.#idle = this.#idle.filter(isRunning);
-      const unused = Math.min(this.#idle.indexOf(resting) + 1, this.#idle.length - 1);
+      const unused = Math.min(this.#idle.indexOf(entry) + 1, this.#idle.length - 1);
       for (const surplus of this.#idle.splice(0, unused)) void end(surplus);
     }, SURPLUS_MS).unref();
   }

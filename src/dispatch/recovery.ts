@@ -21,7 +21,7 @@ const DYING_MS = 3000;
 
 type Liveness = "alive" | "gone" | "silent";
 
-/** A joined host may be this very machine, and its processes are still its own to watch. */
+/** False for a joined host even on this machine, since that host watches its own processes. */
 function ranHere(session: Session): boolean {
   return joinedHostOf(session) === undefined && session.worker?.host === hostname();
 }
@@ -60,9 +60,9 @@ export async function settleIfLost(
   if (session?.status !== "running" || session.worker?.pid !== seen.worker?.pid) return false;
   if (liveness === "silent" && session.heartbeat_at !== seen.heartbeat_at) return false;
 
-  // Ended before the board is told: a frozen worker may be holding the board's write lock.
+  // The worker is killed before the board is told, since a frozen worker may hold the board's write lock.
   if (session.worker && ranHere(session) && session.worker.pid !== process.pid) {
-    // Until a worker takes it up, a claim is in the name of its dispatcher, which may be a healthy daemon.
+    // Until a worker starts, the session names its dispatcher, which may be a healthy daemon and must not be killed.
     const tookItUp =
       session.heartbeat_at !== null || taskLockHolder(crew.home, seen.task_id)?.pid === session.worker.pid;
     if (tookItUp) signalProcess(session.worker, "SIGKILL");
@@ -139,27 +139,27 @@ export async function forgetFinished({ home, api }: Crew, { ready_tasks }: Dispa
   }
 }
 
-/** The silent workers that a dispatcher is watching. Each is watched once, beside the ticks, so that none holds one up. */
+/** Watches silent workers in the background, so that no tick waits for them. Each session is watched only once. */
 export class SilentWorkerWatch {
-  readonly #kept = new Map<string, { stop: AbortController; over: Promise<unknown> }>();
+  readonly #watched = new Map<string, { stop: AbortController; over: Promise<unknown> }>();
 
-  /** Starts `watch`, unless the session is being watched already. It must not throw. */
-  keep(session: Session, watch: (session: Session, stop: AbortSignal) => Promise<unknown>): void {
-    if (this.#kept.has(session.id)) return;
+  /** Starts `settle`, unless the session is being watched already. It must not throw. */
+  watch(session: Session, settle: (session: Session, stop: AbortSignal) => Promise<unknown>): void {
+    if (this.#watched.has(session.id)) return;
     const stop = new AbortController();
-    this.#kept.set(session.id, {
+    this.#watched.set(session.id, {
       stop,
-      over: watch(session, stop.signal).finally(() => this.#kept.delete(session.id)),
+      over: settle(session, stop.signal).finally(() => this.#watched.delete(session.id)),
     });
   }
 
   async over(): Promise<void> {
-    await Promise.all([...this.#kept.values()].map(({ over }) => over));
+    await Promise.all([...this.#watched.values()].map(({ over }) => over));
   }
 
-  /** Gives up the waiting. A worker that is already being ended is seen to its end. */
+  /** Stops watching. If a worker is already being ended, it waits for that. */
   async stop(): Promise<void> {
-    for (const { stop } of this.#kept.values()) stop.abort();
+    for (const { stop } of this.#watched.values()) stop.abort();
     await this.over();
   }
 }

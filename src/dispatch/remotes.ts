@@ -7,7 +7,7 @@ import { isCurrent, isPaused } from "../api/steering.js";
 import { FileCache, forgetUnused } from "../forge/file-cache.js";
 import { type Forge, ForgeError } from "../forge/forge.js";
 import { openForge } from "../forge/open.js";
-import { repositoryOf } from "../landing/environment.js";
+import { repositoryOf, TICK_GIT_TIMEOUT_MS } from "../landing/environment.js";
 import { describeWait, pullStatus, type Watch } from "../landing/pull-request/status.js";
 import type { Home } from "../settings/home.js";
 import { digest } from "../system/digest.js";
@@ -21,57 +21,59 @@ import { waitOf } from "../workflow/waits.js";
 import type { Repository } from "../worktree/contract.js";
 import type { HostRules } from "./launcher.js";
 
-type Lookout = Omit<Watch, "forge"> & { forge(): Promise<Forge>; hosts: HostRules | undefined };
+type PollContext = Omit<Watch, "forge"> & { forge(): Promise<Forge>; hosts: HostRules | undefined };
 
 const OVER: DeliveryPoll = { over: true, reason: "" };
 
-export function awaitsDelivery({ latest_session }: ReadyTask): boolean {
+function awaitsDelivery({ latest_session }: ReadyTask): boolean {
   return waitOf(latest_session)?.kind === "delivery";
 }
 
-/** Looks at each waiting delivery, and notes which have news for their step. Returns what kept it from looking. */
-export async function lookAtDeliveries(
+/**
+ * Polls each waiting delivery, and records whether its step has something to do. Returns the outage, if there is one.
+ */
+async function pollDeliveries(
   { home, api }: Crew,
-  lookout: Lookout,
+  context: PollContext,
   tasks: readonly ReadyTask[],
 ): Promise<string[]> {
-  const memory = deliveryPolls(home);
+  const polls = deliveryPolls(home);
   let outage: string | undefined;
   for (const { latest_session: session } of tasks) {
     const wait = waitOf(session);
-    if (!session || wait?.kind !== "delivery" || memory.read(session.id)?.over) continue;
+    if (!session || wait?.kind !== "delivery" || polls.read(session.id)?.over) continue;
     const delivery = factOf(session, "delivery");
-    let sighting = OVER;
+    let poll = OVER;
     try {
       // One outage is enough: asking again for every task would only hold up the tick.
-      if (delivery && outage === undefined) sighting = await look(lookout, api, session, delivery, wait.seen);
+      if (delivery && outage === undefined) poll = await pollDelivery(context, api, session, delivery, wait.seen);
     } catch (error) {
       if (!(error instanceof CrewError)) throw error;
-      // Any other trouble needs a person. The step meets it too, and parks the task with the fix.
+      // Any other failure needs a person. The wait ends, so that the step meets the failure too and parks the task.
       if (error instanceof ForgeError && error.kind === "unanswered") outage = error.message;
     }
-    if (outage !== undefined)
-      sighting = { over: false, reason: delivery?.pull ? describeWait(delivery, outage) : outage };
-    if (digest(sighting) !== digest(memory.read(session.id))) memory.write(session.id, sighting);
+    if (outage !== undefined) poll = { over: false, reason: delivery?.pull ? describeWait(delivery, outage) : outage };
+    if (digest(poll) !== digest(polls.read(session.id))) polls.write(session.id, poll);
   }
   return outage === undefined ? [] : [outage];
 }
 
-async function look(
-  lookout: Lookout,
+async function pollDelivery(
+  context: PollContext,
   api: Crew["api"],
   session: Session,
   delivery: Delivery,
   seen: string | null,
 ): Promise<DeliveryPoll> {
-  const { repository } = lookout;
-  const project = withBegunDelivery(lookout.project, [session]);
+  const { repository } = context;
+  const project = withBegunDelivery(context.project, [session]);
   if (project.delivery === "branch") {
     // A host pushed it from another clone, and the branch may be gone by now.
-    const fromHost = await lookout.hosts?.fetchWork(repository, session);
+    const fromHost = await context.hosts?.fetchWork(repository, session);
     const found = await repository.delivery.find(delivery);
     if (found.kind === "unreachable") throw new ForgeError(found.reason);
-    // This clone may be the only one that saw the branch as it was merged.
+    // This clone may be the only one that saw the branch before it was deleted, so the commit is recorded for the
+    // hosts.
     if (fromHost && found.kind === "arrived") {
       await api.call("logevent", { task_id: session.task_id, ...stateEvent("saidLanded", found.commit) });
     }
@@ -81,9 +83,9 @@ async function look(
     };
   }
   if (project.delivery !== "pr") return OVER;
-  const forge = await lookout.forge();
+  const forge = await context.forge();
   if (!delivery.pull) return forge.findPull(delivery.branch).then(() => OVER);
-  const news = await pullStatus({ ...lookout, forge }, delivery, delivery.pull);
+  const news = await pullStatus({ ...context, forge }, delivery, delivery.pull);
   if (seen === null) return OVER;
   if (news.kind === "none") return { over: false, reason: describeWait(delivery, news.status) };
   return {
@@ -95,10 +97,10 @@ async function look(
 const deliveryPollSchema = z.object({ over: z.boolean(), reason: z.string() });
 
 /** What the last scheduled tick saw of a delivery: whether its step has something to do, and if not, why not. */
-export type DeliveryPoll = z.output<typeof deliveryPollSchema>;
+type DeliveryPoll = z.output<typeof deliveryPollSchema>;
 
-/** By the id of the paused session, so that none outlives its wait. */
-export function deliveryPolls(home: Home): FileCache<DeliveryPoll> {
+/** The key is the paused session's id, so that a poll never applies to a later wait. */
+function deliveryPolls(home: Home): FileCache<DeliveryPoll> {
   return new FileCache(home, "sighting", deliveryPollSchema);
 }
 
@@ -114,11 +116,12 @@ export function withDeliveryPolls(home: Home, state: DispatchState): DispatchSta
   return { ...state, ready_tasks };
 }
 
-const GIT_TIMEOUT_MS = 30_000;
-
-export interface Followed {
+interface Followed {
   warnings: string[];
-  /** That took time, and may have filed or cancelled tasks. */
+  /**
+   * Whether a remote was asked. The board's state must then be read again, since tasks may have been filed or
+   * cancelled.
+   */
   asked: boolean;
 }
 
@@ -140,13 +143,13 @@ export async function followRemotes(
     followed.asked = true;
     const problems: string[] = [];
     try {
-      const repository = repositoryOf(crew, project, GIT_TIMEOUT_MS);
+      const repository = repositoryOf(crew, project, TICK_GIT_TIMEOUT_MS);
       let opened: Forge | undefined;
       const forge = async () => {
         opened ??= await openForge({ ...crew, project }, (await repository.delivery.upstream())?.url);
         return opened;
       };
-      problems.push(...(await lookAtDeliveries(crew, { project, repository, forge, hosts }, waiting)));
+      problems.push(...(await pollDeliveries(crew, { project, repository, forge, hosts }, waiting)));
       if (label !== null && problems.length === 0) {
         const found = await forge();
         const work = taskWork(crew, repository, found);

@@ -19,7 +19,7 @@ export async function sweepProject(crew: Crew, project: Project): Promise<SweepR
 
 async function sweepFinished(crew: Crew, project: Project): Promise<SweepReport> {
   const { api, home } = crew;
-  // A sweep that finds only leftovers of no task would otherwise never ask the board at all.
+  // Fails early if the board is unreachable. A sweep that finds only leftovers of no task would otherwise never ask it.
   await api.call("listprojects", {});
   return repositoryOf(crew, project).sweep(async (taskId, work) => {
     if (!id.safeParse(taskId).success) return "it is no task of this board";

@@ -99,7 +99,7 @@ async function round(crew: Crew, options: TickOptions, silentWorkers: SilentWork
       if (await attempt({ task: seen.task_id }, settleIfLost(crew, seen, { timeoutMs, hosts, stop })))
         settled.push(seen);
     }
-    return needsWatching(seen, timeoutMs) ? silentWorkers.keep(seen, settle) : settle(seen);
+    return needsWatching(seen, timeoutMs) ? silentWorkers.watch(seen, settle) : settle(seen);
   }
   await Promise.all(watched.map(look));
   if (!dryRun) await attempt({}, clearAbandoned(crew));
@@ -114,7 +114,7 @@ async function round(crew: Crew, options: TickOptions, silentWorkers: SilentWork
   const queued: TickReport["queued"] = [];
   boardFailed = false;
   for (const decision of dryRun ? [] : planned.decisions) {
-    // Each further claim would wait as long for the board.
+    // The board is unreachable, and each further claim would wait for it again.
     if (boardFailed) break;
     const launch = await attempt({ task: decision.task_id }, carryOut(crew, launcher, decision));
     if (launch?.kind === "started") launched.push(launch);
@@ -123,7 +123,8 @@ async function round(crew: Crew, options: TickOptions, silentWorkers: SilentWork
   if (!dryRun && launcher.reconcile) await attempt({}, launcher.reconcile(crew, state, thorough));
   const playtest = thorough ? await attempt({}, fileIdlePlaytest(crew, state, planned, dryRun)) : null;
   if (!dryRun) await attempt({}, crew.api.call("acknowledge_poll", {}));
-  // A frozen worker may be holding the board's write lock, and further ticks would only put off its end.
+  // A frozen worker may hold the board's write lock. The tick waits until it is ended, since more ticks would delay
+  // that.
   if (boardFailed) await silentWorkers.over();
   for (const project of thorough && !dryRun ? state.projects : []) {
     // A broken repository is already the reason why its tasks wait, and is no failure of the tick.
@@ -165,10 +166,10 @@ async function carryOut(crew: Crew, launcher: Launcher, decision: Decision): Pro
   }
 }
 
-/** Waits that are the loop at work, and nothing that a person need hear of. */
+/** Waits that are part of normal work, and are not logged. */
 const ORDINARY: readonly WaitCode[] = ["running", "blocked", "project_full", "host_full", "provider_busy"];
 
-/** Logs what a tick has to say, each thing once for as long as it lasts, however many tasks it holds up. */
+/** Logs a tick's warnings and waits. Each is logged once for as long as it lasts, however many tasks it holds up. */
 export function announcer(log: Logger): (report: TickReport) => void {
   let said = new Set<string>();
   let playtestReason = "";

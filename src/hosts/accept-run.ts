@@ -18,9 +18,9 @@ import { catalogSchema } from "../workflow/definition.js";
 import { placementFor } from "./routing.js";
 import { type Run, runId } from "./temporal/sdk.js";
 
-/** The dispatcher sees these for itself, and queues the task again when they are over. */
-const BOARDS_OWN: readonly WaitCode[] = ["running", "blocked", "project_paused", "project_full"];
-/** These end with any session. */
+/** The dispatcher sees these waits too, and queues the task again when they are over. The host need not report them. */
+const SEEN_BY_DISPATCHER: readonly WaitCode[] = ["running", "blocked", "project_paused", "project_full"];
+/** Waits that are soon over, so the host may be offered the run again within seconds. */
 const BRIEF: readonly WaitCode[] = ["host_full", "provider_busy", "backoff", "waiting"];
 /** A worker that is told to stop ends its agent and saves its work well within this. */
 const STOPPING_MS = 60_000;
@@ -35,10 +35,10 @@ interface RunOffer {
   leaving: AbortSignal;
 }
 
-/** Decides afresh, by this host's own providers and disk, then claims the task and sees its worker to the end. */
-export async function acceptRun(crew: Crew, taking: RunOffer): Promise<string> {
-  const { run, cancelled, leaving } = taking;
-  const launch = await claim(crew, taking).catch(async (error: unknown): Promise<LaunchResult> => {
+/** Plans again with this host's own providers and disk, claims the task, and waits until its worker has ended. */
+export async function acceptRun(crew: Crew, offer: RunOffer): Promise<string> {
+  const { run, cancelled, leaving } = offer;
+  const launch = await claim(crew, offer).catch(async (error: unknown): Promise<LaunchResult> => {
     // A claim that got no answer may have gone through.
     await giveBackUnanswered(crew, run.task_id);
     return decline(crew, run, { code: "no_host", reason: messageOf(error) });
@@ -69,7 +69,7 @@ async function claim(own: Crew, { run, host }: RunOffer): Promise<LaunchResult> 
   const crew = { ...own, catalog: catalogSchema.parse(catalog) };
   if (project && approvals !== null) writeFileAtomic(approvalsFile(own.home, project), approvals);
   else if (project) rmSync(approvalsFile(own.home, project), { force: true });
-  // The dispatcher has seen the end of whatever the task waited for.
+  // The dispatcher queued the run, so whatever the task waited for has happened.
   const found = await gatherFacts(crew, state, placementFor("joined", state));
   const facts = { ...found, host, stillWaiting: new Set<string>() };
   const [decision] = plan(state, facts, new Date()).decisions;
@@ -80,7 +80,7 @@ async function claim(own: Crew, { run, host }: RunOffer): Promise<LaunchResult> 
   }
   if (decision?.after !== after || decision.action !== "wait")
     return { kind: "refused", reason: "The task has moved on." };
-  if (BOARDS_OWN.includes(decision.code)) return { kind: "refused", reason: decision.reason };
+  if (SEEN_BY_DISPATCHER.includes(decision.code)) return { kind: "refused", reason: decision.reason };
   return decline(crew, run, decision.code === "host_full" ? { ...decision, fix: "Raise its --slots." } : decision);
 }
 
@@ -96,7 +96,9 @@ async function decline(
   return { kind: "refused", reason };
 }
 
-/** The worker may be too stuck to learn from the board that its session is over. */
+/**
+ * Ends a cancelled run's worker by signal, since it may be too stuck to learn from the board that its session is over.
+ */
 async function stop({ api }: Crew, session_id: string, over: AbortSignal): Promise<void> {
   const { worker } = (await api.call("getsession", { session_id })).session;
   for (const signal of ["SIGTERM", "SIGKILL"] as const) {
@@ -105,7 +107,7 @@ async function stop({ api }: Crew, session_id: string, over: AbortSignal): Promi
   }
 }
 
-/** For a joined host, which sees its worker exit: ends the session that the worker left running, if any. */
+/** Called once a worker has exited. Fails the session that it left running, if any. */
 async function settleRun(crew: Crew, task_id: string, run: string): Promise<void> {
   const { sessions } = await crew.api.call("gettask", { id: task_id });
   const left = sessions.find(({ status, worker }) => status === "running" && worker?.run === run);

@@ -8,10 +8,12 @@ import { turnOf } from "./transferred-work.js";
 
 const LONGEST_PAUSE_MS = 500;
 
-/** Puts the board's locks in place of this machine's, and a permit on each landing. */
-export function fenced(context: StepContext, lease: Lease): StepContext {
+/**
+ * Gives a step locks that are held on the board, and so bind every host. Each landing also needs the session's permit.
+ */
+export function withBoardLocks(context: StepContext, lease: Lease): StepContext {
   const { repository, api, task, sessionId: session_id, signal, settings } = context;
-  let inHand: { name: string; memo: unknown } | undefined;
+  let heldLock: { name: string; memo: unknown } | undefined;
 
   /** Waits for the lock, and returns its memo. */
   async function take(name: string, group?: string): Promise<unknown> {
@@ -30,16 +32,21 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
   }
 
   const lander: Repository["lander"] = {
-    // The push alone would be safe. The lock spares the checks that a lost race wastes, and a host's tasks share it
-    // so that they still ride one merge train.
+    // The push is safe without the lock, which only saves the checks that a lost race would waste. The tasks of one
+    // host
+    // share the lock, so that they still join one merge train.
     async land(request) {
       await take("landing", joinedHostOf(lease.session));
       const landing = await repository.lander.land({ ...request, permitFor: session_id, turnsElsewhere });
-      // After anything else the session is about to end, and a conflict's turn reaches the board only with that end.
+      // After any other result the lock is kept until the session ends, since only then does the board learn of a
+      // conflict's turn.
       if (landing.kind === "landed" || landing.kind === "empty") await release("landing");
       return landing;
     },
-    /** An earlier attempt's host may only be frozen, so the answer is final once that can no longer push. */
+    /**
+     * An earlier attempt's host may only be frozen, so its permit is deleted first. It then cannot push after the
+     * answer.
+     */
     async findLanded(commits) {
       const trouble = await repository.shared.prune((found) =>
         found.kind === "permit" && found.taskId === task.id && found.sessionId !== session_id ? "spent" : "needed",
@@ -49,17 +56,17 @@ export function fenced(context: StepContext, lease: Lease): StepContext {
   };
 
   async function exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
-    inHand = { name, memo: await take(name) };
+    heldLock = { name, memo: await take(name) };
     await lease.save({});
     return lease.abortIfCutOff(leaseMs(settings.limits), work).finally(() => release(name));
   }
 
   const memo: StepContext["memo"] = {
-    read: () => inHand?.memo,
+    read: () => heldLock?.memo,
     async write(value) {
-      if (!inHand) throw new Error("A memo belongs to a lock, and none is held.");
-      await api.call("takelock", { session_id, name: inHand.name, memo: value });
-      inHand.memo = value;
+      if (!heldLock) throw new Error("A memo belongs to a lock, and none is held.");
+      await api.call("takelock", { session_id, name: heldLock.name, memo: value });
+      heldLock.memo = value;
     },
   };
   return { ...context, memo, repository: { ...repository, lander, exclusively } };

@@ -11,7 +11,8 @@ import { codeOf, describeIssues } from "../system/errors.js";
 import { clip, shortId } from "../system/text.js";
 import { evidenceInHome, transcriptEntrySchema } from "../task/transcript.js";
 
-// The board's end of a host's evidence. Each write follows its look at the session with no wait between them.
+// The board's handlers for the evidence that hosts send. Nothing is awaited between checking that the session is
+// running and writing, so a session that has ended cannot write.
 
 const MOST_SESSIONS = 10_000;
 
@@ -70,7 +71,7 @@ export async function putEvidence(home: Home, api: CrewApi, input: ParsedInput<"
   return {};
 }
 
-/** A path that cannot be is the caller's fault. Anything else, such as a full disk, is worth another try. */
+/** An impossible path is the caller's fault. Any other failure, such as a full disk, is worth another try. */
 function atPath<T>(path: string, work: () => T): T {
   try {
     return work();
@@ -83,11 +84,13 @@ function atPath<T>(path: string, work: () => T): T {
 interface EvidenceIndex {
   /** Each file's SHA-256, by its path from the folder. */
   files: Map<string, string>;
-  /** The files that are too large to travel. */
+  /** The files that are too large to be copied. */
   oversized: string[];
 }
 
-/** What travels between a host and the board: plain files, the transcript and drafts aside. No link is followed. */
+/**
+ * Lists what is copied between a host and the board: plain files, except the transcript and drafts. It follows no link.
+ */
 export async function indexEvidence(root: string): Promise<EvidenceIndex> {
   const index: EvidenceIndex = { files: new Map(), oversized: [] };
   const folders = [""];

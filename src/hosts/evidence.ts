@@ -14,11 +14,11 @@ import { indexEvidence } from "./evidence-actions.js";
 
 type Folder = Pick<StepContext, "api" | "sessionId" | "evidenceDir" | "record">;
 
-/** Keeps a host's copy of a task's evidence level with the board's. */
+/** Keeps a host's copy of a task's evidence the same as the board's. */
 export class EvidenceSync {
   /** The task's folder on the board's machine. */
   folderOnBoard: string | undefined;
-  /** What the board has, by path. */
+  /** The SHA-256 of each file that the board has, by path. */
   #known = new Map<string, string>();
 
   async pull({ api, sessionId: session_id, evidenceDir }: Folder): Promise<void> {
@@ -103,7 +103,7 @@ export class TranscriptFeed {
       try {
         await retryingApi(this.api, this.log).call("appendtranscript", { session_id, first, entries });
       } catch (error) {
-        // The host's own copy has them, and a transcript fails no step.
+        // The entries are dropped. The host's own transcript has them, and a lost transcript must not fail a step.
         this.#waiting.length = 0;
         if (!isApiError(error, "conflict")) this.log.warn(`The board took no transcript: ${messageOf(error)}`);
       }

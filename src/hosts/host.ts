@@ -20,9 +20,9 @@ import { ownQueue } from "./routing.js";
 import { startPoller } from "./temporal/poller.js";
 import { type Run, temporalError } from "./temporal/sdk.js";
 import { knownTrees, transferredBy } from "./transferred-work.js";
-import { clearOff } from "./work-transfer.js";
+import { removeFromHost } from "./work-transfer.js";
 
-const CHORES_MS = 180_000;
+const CLEANUP_MS = 180_000;
 
 interface HostOptions {
   temporal: TemporalSettings;
@@ -30,7 +30,7 @@ interface HostOptions {
   slots: number;
   /** Reads the files that people edit. While it throws, the last good setup stays in force. */
   reload(): Setup;
-  /** It must not throw. */
+  /** Runs every few minutes. It must not throw. */
   runMaintenance(crew: Crew): Promise<void>;
   /** Makes the host leave. Its workers go on with the tasks that they have. */
   stop: AbortSignal;
@@ -77,7 +77,7 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
     }
   }
 
-  async function chores(): Promise<void> {
+  async function cleanUp(): Promise<void> {
     const now = current();
     await hostCleanup(now).catch((error) => log.warn(messageOf(error)));
     await runMaintenance(now);
@@ -90,7 +90,7 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
     );
     log.info(`The host ${name} serves the queue ${queue}, with ${plural(slots, "slot")}.`);
     const polling = poller.running.catch((error: unknown) => Promise.reject(temporalError(temporal, error)));
-    const loops = [every(HOST_REPORT_MS, checkIn), every(CHORES_MS, chores)];
+    const loops = [every(HOST_REPORT_MS, checkIn), every(CLEANUP_MS, cleanUp)];
     await Promise.race([polling, ...loops]).finally(async () => {
       ending.abort();
       await Promise.allSettled([poller.stop(), ...loops]);
@@ -100,7 +100,9 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
   }
 }
 
-/** What a tick does for its own machine, and no tick does for a joined host. */
+/**
+ * Clears up after dead workers and finished tasks. On one machine the tick does this, but a joined host runs no ticks.
+ */
 async function hostCleanup(crew: Crew): Promise<void> {
   await clearAbandoned(crew);
   const state = await crew.api.call("getdispatchstate", {});
@@ -117,7 +119,9 @@ async function hostCleanup(crew: Crew): Promise<void> {
   }
 }
 
-/** A dead worker's worktree is of no more use, since its task goes on from the remote. Its edits go there too. */
+/**
+ * Removes the worktrees of dead workers, since their tasks go on from the remote. Their edits are pushed as rescues.
+ */
 async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
   const { api, home, log } = crew;
   const repository = repositoryOf(crew, project);
@@ -126,7 +130,7 @@ async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
     await ifTaskIsFree(home, id, async () => {
       const { sessions } = await api.call("gettask", { id });
       if (transferredBy(sessions)?.work === "kept") return;
-      const problem = await clearOff(repository.shared, id, knownTrees(sessions));
+      const problem = await removeFromHost(repository.shared, id, knownTrees(sessions));
       if (problem) log.warn({ task: id }, `Could not clear up: ${problem}`);
     }).catch((error: unknown) => {
       if (!isApiError(error, "not_found", "invalid")) throw error;

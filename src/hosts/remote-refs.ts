@@ -2,15 +2,13 @@ import { isApiError } from "../api/errors.js";
 import type { Project } from "../api/project.js";
 import { joinedHostOf, type Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
-import { repositoryOf } from "../landing/environment.js";
+import { repositoryOf, TICK_GIT_TIMEOUT_MS } from "../landing/environment.js";
 import { messageOf } from "../system/errors.js";
 import type { Crew } from "../task/crew.js";
 import type { RefVerdict, RemoteRef, Repository, SharedWork } from "../worktree/contract.js";
 import { sharedWorkOf, transferredBy } from "./transferred-work.js";
 
-const GIT_TIMEOUT_MS = 30_000;
-
-/** Makes the remote refuse a session's landing. If it cannot, the task's next host does so before it lands. */
+/** Deletes a session's permit, so that the remote refuses its landing. If that fails, the task's next host does it. */
 export async function revokeLanding(crew: Crew, projectId: string, session: Session): Promise<void> {
   if (!joinedHostOf(session)) return;
   const project = (await crew.api.call("listprojects", {})).projects.find(({ id }) => id === projectId);
@@ -42,7 +40,7 @@ export function tidyRemote(crew: Crew, project: Project, open: ReadonlySet<strin
   }
   return prune(crew, project, (found) =>
     judge(found).catch((error: unknown) => {
-      // It is another board's.
+      // The ref belongs to another board.
       if (isApiError(error, "not_found", "invalid")) return "needed";
       throw error;
     }),
@@ -51,7 +49,7 @@ export function tidyRemote(crew: Crew, project: Project, open: ReadonlySet<strin
 
 async function prune(crew: Crew, project: Project, judge: Parameters<SharedWork["prune"]>[0]): Promise<void> {
   if (project.repo_url === null) return;
-  const { shared } = repositoryOf(crew, project, GIT_TIMEOUT_MS);
+  const { shared } = repositoryOf(crew, project, TICK_GIT_TIMEOUT_MS);
   const problem = await shared.prune(judge).then((trouble) => trouble?.reason, messageOf);
   if (problem) crew.log.warn({ project: project.id }, `Could not tidy the remote: ${problem}`);
 }

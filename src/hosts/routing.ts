@@ -68,7 +68,10 @@ export function ownQueue(host: string): string {
   return `host:${host}`;
 }
 
-/** A begun task's work is where the other launcher cannot see it. A person's `crew retry --at` overrides this. */
+/**
+ * Holds a task that began under the other launcher, whose work is out of this one's reach. `crew retry --at` overrides
+ * it.
+ */
 function launcherHold(task: ReadyTask, workflow: Workflow | undefined, onHosts: boolean): Waiting | undefined {
   const session = task.latest_session;
   if (!session?.worker || !isCurrent(task, session) || task.recover_to !== null) return undefined;
@@ -76,7 +79,7 @@ function launcherHold(task: ReadyTask, workflow: Workflow | undefined, onHosts: 
   const gated = workflow !== undefined && isGated(workflow);
   const stranded = onHosts
     ? host === undefined
-    : sharedWorkOf([session]) !== null || keeperOf(task, gated) !== undefined;
+    : sharedWorkOf([session]) !== null || onlyHostOf(task, gated) !== undefined;
   if (!stranded) return undefined;
   const [was, now] = onHosts ? ["local", "temporal"] : ["temporal", "local"];
   const reason = `It began under the ${was} launcher, and its work is out of the ${now} one's reach.`;
@@ -97,11 +100,11 @@ function route(task: ReadyTask, project: Project, gated: boolean, { hosts, load 
     return { action: "wait", code: "project_broken", reason, fix: `crew project set ${project.id} push true` };
   }
   const queue = project.queue ?? DEFAULT_QUEUE;
-  const keeper = keeperOf(task, gated);
-  const able = hosts.filter((host) => host.online && (keeper ? host.name === keeper : host.queue === queue));
-  if (keeper && able.length === 0) {
-    const reason = `It is gated, so its work is only on the host ${keeper}, which is offline.`;
-    const fix = `Start \`crew worker\` on ${keeper}, or cancel the task and file it again.`;
+  const onlyHost = onlyHostOf(task, gated);
+  const able = hosts.filter((host) => host.online && (onlyHost ? host.name === onlyHost : host.queue === queue));
+  if (onlyHost && able.length === 0) {
+    const reason = `It is gated, so its work is only on the host ${onlyHost}, which is offline.`;
+    const fix = `Start \`crew worker\` on ${onlyHost}, or cancel the task and file it again.`;
     return { action: "wait", code: "no_host", reason, fix };
   }
 
@@ -116,9 +119,9 @@ function route(task: ReadyTask, project: Project, gated: boolean, { hosts, load 
     const { reason, fix, until } = soonest;
     return { action: "wait", code: "no_host", reason: `On ${names}: ${reason}`, fix, until: new Date(until) };
   }
-  if (best && (keeper || soonest)) {
+  if (best && (onlyHost || soonest)) {
     // On the shared queue, a host that cannot run it would be the first to be free, and would take it again.
-    return { action: "start", route: { queue: ownQueue(best.name), expires: !keeper }, reason: `on ${best.name}.` };
+    return { action: "start", route: { queue: ownQueue(best.name), expires: !onlyHost }, reason: `on ${best.name}.` };
   }
   const outlook = !best
     ? `, which no host serves. Join one: crew worker --queue ${queue}`
@@ -128,14 +131,14 @@ function route(task: ReadyTask, project: Project, gated: boolean, { hosts, load 
   return { action: "start", route: { queue, expires: false }, reason: `on the queue ${queue}${outlook}` };
 }
 
-/** The host that a task's work may not leave. */
-function keeperOf(task: ReadyTask, gated: boolean): string | undefined {
+/** The only host that may go on with the task, if its work must stay off the remote. */
+function onlyHostOf(task: ReadyTask, gated: boolean): string | undefined {
   const session = task.latest_session;
   const kept = session && isCurrent(task, session) && (gated || transferredBy([session])?.work === "kept");
   return kept ? joinedHostOf(session) : undefined;
 }
 
-// A file, since `crew why` runs in another process than the dispatcher, and never speaks to Temporal.
+// The outage is kept in a file, since `crew why` runs in another process than the dispatcher and never calls Temporal.
 const fileOf = (home: Home) => home.path("run", "temporal-outage");
 
 export function readOutage(home: Home): string | undefined {

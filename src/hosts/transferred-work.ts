@@ -18,7 +18,7 @@ export function sharedWorkOf(sessions: readonly Session[]) {
   return work && work !== "kept" ? work : null;
 }
 
-/** The turn that a task has on the paths of its conflict, as its host has told the board. */
+/** A task's turn (its right to land first) on the paths of its conflict, as its host has told the board. */
 export function turnOf({ id, latest_session }: ReadyTask): Turn | undefined {
   const turn = latest_session && sharedWorkOf([latest_session])?.turn;
   return turn ? { ...turn, taskId: id } : undefined;

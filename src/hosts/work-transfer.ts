@@ -20,7 +20,7 @@ import { heartbeatMs, retryingApi } from "../worker/lease.js";
 import type { HostHook, SessionRun } from "../worker/session.js";
 import { isGated } from "../workflow/kinds.js";
 import type { RemoteFailure, Repository, SharedWork } from "../worktree/contract.js";
-import { fenced } from "./board-locks.js";
+import { withBoardLocks } from "./board-locks.js";
 import { EvidenceSync, TranscriptFeed } from "./evidence.js";
 import { KEPT_CHANGE, knownTrees, sharedWorkOf, type TransferredWork, transferredBy } from "./transferred-work.js";
 
@@ -30,8 +30,8 @@ const LONGEST_PARK = 1000;
 const LONGEST_FAILURE = 2000;
 
 /**
- * One run's traffic on a joined host. It starts from what the board last recorded, never from what it finds on this
- * machine, and each session ends only once another host could go on from it.
+ * Moves one run's work and evidence to and from a joined host. The run starts from what the board last recorded, never
+ * from what it finds on this machine, and each session ends only once another host could go on from it.
  */
 export class WorkTransfer implements HostHook {
   readonly heartbeatMs: number;
@@ -39,10 +39,10 @@ export class WorkTransfer implements HostHook {
   readonly #evidence = new EvidenceSync();
   /** The refs that the remote is known to have. */
   readonly #sent = new Set<string>();
-  /** The latest session's, once the task's work has arrived. */
+  /** The latest session's context. It is set once the task's work has been fetched. */
   #context: StepContext | undefined;
   #history: readonly Session[] = [];
-  #carried: TransferredWork | undefined;
+  #transferred: TransferredWork | undefined;
 
   constructor(
     private readonly crew: Crew,
@@ -61,7 +61,7 @@ export class WorkTransfer implements HostHook {
     const { history, project } = context;
     if (project.repo_url === null) throw new CrewError(`The project ${project.id} no longer has a repo_url.`);
     this.#history = history;
-    this.#carried = transferredBy(history);
+    this.#transferred = transferredBy(history);
     if (!this.#context) {
       await this.#evidence.pull(context);
       const trouble = await this.#fetchWork(context);
@@ -71,7 +71,7 @@ export class WorkTransfer implements HostHook {
     // The project's profile is read from the clone's own files.
     if (!this.#context && existsSync(profileFiles(context).local)) await context.repository.shared.refresh();
     this.#context = context;
-    return fenced(this.#isKept ? context : { ...context, history: withoutLostCommits(history) }, lease);
+    return withBoardLocks(this.#isKept ? context : { ...context, history: withoutLostCommits(history) }, lease);
   }
 
   /** Sends the step's work to the remote and its evidence to the board. The outcome stands only if the work went. */
@@ -81,7 +81,7 @@ export class WorkTransfer implements HostHook {
     const api = retryingApi(this.crew.api, context.log);
     const repository = this.#repository(context, resources);
     try {
-      if (isGated(context.workflow)) await showChange(context, repository);
+      if (isGated(context.workflow)) await saveChangeAsEvidence(context, repository);
       await this.#evidence.push({ ...context, api });
     } catch (error) {
       lease.remark(`Some evidence did not reach the board: ${messageOf(error)}`);
@@ -91,8 +91,8 @@ export class WorkTransfer implements HostHook {
       const work = isGated(context.workflow) ? "kept" : await shared.pack(this.taskId);
       const trouble = work !== "kept" && (await this.#send(context, shared, work));
       if (trouble) throw new CrewError(trouble.reason);
-      this.#carried = { by: lease.session.id, work };
-      keepFacts({ record: lease }, { carried: this.#carried });
+      this.#transferred = { by: lease.session.id, work };
+      keepFacts({ record: lease }, { carried: this.#transferred });
       return outcome;
     } catch (error) {
       const where = `It stays on ${lease.session.worker?.host}, as a rescue, and the step is done again.`;
@@ -124,16 +124,19 @@ export class WorkTransfer implements HostHook {
     };
   }
 
-  /** Clears the task off this host. What the board never heard of is rescued to the remote. */
+  /** Removes the task's worktree from this host. Work that the board has no record of is pushed as a rescue. */
   async afterRun(resources: TaskResources): Promise<void> {
     const context = this.#context;
     if (!context || this.#isKept) return;
-    const own = this.#carried?.work;
+    const own = this.#transferred?.work;
     const known = [...knownTrees(this.#history), ...(own && own !== "kept" ? [own.tree] : [])];
     await resources.scope.endAll();
-    const problem = await clearOff(this.#repository(context, resources).shared, this.taskId, known, this.#sent).catch(
-      messageOf,
-    );
+    const problem = await removeFromHost(
+      this.#repository(context, resources).shared,
+      this.taskId,
+      known,
+      this.#sent,
+    ).catch(messageOf);
     if (problem) context.log.warn(`Could not clear up: ${resources.masker.mask(problem)}`);
   }
 
@@ -142,7 +145,7 @@ export class WorkTransfer implements HostHook {
   }
 
   get #isKept(): boolean {
-    return this.#carried?.work === "kept" || (this.#context !== undefined && isGated(this.#context.workflow));
+    return this.#transferred?.work === "kept" || (this.#context !== undefined && isGated(this.#context.workflow));
   }
 
   async #fetchWork({ repository: { shared }, history }: StepContext): Promise<RemoteFailure | null> {
@@ -151,7 +154,7 @@ export class WorkTransfer implements HostHook {
     return shared.receive(this.taskId, sharedWorkOf(history), this.#sent);
   }
 
-  /** Waits out a remote that cannot be reached, as it would a board. */
+  /** Sends the work, and retries for as long as the remote cannot be reached. */
   async #send({ signal, log }: StepContext, shared: SharedWork, work: Work | null): Promise<RemoteFailure | null> {
     for (let pauses = 0; ; pauses++) {
       const trouble = await shared.send(this.taskId, work, this.#sent);
@@ -161,7 +164,7 @@ export class WorkTransfer implements HostHook {
     }
   }
 
-  /** Deaf to the session's signal: a worker that is told to stop still saves its work. */
+  /** This repository ignores the session's signal, so that a worker that is told to stop still saves its work. */
   #repository({ project, log, mask }: StepContext, resources: TaskResources): Repository {
     const warn = (message: string) => log.warn(mask(message));
     const { settings } = this.crew;
@@ -169,7 +172,7 @@ export class WorkTransfer implements HostHook {
   }
 }
 
-async function showChange({ task, evidenceDir }: StepContext, repository: Repository): Promise<void> {
+async function saveChangeAsEvidence({ task, evidenceDir }: StepContext, repository: Repository): Promise<void> {
   const change = await repository.inspect(task.id);
   const file = join(evidenceDir, KEPT_CHANGE);
   if (change) writeFileAtomic(file, JSON.stringify(change));
@@ -177,24 +180,31 @@ async function showChange({ task, evidenceDir }: StepContext, repository: Reposi
 }
 
 /** Removes a task's worktree, and moves its rescues to the remote. Returns why the worktree has to stay, if it does. */
-export async function clearOff(shared: SharedWork, taskId: string, known: readonly string[], sent = new Set<string>()) {
+export async function removeFromHost(
+  shared: SharedWork,
+  taskId: string,
+  known: readonly string[],
+  sent = new Set<string>(),
+) {
   const problem = await shared.release(taskId, known);
   await shared.send(taskId, null, sent);
   await shared.forget(taskId, sent);
   return problem;
 }
 
-/** A session whose work never left its host may speak of commits that the work, as carried, knows nothing of. */
+/**
+ * Drops the facts that name commits which only a lost host had, from each session whose work never reached the remote.
+ */
 export function withoutLostCommits(history: readonly Session[]): Session[] {
-  let carriedDelivery: { branch: string; head: string | null } | undefined;
+  let sentDelivery: { branch: string; head: string | null } | undefined;
   return history.map((session) => {
     const delivery = factOf(session, "delivery");
     if (transferredBy([session])?.by === session.id) {
-      carriedDelivery = delivery ?? carriedDelivery;
+      sentDelivery = delivery ?? sentDelivery;
       return session;
     }
-    // A pushed branch's head is found again on the remote, and taken in again.
-    const head = carriedDelivery && carriedDelivery.branch === delivery?.branch ? carriedDelivery.head : null;
+    // With an older head, the step finds the newer one on the remote and merges it again.
+    const head = sentDelivery && sentDelivery.branch === delivery?.branch ? sentDelivery.head : null;
     return withFacts(session, {
       conflict: undefined,
       reading_at: undefined,

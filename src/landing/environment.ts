@@ -16,6 +16,9 @@ import type { Clone } from "../worktree/clone.js";
 import type { Repository } from "../worktree/contract.js";
 import { gitBarrier, openRepository } from "./repository.js";
 
+/** The deadline of a tick's git commands, so that one repository that hangs does not hold it up for long. */
+export const TICK_GIT_TIMEOUT_MS = 30_000;
+
 interface EnvironmentOptions {
   project: Project;
   /** Made on first use. */
@@ -84,7 +87,7 @@ export function locateProject(
   };
 }
 
-/** A project's repository, for what belongs to no one task. `gitTimeoutMs` shortens the deadline of each git command. */
+/** A project's repository, for work that belongs to no task. A tick passes `TICK_GIT_TIMEOUT_MS`. */
 export function repositoryOf(
   crew: Pick<Crew, "home" | "log" | "settings">,
   project: Project,

@@ -6,7 +6,7 @@ import { acquireLock, type Lock, tryLock } from "../system/lock.js";
 import { type ProcessIdentity, signalProcess, thisProcess } from "../system/process-table.js";
 
 /** A worker that has lost its session stops within seconds. One that takes this long is stuck. */
-const PATIENCE_MS = 60_000;
+const STUCK_MS = 60_000;
 
 const holderSchema = z.object({ pid: z.int(), start: z.string() });
 
@@ -35,7 +35,7 @@ export function isTaskLocked(home: Home, taskId: string): boolean {
 /** Waits for the task's lock. The caller knows that no other worker has a running session, so a stuck one is ended. */
 export async function takeTaskLock(home: Home, taskId: string, signal?: AbortSignal): Promise<Lock> {
   const path = home.taskLock(taskId);
-  const patience = wakingDeadline(PATIENCE_MS, () => {
+  const deadline = wakingDeadline(STUCK_MS, () => {
     const holder = taskLockHolder(home, taskId);
     if (holder && holder.pid !== process.pid) signalProcess(holder, "SIGKILL");
   });
@@ -49,7 +49,7 @@ export async function takeTaskLock(home: Home, taskId: string, signal?: AbortSig
       },
     };
   } finally {
-    patience.cancel();
+    deadline.cancel();
   }
 }
 

@@ -92,7 +92,7 @@ function taskIdFor(project: Project, { url }: ListedIssue): string {
   return derivedId(["import", project.id, url.toLowerCase()]);
 }
 
-/** Files each vouched issue once, and passes on what has been added since to one that is filed. */
+/** Files each issue that a person with write access labelled, once. For a filed one it passes on edits and comments. */
 async function fileIssues(sync: Sync): Promise<void> {
   const { home, project, tracker, label, listed, tasks } = sync;
   const memory = new FileCache(home, "issues", readSchema);
@@ -134,7 +134,7 @@ async function fileIssue(sync: Sync, issue: ListedIssue, vouching: Vouching): Pr
   const fields = taskFor(issue, vouching, (workflow) => workflowOf(catalog, { workflow }) !== undefined);
   const { title, description, brief } = fields;
   const id = known?.id ?? taskIdFor(project, issue);
-  // What a person changes in the task stands, until the issue's own text changes.
+  // The task's text is updated only when the issue's text changes, so a person's edit of the task is not overwritten.
   const textId = derivedId([id, title, description, brief]);
   try {
     if (!known) {

@@ -24,7 +24,7 @@ export async function handOver(
   ending: Ending,
   goOn: boolean,
 ): Promise<Handover> {
-  // Among many hosts the other sessions are most of the reply, and they matter only to a provider with a limit.
+  // With many hosts, other tasks' sessions are most of the reply. They are left out unless a provider has a limit.
   const alone = joinedHostOf(session) && !crew.settings.providers.some(({ maxConcurrent }) => maxConcurrent);
   const state = await api.call("getdispatchstate", { task_id: session.task_id, ...(alone && { alone }) });
   const task = state.ready_tasks.find(({ id }) => id === session.task_id);

@@ -69,12 +69,15 @@ export class Lease implements SessionRecord {
   async save(data: Record<string, unknown>): Promise<void> {
     this.keep(data);
     const api = retryingApi(this.api, this.log, this.signal);
-    // No dispatcher can kill a frozen worker on another host, so there an answer that took long is asked for again.
+    // On a joined host a frozen worker is not killed, so after a slow reply its session may have ended. It asks again.
     do await this.#beat(api);
     while (joinedHostOf(this.session) && this.#silentMs > 2 * HEARTBEAT_MS);
   }
 
-  /** Runs what must not go on once another may have taken over: it gives the session up when the board stays silent. */
+  /**
+   * Runs work that must stop if another host takes over. It aborts the session when the board has been silent for
+   * `limitMs`.
+   */
   async abortIfCutOff<T>(limitMs: number, work: () => Promise<T>): Promise<T> {
     const watch = setInterval(() => {
       if (this.#silentMs > limitMs) this.#lost.abort(new CrewError("This host was cut off from the board."));
@@ -130,7 +133,7 @@ export class Lease implements SessionRecord {
     await this.#sending;
   }
 
-  /** A routine heartbeat repeats nothing that the board has, and so spares it a wait for its disk. */
+  /** A routine heartbeat leaves out progress that the board already has, which saves the board a write to disk. */
   async #send(api: Pick<CrewApi, "call">, routine: boolean): Promise<void> {
     const progress = { usage: this.usage, data: this.#storedData() };
     const said = JSON.stringify(progress);

@@ -29,14 +29,14 @@ interface AgentSession {
   transcript: Transcript;
 }
 
-/** Stands between a step and its provider, and keeps the books: transcript, usage, limits and provider pauses. */
+/** Calls a step's provider, and records the transcript, the usage and provider pauses. It also enforces the limits. */
 export class SessionAgent implements Agent {
   readonly #choice: ProviderChoice | undefined;
-  /** True until the provider has shown that its pause is over. */
+  /** True while this session tests whether a paused provider is back. */
   #probing: boolean;
 
-  constructor(private readonly stage: AgentSession) {
-    const { crew, step, lease, state } = stage;
+  constructor(private readonly session: AgentSession) {
+    const { crew, step, lease, state } = session;
     const choices = step.role ? providerChoices(crew.settings, step.role) : [];
     this.#choice = choices.find(({ provider }) => provider === lease.session.provider) ?? choices[0];
     this.#probing = state.provider_pauses.some(({ provider }) => provider === this.provider);
@@ -47,7 +47,7 @@ export class SessionAgent implements Agent {
   }
 
   get #entry() {
-    return this.stage.crew.settings.providers.find(({ id }) => id === this.provider);
+    return this.session.crew.settings.providers.find(({ id }) => id === this.provider);
   }
 
   async capabilities() {
@@ -55,7 +55,7 @@ export class SessionAgent implements Agent {
   }
 
   async call(call: AgentCall): Promise<AgentReply | Outcome> {
-    const { crew, task, step, lease, resources, transcript } = this.stage;
+    const { crew, task, step, lease, resources, transcript } = this.session;
     const { executor, model, maxTurns, role } = this.#executor();
     const spent = this.#spent();
     if (spent) return spent;
@@ -81,7 +81,7 @@ export class SessionAgent implements Agent {
       stateDir,
       scope: resources.scope,
       signal: lease.signal,
-      onEvent: (event) => this.#hear(event),
+      onEvent: (event) => this.#onEvent(event),
     });
     await this.#account(result, role);
     if (result.denials?.length) lease.remark(`The provider denied these tools: ${listSome(result.denials, 10)}.`);
@@ -94,7 +94,7 @@ export class SessionAgent implements Agent {
   }
 
   #executor(): ProviderChoice & { executor: AgentExecutor; role: string } {
-    const { crew, step } = this.stage;
+    const { crew, step } = this.session;
     const executor = crew.executors.get(this.provider);
     if (this.#choice && executor && step.role) return { ...this.#choice, executor, role: step.role };
     throw new CrewError(`${step.name} has no provider to call. Give its kind a role, and the role a provider.`);
@@ -102,7 +102,7 @@ export class SessionAgent implements Agent {
 
   /** A step may make several calls, and none starts once a limit or the task's budget is used up. */
   #spent(): Outcome | undefined {
-    const { crew, lease, task, state, step } = this.stage;
+    const { crew, lease, task, state, step } = this.session;
     for (const [name, left] of Object.entries(remaining(crew.settings.limits, lease.usage))) {
       if (left !== undefined && left <= 0) return { kind: "failed", reason: `The session used up limits.${name}.` };
     }
@@ -113,8 +113,8 @@ export class SessionAgent implements Agent {
     return { kind: "parked", reason: `${reason} Raise it to go on.` };
   }
 
-  #hear(event: AgentEvent): void {
-    const { lease, transcript, crew } = this.stage;
+  #onEvent(event: AgentEvent): void {
+    const { lease, transcript, crew } = this.session;
     switch (event.type) {
       case "conversation":
         keepFacts({ record: lease }, { conversation: event.conversation });
@@ -133,9 +133,9 @@ export class SessionAgent implements Agent {
   }
 
   async #account({ usage, conversation, model, end }: AgentResult, role: string): Promise<void> {
-    const { lease } = this.stage;
+    const { lease } = this.session;
     const [provider, entry] = [this.provider, this.#entry];
-    // A call that was turned away has no unknown cost to warn of.
+    // A call that the provider rejected cost nothing, so it must not mark the cost as unknown.
     const turnedAway = (end.kind === "limited" || end.kind === "misconfigured") && !usage.inputTokens && !usage.costUsd;
     if (!turnedAway) {
       lease.usage = addCall(lease.usage, { usage, provider, entry, model: this.#choice?.model ?? model, role });
@@ -146,14 +146,14 @@ export class SessionAgent implements Agent {
   async #endProbe(): Promise<void> {
     if (!this.#probing) return;
     this.#probing = false;
-    const { api, lease, crew } = this.stage;
+    const { api, lease, crew } = this.session;
     const paused_before = lease.session.started_at;
     const { resumed } = await api.call("resumeprovider", { provider: this.provider, paused_before });
     if (resumed) crew.log.info(`The provider ${this.provider} is back.`);
   }
 
   async #outcome(end: Exclude<AgentEnd, { kind: "finished" }>): Promise<Outcome> {
-    const { api, lease, crew, resources } = this.stage;
+    const { api, lease, crew, resources } = this.session;
     switch (end.kind) {
       case "limited": {
         const { pause, first } = await api.call("pauseprovider", {

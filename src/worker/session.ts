@@ -62,32 +62,32 @@ export async function performSession(run: SessionRun): Promise<Outcome> {
   return run.host?.afterStep(outcome, run) ?? outcome;
 }
 
-async function tryStep(sessionRun: SessionRun): Promise<Outcome> {
-  const { crew, lease } = sessionRun;
+async function tryStep(run: SessionRun): Promise<Outcome> {
+  const { crew, lease } = run;
   try {
-    const own = await buildContext(sessionRun);
-    const context = (await sessionRun.host?.beforeStep(own, sessionRun)) ?? own;
+    const own = await buildContext(run);
+    const context = (await run.host?.beforeStep(own, run)) ?? own;
     if ("kind" in context) return context;
-    const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...sessionRun.kinds };
+    const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...run.kinds };
     const kind = kinds[context.step.kind];
     if (!kind) return { kind: "parked", reason: `This worker has no code for the kind "${context.step.kind}".` };
     return await performStep(context, kind);
   } catch (error) {
     if (!(error instanceof CrewError) && !lease.signal.aborted) {
-      crew.log.error(sessionRun.resources.masker.mask((error instanceof Error && error.stack) || messageOf(error)));
+      crew.log.error(run.resources.masker.mask((error instanceof Error && error.stack) || messageOf(error)));
     }
     return { kind: "failed", reason: messageOf(error) || "The step failed without a message." };
   }
 }
 
-async function buildContext(sessionRun: SessionRun): Promise<StepContext> {
-  const { crew, lease, resources, transcript, evidenceDir, byHand } = sessionRun;
+async function buildContext(run: SessionRun): Promise<StepContext> {
+  const { crew, lease, resources, transcript, evidenceDir, byHand } = run;
   const { home, settings, catalog, log } = crew;
   const { session, signal } = lease;
   const api = retryingApi(crew.api, log, signal);
   const [{ task, sessions, events }, state] = await Promise.all([
     api.call("gettask", { id: session.task_id }),
-    api.call("getdispatchstate", { task_id: session.task_id, ...(sessionRun.host && { alone: true }) }),
+    api.call("getdispatchstate", { task_id: session.task_id, ...(run.host && { alone: true }) }),
   ]);
   const listed = state.projects.find(({ id }) => id === task.project);
   const workflow = workflowOf(catalog, task);
@@ -135,11 +135,11 @@ function withLimitsLeft(crew: Crew, history: readonly Session[]): Crew {
   return { ...crew, settings: { ...crew.settings, limits: { ...limits, ...remaining(limits, used) } } };
 }
 
-/** A write that did not fit may have been taken back since, so a disk with this little counts as full. */
+/** The write that failed may have been deleted since, so a disk with this little free space counts as full. */
 const FULL_MB = 16;
 const NO_ROOM = /ENOSPC|No space left|disk is full/i;
 /** A task that fills the disk by itself must still run into the failure cap. */
-const MOST_EXCUSES = 3;
+const MOST_FULL_DISK_WAITS = 3;
 
 /** A step that went wrong on a full disk is nobody's fault: it waits, and costs no attempt. */
 async function waitIfDiskFull({ crew, lease, resources }: SessionRun, outcome: Outcome): Promise<Outcome> {
@@ -155,8 +155,8 @@ async function waitIfDiskFull({ crew, lease, resources }: SessionRun, outcome: O
     if (full === undefined) return outcome;
 
     const { task, sessions } = await crew.api.call("gettask", { id: task_id });
-    const excused = sessions.filter((session) => factOf(session, "full_disk") && isCurrent(task, session));
-    if (excused.length >= MOST_EXCUSES) return outcome;
+    const earlierWaits = sessions.filter((session) => factOf(session, "full_disk") && isCurrent(task, session));
+    if (earlierWaits.length >= MOST_FULL_DISK_WAITS) return outcome;
     keepFacts({ record: lease }, { full_disk: true });
     const notes = [outcome.reason, outcome.notes].filter(Boolean).join("\n\n");
     return { kind: "waiting", reason: `The disk that holds ${full} is full.`, notes };

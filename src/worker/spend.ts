@@ -6,7 +6,7 @@ import type { Limits } from "../settings/schema.js";
 const LONGEST_MODEL = 256;
 const FURTHEST_RESET_MS = 40 * 86_400_000;
 
-export interface Call {
+interface Call {
   usage: AgentUsage;
   provider: string;
   /** The provider's entry in the settings. One that a program registered has none. */
@@ -17,7 +17,7 @@ export interface Call {
 
 /** A session's usage with one more call in it. A cost that is neither reported nor priced stays unknown. */
 export function addCall(total: Usage | undefined, { usage: reported, provider, entry, model, role }: Call): Usage {
-  const usage = believable(reported);
+  const usage = withoutImpossible(reported);
   const estimate = usage.costUsd === null ? priced(usage, entry, model) : null;
   const costUsd = usage.costUsd ?? estimate;
   return {
@@ -31,8 +31,8 @@ export function addCall(total: Usage | undefined, { usage: reported, provider, e
   };
 }
 
-/** The board would refuse a figure that cannot be true, and the step's whole result with it. */
-function believable({ inputTokens, outputTokens, costUsd }: AgentUsage): AgentUsage {
+/** Turns impossible figures into unknown ones. The board would refuse them, and the step's whole result with them. */
+function withoutImpossible({ inputTokens, outputTokens, costUsd }: AgentUsage): AgentUsage {
   const known = (amount: number | null) =>
     amount !== null && amount >= 0 && amount <= Number.MAX_SAFE_INTEGER ? amount : null;
   return { inputTokens: known(inputTokens), outputTokens: known(outputTokens), costUsd: known(costUsd) };

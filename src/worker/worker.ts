@@ -103,7 +103,7 @@ async function runSession(run: SessionRun): Promise<Handover> {
   }
 }
 
-/** A worker's last act: it clears up after a task that is done, or saves the work of a session that it lost. */
+/** Clears up after a task that is done, or saves the work of a session that the worker has lost. */
 async function cleanUpTask(crew: Crew, taskId: string, resources: TaskResources, why: "done" | "lost"): Promise<void> {
   const log = crew.log.child({ task: taskId });
   try {

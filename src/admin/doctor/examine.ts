@@ -8,7 +8,7 @@ import { connect, remoteBoardUrl } from "../../app/connect.js";
 import { loadSetup } from "../../app/setup.js";
 import { verifyDatabase } from "../../board/database.js";
 import { MIGRATIONS } from "../../board/migrations.js";
-import { Runs } from "../../hosts/temporal/launcher.js";
+import { TemporalRuns } from "../../hosts/temporal/launcher.js";
 import { temporalError } from "../../hosts/temporal/sdk.js";
 import { locateProject, repositoryOf } from "../../landing/environment.js";
 import type { Home } from "../../settings/home.js";
@@ -147,7 +147,7 @@ async function missingPrograms({ setup, checks, teardown, preview, qa_install, d
 
 /** Asks for a run that does not exist, which takes the SDK, the server, the key and standalone activities. */
 async function checkTemporal(home: Home, settings: TemporalSettings): Promise<Finding> {
-  const runs = new Runs(home, settings);
+  const runs = new TemporalRuns(home, settings);
   try {
     await runs.look("doctor");
     return ok("temporal", `${settings.address}, in the namespace ${settings.namespace}`);

@@ -7,7 +7,7 @@ import { clip } from "../../system/text.js";
 import { ForgeError, type ForgeHost } from "../forge.js";
 import { PAGE_SIZE, transport } from "./transport.js";
 
-/** The next version leaves `merge_commit_sha` out of a pull request. */
+/** Pinned, since the next version of the API leaves `merge_commit_sha` out of a pull request. */
 const API_VERSION = "2022-11-28";
 
 type Params = Record<string, unknown>;

@@ -27,7 +27,7 @@ const lineCommentSchema = written.extend({
   ...{ line, start_line: line, original_line: line, original_start_line: line },
 });
 
-/** Without what GitHub does not show, since whoever vouched for the text has not read that. */
+/** Removes what GitHub does not display, since the person who approved the text has not read that. */
 export function visibleText(markdown: string): string {
   return normalizeLines(markdown)
     .replace(CODE_OR_COMMENT, (match, _fence, comment) => (comment ? "" : match))

@@ -6,7 +6,7 @@ import { Client, HttpRefusal, unless } from "./client.js";
 import { discussion, LONGEST_BODY, say } from "./comments.js";
 import { issue, labelledIssues, vouchedIssues } from "./issues.js";
 
-/** Who may write is asked once for each of these, so it is opened for one step or one tick. */
+/** It remembers who has write access, so open it anew for each step or tick. */
 export function openGitHub(host: ForgeHost, name: string): Forge {
   const client = new Client(host, name);
   // To GitHub a pull request is also an issue, so the same routes comment on and close both.

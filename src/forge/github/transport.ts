@@ -13,7 +13,7 @@ import { FileCache } from "../file-cache.js";
 import { ForgeError, type ForgeHost } from "../forge.js";
 
 export const PAGE_SIZE = 100;
-/** A job's log can run to gigabytes, and its end is what tells. */
+/** A job's log can run to gigabytes, and the failure is at its end. */
 const LOG_TAIL_CHARS = 2_000_000;
 
 const keptSchema = z.object({ etag: z.string(), link: z.string().nullable(), body: z.string() });
@@ -26,21 +26,23 @@ interface Sent {
 
 let proxyAgent: EnvHttpProxyAgent | undefined;
 
-/** The `fetch` that Octokit is given. It adds the token, the ETags, the pace and a deadline, and passes on no half reply. */
+/**
+ * The `fetch` for Octokit. It adds the token, ETags, rate limiting and a deadline, and throws on an incomplete reply.
+ */
 export function transport(host: ForgeHost): (url: string, sent: Sent) => Promise<Response> {
   const { apiUrl } = host.settings.github;
   const kept = new FileCache(host.home, "reply", keptSchema);
-  const pace = new RateLimiter(host.home, apiUrl);
+  const limiter = new RateLimiter(host.home, apiUrl);
   const masker = new Masker();
   let token: string | undefined;
 
   return async (url, sent) => {
-    // The address of a next page comes from the reply.
+    // The address of a next page comes from a reply, and the token must not follow it to another origin.
     if (new URL(url).origin !== new URL(apiUrl).origin) {
       throw new ForgeError(`GitHub sent Crew on to ${new URL(url).origin}, which is not github.apiUrl.`);
     }
     const reads = sent.method === "GET";
-    await pace.before(!reads && !url.endsWith("/graphql"), host.signal);
+    await limiter.before(!reads && !url.endsWith("/graphql"), host.signal);
     if (token === undefined) {
       token = await findToken(host);
       masker.add(token);
@@ -55,7 +57,7 @@ export function transport(host: ForgeHost): (url: string, sent: Sent) => Promise
     const { reply, text } = await exchange(host, url, { method: sent.method, body: sent.body, headers });
     const { status } = reply;
     const body = masker.mask(text);
-    pace.after(status, reply.headers, body);
+    limiter.after(status, reply.headers, body);
     if (status === 304 && known) return respond(200, known.body, known.link);
     if (status === 401) throw new ForgeError("GitHub does not accept the token. It may have expired: renew it.");
     if (status >= 500 || status === 408 || (status >= 300 && status < 400)) {

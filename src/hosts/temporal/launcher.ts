@@ -13,13 +13,13 @@ import { tidyRemote } from "../remote-refs.js";
 import { hostRules, noteOutage } from "../routing.js";
 import { ACTIVITY, connectionOptions, loadClientSdk, type Run, runId, temporalError } from "./sdk.js";
 
-/** After a failure, the rest of a tick's runs do not each wait for Temporal. */
-const RESPITE_MS = 2000;
+/** For this long after a failure no run is offered, so that a tick does not wait for Temporal once for each task. */
+const FAILURE_PAUSE_MS = 2000;
 
-/** Hands runs to Temporal. It claims nothing: the host that takes a run up does. Its memory only saves time. */
+/** Queues runs in Temporal. The host that accepts a run claims the task. What this class remembers only saves calls. */
 export class TemporalLauncher implements Launcher {
   readonly hosts = hostRules;
-  readonly #runs: Runs;
+  readonly #runs: TemporalRuns;
   /** The queue of each run that no host is known to have claimed. */
   readonly #queued = new Map<string, string>();
   /** The project of each run that had a session at the last tick. */
@@ -34,12 +34,12 @@ export class TemporalLauncher implements Launcher {
     home: Home,
     private readonly settings: TemporalSettings,
   ) {
-    this.#runs = new Runs(home, settings);
+    this.#runs = new TemporalRuns(home, settings);
   }
 
   async launch({ home, settings }: Crew, { task_id, after }: Claim, route?: Route): Promise<LaunchResult> {
     if (!route) return { kind: "refused", reason: "The plan gave the run no queue." };
-    if (this.#failure && performance.now() - this.#failure.at < RESPITE_MS) {
+    if (this.#failure && performance.now() - this.#failure.at < FAILURE_PAUSE_MS) {
       return { kind: "refused", reason: this.#failure.reason };
     }
     const id = runId({ task_id, after });
@@ -61,7 +61,7 @@ export class TemporalLauncher implements Launcher {
     }
   }
 
-  /** Temporal's word alone is not enough: its own restart can time out a run that is well. */
+  /** The worker must also be silent, since a restart of Temporal can time out a healthy run. */
   async sawEnd({ settings }: Crew, session: Session): Promise<boolean> {
     const id = session.worker?.run;
     if (!id || livenessOf(session, leaseMs(settings.limits)) !== "silent") return false;
@@ -88,7 +88,8 @@ export class TemporalLauncher implements Launcher {
       this.#end(crew, this.#runs.cancel(id));
       this.#untidy.add(project);
     }
-    // A start that seemed to fail may have got through, and then no launch follows to say that Temporal is back.
+    // A new run shows that Temporal is back. Its start may have seemed to fail, and then no later launch clears the
+    // outage.
     if (this.#latest && [...running.keys()].some((id) => !this.#running.has(id))) noteOutage(crew.home, undefined);
     this.#running = running;
     const open = new Set(state.ready_tasks.map(({ id }) => id));
@@ -109,13 +110,13 @@ export class TemporalLauncher implements Launcher {
     if ((await this.#runs.look(id))?.taken === false) await this.#runs.withdraw(id);
   }
 
-  /** Beside the ticks. If it fails, the board still refuses the run's claim and its heartbeats. */
+  /** Runs in the background. If it fails, the board still refuses the run's claim and its heartbeats. */
   #end({ log }: Crew, work: Promise<void>): void {
     const ending = work.catch((error) => log.debug(messageOf(error))).finally(() => this.#endings.delete(ending));
     this.#endings.add(ending);
   }
 
-  /** Beside the ticks too, since each look at a remote takes a while. */
+  /** Deletes spent refs from the remotes. It runs in the background, since each remote takes a while. */
   async #tidy(crew: Crew): Promise<void> {
     for (const id of this.#untidy) {
       this.#untidy.delete(id);
@@ -132,7 +133,7 @@ const EXPIRY_MS = 30_000;
 const LONGEST_RUN_MS = 30 * 86_400_000;
 
 /** The dispatcher's calls to Temporal. Each has a deadline. */
-export class Runs {
+export class TemporalRuns {
   readonly #sdk: ReturnType<typeof loadClientSdk>;
   readonly #client: Client;
 

@@ -5,9 +5,9 @@ import { messageOf } from "../../system/errors.js";
 import type { Logger } from "../../system/logger.js";
 import { ACTIVITY, connectionOptions, loadWorkerSdk, type Run, runSchema, temporalError } from "./sdk.js";
 
-const BEAT_MS = 1000;
+const HEARTBEAT_MS = 1000;
 
-export interface PollerOptions {
+interface PollerOptions {
   home: Home;
   settings: TemporalSettings;
   log: Logger;
@@ -18,7 +18,7 @@ export interface PollerOptions {
   perform(run: Run, cancelled: AbortSignal): Promise<string>;
 }
 
-export interface Poller {
+interface Poller {
   /** Rejects if Temporal's worker fails for good. */
   running: Promise<unknown>;
   /** Resolves once every `perform` has returned. */
@@ -41,13 +41,14 @@ export async function startPoller({
   sdk.Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
   const connection = await sdk.NativeConnection.connect(connectionOptions(home, settings));
 
-  async function attend(context: ActivitySdk.Context, input: unknown): Promise<string> {
-    // Only a request to cancel counts. A run that Temporal has timed out or forgotten is still the board's to end.
+  async function runActivity(context: ActivitySdk.Context, input: unknown): Promise<string> {
+    // Only a request to cancel stops the run. If Temporal has timed it out or forgotten it, the board decides when it
+    // ends.
     const cancelled = new AbortController();
     const beats = setInterval(() => {
       if (context.cancellationDetails?.cancelRequested) cancelled.abort();
       context.heartbeat();
-    }, BEAT_MS);
+    }, HEARTBEAT_MS);
     try {
       return await perform(runSchema.parse(input), cancelled.signal);
     } catch (error) {
@@ -62,7 +63,7 @@ export async function startPoller({
     queues.map((taskQueue) =>
       sdk.Worker.create({
         ...{ connection, identity, taskQueue, namespace: settings.namespace },
-        activities: { [ACTIVITY]: attend },
+        activities: { [ACTIVITY]: runActivity },
         // The interceptor is how this gets the context without a third package to load.
         interceptors: {
           activity: [
@@ -74,7 +75,7 @@ export async function startPoller({
         maxConcurrentActivityTaskExecutions: slots,
         // A frozen host is handed a run for each poll that it has open, and holds it until the heartbeat is missed.
         maxConcurrentActivityTaskPolls: 1,
-        maxHeartbeatThrottleInterval: 2 * BEAT_MS,
+        maxHeartbeatThrottleInterval: 2 * HEARTBEAT_MS,
       }),
     ),
   ).catch(async (error: unknown) => {
