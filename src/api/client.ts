@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { createParser } from "eventsource-parser";
 import type { Agent, Dispatcher } from "undici";
 import { z } from "zod";
-import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
+import { backoff, formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { CrewError, codeOf, describeIssues, messageOf } from "../system/errors.js";
-import { clip } from "../system/text.js";
+import { clip, parseJson } from "../system/text.js";
 import {
   type ActionName,
   actions,
@@ -123,21 +124,14 @@ function readReply<Name extends ActionName>(name: Name, status: number, text: st
   return output.data;
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Three of the server's pings. */
 const IDLE_TIMEOUT_MS = 45_000;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5000;
 /** A board that has no stream, or refuses this token, is unlikely to change its mind soon. */
 const REFUSED_PAUSE_MS = 60_000;
-const LONGEST_LINE = 4096;
+/** The board's events carry no data, so a stream that sends a longer one is dropped. */
+const LONGEST_EVENT_CHARS = 65_536;
 
 /**
  * Follows the board's event stream until stopped. Each new connection counts as a change, since a write may have
@@ -146,7 +140,7 @@ const LONGEST_LINE = 4096;
 function watchBoard(connection: Connection, onChange: () => void): () => void {
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, connection.signal]);
-  let pauseMs = FIRST_PAUSE_MS;
+  let failures = 0;
 
   async function follow(): Promise<"refused" | "lost"> {
     const reply = await connection.request({ method: "GET", path: "/events", signal, idleTimeoutMs: IDLE_TIMEOUT_MS });
@@ -154,12 +148,19 @@ function watchBoard(connection: Connection, onChange: () => void): () => void {
       await reply.body.dump();
       return reply.statusCode >= 500 ? "lost" : "refused";
     }
-    let partial = "";
+    let changed = false;
+    const decoder = new TextDecoder();
+    const parser = createParser({
+      maxBufferSize: LONGEST_EVENT_CHARS,
+      onEvent({ event }) {
+        changed ||= event === "ready" || event === "change";
+      },
+    });
     for await (const chunk of reply.body) {
-      const lines = `${partial}${chunk}`.split("\n");
-      partial = (lines.pop() ?? "").slice(0, LONGEST_LINE);
-      if (!lines.some((line) => /^event: ?(ready|change)\r?$/.test(line))) continue;
-      pauseMs = FIRST_PAUSE_MS;
+      parser.feed(decoder.decode(chunk, { stream: true }));
+      if (!changed) continue;
+      changed = false;
+      failures = 0;
       // Outside this loop, so that a listener's exception is not mistaken for a lost connection.
       queueMicrotask(() => signal.aborted || onChange());
     }
@@ -169,8 +170,8 @@ function watchBoard(connection: Connection, onChange: () => void): () => void {
   async function keepFollowing(): Promise<void> {
     while (!signal.aborted) {
       const end = await follow().catch(() => "lost");
+      const pauseMs = backoff(failures++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
       await sleep(end === "refused" ? REFUSED_PAUSE_MS : pauseMs, signal).catch(() => {});
-      pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
     }
   }
 
