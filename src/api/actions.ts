@@ -2,10 +2,11 @@ import type { z } from "zod";
 import { describeIssues, messageOf } from "../system/errors.js";
 import { hostActions } from "./actions/hosts.js";
 import { machineActions } from "./actions/machine.js";
+import { noticeActions } from "./actions/notices.js";
 import { projectActions } from "./actions/projects.js";
 import { sessionActions } from "./actions/sessions.js";
 import { stateActions } from "./actions/state.js";
-import { taskActions } from "./actions/tasks.js";
+import { importActions, taskActions } from "./actions/tasks.js";
 import { tokenActions } from "./actions/tokens.js";
 import { webActions } from "./actions/web.js";
 import { ApiError } from "./errors.js";
@@ -16,6 +17,8 @@ export const actions = {
   ...sessionActions,
   ...projectActions,
   ...stateActions,
+  ...importActions,
+  ...noticeActions,
   ...tokenActions,
   ...hostActions,
   ...webActions,

@@ -42,7 +42,7 @@ export interface Engine {
   api: CrewApi;
   /**
    * Works on one task in this process until it is done, is parked, or must wait for something other than a
-   * backoff; `waiting` then says what for. Aborting pauses the step in hand, and a later `run` takes it up.
+   * backoff; `waiting` then says what for. Aborting pauses the running step, and a later `run` resumes it.
    */
   run(taskId: string, options?: { signal?: AbortSignal }): Promise<TaskState & { waiting?: Decision }>;
   state(taskId: string): Promise<TaskState>;

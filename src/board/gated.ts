@@ -1,17 +1,26 @@
-// The board's share in a gated task: it shows where the task stands, and refuses the changes that would take it out
+// What the board does for a gated task: it shows where the task stands, and refuses changes that would take it out
 // of its workflow. Whether a step may act is decided by the step, from the answers on the task's sessions.
 import type { ParsedInput } from "../api/actions.js";
 import { ApiError } from "../api/errors.js";
 import { isEvent, stateEvent } from "../api/events.js";
 import { factOf } from "../api/facts.js";
-import { ASSURANCE_RECEIPT, GATED_WORKFLOW } from "../api/lifecycle.js";
+import { ASSURANCE_RECEIPT } from "../api/lifecycle.js";
 import type { Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
 import { digest } from "../system/digest.js";
 import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
 import { requireSession } from "./records/sessions.js";
-import { addEvent, isRunning, lifecycleOf, NEW_STAGE, readTexts, stageOf, type TaskEntry } from "./records/tasks.js";
+import {
+  addEvent,
+  isRunning,
+  lifecycleOf,
+  NEW_STAGE,
+  readTexts,
+  stageOf,
+  startsGated,
+  type TaskEntry,
+} from "./records/tasks.js";
 import { endSession, moveTask } from "./transitions.js";
 
 /** Takes up the stage that a session reports. Returns whether the task has changed. */
@@ -49,7 +58,7 @@ export function refuseBypass(context: Context, entry: TaskEntry, { workflow, sta
   const id = shortId(task.id);
   const refuse = (why: string) => new ApiError("conflict", `Cannot change task ${id}: ${why}`);
   const switches = workflow !== undefined && workflow !== task.workflow;
-  const joins = switches && workflow === GATED_WORKFLOW;
+  const joins = switches && startsGated(workflow);
   const stage = stageOf(entry);
   if (stage && switches) throw refuse(`a gated task keeps its workflow. File a new one, after: crew cancel ${id}`);
   if (joins && (task.state === "done" || (latest && isCurrent(task, latest)))) {
@@ -63,7 +72,7 @@ export function refuseBypass(context: Context, entry: TaskEntry, { workflow, sta
 }
 
 /**
- * Makes an edit. If that changes what a gated task asks for, its plan no longer holds: the step in hand stops at
+ * Makes an edit. If that changes what a gated task asks for, its plan no longer holds: the running step stops at
  * once and an open request is withdrawn. Whichever step runs next sends the task back.
  */
 export function editTask(context: Context, entry: TaskEntry, edit: () => void): void {

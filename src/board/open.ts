@@ -4,12 +4,13 @@ import { type ActionName, actions, type CrewApi, type Output, parseInput } from 
 import { ApiError } from "../api/errors.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { hostHandlers, lockHandlers } from "./actions/hosts.js";
+import { noticeHandlers } from "./actions/notices.js";
 import { projectHandlers } from "./actions/projects.js";
 import { providerHandlers } from "./actions/providers.js";
 import { claimHandlers, sessionHandlers } from "./actions/sessions.js";
 import { stateHandlers } from "./actions/state.js";
 import { steeringHandlers } from "./actions/steering.js";
-import { eventHandlers, taskHandlers } from "./actions/tasks.js";
+import { eventHandlers, importHandlers, taskHandlers } from "./actions/tasks.js";
 import { findCaller, SignIns, tokenHandlers } from "./actions/tokens.js";
 import { webHandlers } from "./actions/web.js";
 import { type Caller, type Handlers, type MachineHandlers, OPERATOR } from "./context.js";
@@ -27,13 +28,13 @@ const handlers: Handlers = {
   ...projectHandlers,
   ...providerHandlers,
   ...stateHandlers,
+  ...importHandlers,
+  ...noticeHandlers,
   ...tokenHandlers,
   ...hostHandlers,
   ...lockHandlers,
   ...webHandlers,
 };
-
-export type { Caller };
 
 /** The built-in board. Its own calls act as the operator. */
 export interface Board extends CrewApi {

@@ -20,15 +20,21 @@ export function isInteractive(): boolean {
   return process.stdin.isTTY === true && process.stderr.isTTY === true;
 }
 
-/** Asks for a yes or a no. Ctrl-C and Ctrl-D end the command. */
-export async function confirm(question: string, usual: boolean): Promise<boolean> {
+/** Reads one line at the terminal. Ctrl-C and Ctrl-D end the command, with `ifStopped` as its error. */
+export async function askLine(prompt: string, ifStopped: string): Promise<string> {
   const { createInterface } = await import("node:readline");
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string | undefined>((resolve) => {
-    terminal.once("close", () => resolve(undefined)).question(`${question} ${usual ? "[Y/n]" : "[y/N]"} `, resolve);
+  const line = await new Promise<string | undefined>((resolve) => {
+    terminal.once("close", () => resolve(undefined)).question(prompt, resolve);
   });
   terminal.close();
-  if (answer === undefined) throw new CrewError("Stopped. Nothing was changed.");
+  if (line === undefined) throw new CrewError(ifStopped);
+  return line;
+}
+
+/** Asks for a yes or a no. An empty answer gives `usual`. */
+export async function confirm(question: string, usual: boolean): Promise<boolean> {
+  const answer = await askLine(`${question} ${usual ? "[Y/n]" : "[y/N]"} `, "Stopped. Nothing was changed.");
   return answer.trim() === "" ? usual : /^y(es)?$/i.test(answer.trim());
 }
 

@@ -2,27 +2,12 @@ import { Command, CommanderError } from "commander";
 import { CrewError, codeOf } from "../system/errors.js";
 import { version } from "../system/package.js";
 import { examples, GROUPS } from "./definitions/define.js";
-import {
-  registerFeeds,
-  registerMaintenance,
-  registerOperating,
-  registerProfile,
-  registerRuntime,
-} from "./definitions/operating.js";
-import { registerFollowing, registerStarting, registerSteering, registerWeb } from "./definitions/tasks.js";
+import { registerMore, registerOperating } from "./definitions/operating.js";
+import { registerFollowing, registerStarting, registerSteering } from "./definitions/tasks.js";
 import { EXIT, harmless, hasColour, note, paint, render } from "./output/output.js";
 
-const REGISTRARS = [
-  registerStarting,
-  registerFollowing,
-  registerSteering,
-  registerOperating,
-  registerWeb,
-  registerMaintenance,
-  registerFeeds,
-  registerRuntime,
-  registerProfile,
-];
+/** One for each heading of `crew --help`, in its order. */
+const REGISTRARS = [registerStarting, registerFollowing, registerSteering, registerOperating, registerMore];
 
 export async function main(args: string[]): Promise<void> {
   quietWhenUnread();

@@ -3,7 +3,8 @@ import type { Context, Hono, MiddlewareHandler } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { ApiError } from "../api/errors.js";
 import { type BrowserKeys, SIGN_IN_SECONDS } from "../board/actions/tokens.js";
-import type { Board, Caller } from "../board/open.js";
+import type { Caller } from "../board/context.js";
+import type { Board } from "../board/open.js";
 
 export interface Env {
   Bindings: HttpBindings;

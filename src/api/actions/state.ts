@@ -4,8 +4,6 @@ import { projectSchema } from "../project.js";
 import { END_STATUSES, sessionSchema } from "../session.js";
 import { costSchema, eventSchema, id, slug, TASK_STATUSES, taskSchema, time } from "../task.js";
 import { type Action, nothing } from "./action.js";
-import { noticeActions } from "./notices.js";
-import { importActions } from "./tasks.js";
 
 /** The steps of the shipped workflows. Any other name is somebody's own text, and is counted as `other`. */
 export const COUNTED_STEPS = [
@@ -26,25 +24,17 @@ const sessionTotalSchema = z.object({
 });
 export type SessionTotal = z.output<typeof sessionTotalSchema>;
 
-const statsActions = {
-  getstats: {
-    summary: "Read the numbers behind /metrics. They hold no name or text, and their cost does not grow with history.",
-    scopes: ["worker", "metrics"],
-    effect: "read",
-    input: nothing,
-    output: z.object({
-      /** The tasks that are neither done nor cancelled. */
-      tasks: z.partialRecord(z.enum(TASK_STATUSES), z.int()),
-      tasks_done: z.int(),
-      sessions: z.array(sessionTotalSchema),
-      paused_providers: z.partialRecord(z.enum(PAUSE_CAUSES), z.int()),
-      spend_today_usd: z.number(),
-      daily_budget_usd: z.number().nullable(),
-      failing_receivers: z.int(),
-      last_polled_at: time.nullable(),
-    }),
-  },
-} satisfies Record<string, Action>;
+const statsSchema = z.object({
+  /** The tasks that are neither done nor cancelled. */
+  tasks: z.partialRecord(z.enum(TASK_STATUSES), z.int()),
+  tasks_done: z.int(),
+  sessions: z.array(sessionTotalSchema),
+  paused_providers: z.partialRecord(z.enum(PAUSE_CAUSES), z.int()),
+  spend_today_usd: z.number(),
+  daily_budget_usd: z.number().nullable(),
+  failing_receivers: z.int(),
+  last_polled_at: time.nullable(),
+});
 
 const config = z.object({ config: z.record(z.string(), z.string()) });
 const provider = z.string().min(1).max(128);
@@ -132,7 +122,11 @@ export const stateActions = {
     input: z.strictObject({ project: slug.optional(), since: z.iso.date().optional(), until: z.iso.date().optional() }),
     output: z.object({ rows: z.array(spendRowSchema) }),
   },
-  ...statsActions,
-  ...importActions,
-  ...noticeActions,
+  getstats: {
+    summary: "Read the numbers behind /metrics. They hold no name or text, and their cost does not grow with history.",
+    scopes: ["worker", "metrics"],
+    effect: "read",
+    input: nothing,
+    output: statsSchema,
+  },
 } satisfies Record<string, Action>;

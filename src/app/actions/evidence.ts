@@ -5,7 +5,7 @@ import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
 import type { Home } from "../../settings/home.js";
 import { codeOf } from "../../system/errors.js";
-import { clip } from "../../system/text.js";
+import { clip, parseJson } from "../../system/text.js";
 import { type TranscriptEntry, transcriptEntrySchema, transcriptFile } from "../../task/transcript.js";
 
 const MOST_FILES = 2000;
@@ -19,7 +19,7 @@ const SIGNATURES = [
 ] as const;
 
 export async function listEvidence(home: Home, api: CrewApi, { task_id }: ParsedInput<"listevidence">) {
-  // Refuses a task that does not exist.
+  // This call is made only to refuse a task that does not exist.
   await api.call("getevents", { task_id, limit: 1 });
   const root = await folderOf(home, task_id);
   const files: Output<"listevidence">["files"] = [];
@@ -87,7 +87,7 @@ export async function getTranscript(home: Home, api: CrewApi, input: ParsedInput
     return await readPage(transcriptFile(home, input.task_id), input.cursor);
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
-    // Refuses a task that does not exist.
+    // This call is made only to refuse a task that does not exist.
     await api.call("getevents", { task_id: input.task_id, limit: 1 });
     return { entries: [], next_cursor: 0, more: false };
   }
@@ -116,9 +116,6 @@ async function readPage(path: string, cursor: number): Promise<Page> {
 
 /** A worker that was killed, or a full disk, may have left half a line. */
 function parseEntry(line: string): TranscriptEntry[] {
-  try {
-    return [transcriptEntrySchema.parse(JSON.parse(line))];
-  } catch {
-    return [];
-  }
+  const entry = transcriptEntrySchema.safeParse(parseJson(line)).data;
+  return entry ? [entry] : [];
 }

@@ -1,6 +1,7 @@
 import type { Notice, noticeActions } from "../../api/actions/notices.js";
 import type { ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
+import { dollars } from "../../api/money.js";
 import { localDay } from "../../system/clock.js";
 import type { Context, Handlers } from "../context.js";
 import type { TaskEntry } from "../records/tasks.js";
@@ -19,7 +20,7 @@ interface Receiver {
 
 export const noticeHandlers: Handlers<keyof typeof noticeActions> = {
   logbudget(context, { provider = null, spent_usd, limit_usd }) {
-    const message = `Today's spend is $${spent_usd.toFixed(2)}, and dailyBudgetUsd is ${limit_usd}.`;
+    const message = `Today's spend is ${dollars(spent_usd)}, and dailyBudgetUsd is ${limit_usd}.`;
     const key = JSON.stringify(["budget", localDay(context.now), provider, limit_usd]);
     addNotice(context, { type: "budget_reached", message, provider }, key);
     return {};

@@ -9,9 +9,7 @@ import { spendToday } from "../records/spend.js";
 import { presentReadyTask, presentTask, selectTasks } from "../records/tasks.js";
 import { type Store, where } from "../store.js";
 import { listHosts } from "./hosts.js";
-import { noticeHandlers } from "./notices.js";
 import { listPauses } from "./providers.js";
-import { importHandlers } from "./tasks.js";
 
 /** The condition is the index's own, to the letter. */
 const LIVE = "INDEXED BY tasks_live WHERE t.state != 'done' AND t.record ->> '$.task.cancelled_at' IS NULL";
@@ -50,8 +48,6 @@ const OPEN = "t.state IN ('todo', 'in_progress')";
 
 export const stateHandlers: Handlers<Exclude<keyof typeof stateActions, "pauseprovider" | "resumeprovider">> = {
   ...statsHandlers,
-  ...importHandlers,
-  ...noticeHandlers,
 
   getdispatchstate(context, { task_id, alone }) {
     const { store } = context;

@@ -3,7 +3,6 @@ import type { ImportedTask } from "../../api/actions/tasks.js";
 import type { ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
 import { isEvent } from "../../api/events.js";
-import { GATED_WORKFLOW } from "../../api/lifecycle.js";
 import { noCost, type TaskEvent } from "../../api/task.js";
 import { shortId } from "../../system/text.js";
 import type { Context, Handlers } from "../context.js";
@@ -25,6 +24,7 @@ import {
   selectTasks,
   setDeps,
   stamp,
+  startsGated,
   type TaskEntry,
 } from "../records/tasks.js";
 import { readCursor, where } from "../store.js";
@@ -45,7 +45,7 @@ export const taskHandlers: Handlers<"createtask" | "updatetask" | "gettask" | "l
     if (input.reverts && !findTask(store, input.reverts)) {
       throw new ApiError("invalid", `reverts: there is no task ${input.reverts}.`);
     }
-    if (input.workflow === GATED_WORKFLOW && input.state === "done") {
+    if (startsGated(input.workflow) && input.state === "done") {
       throw new ApiError("invalid", "state: a gated task is done only once its work is assured.");
     }
     saveTask(store, { task: newTask(id, project.id, input, context.now), tally: EMPTY_TALLY });

@@ -2,6 +2,7 @@ import { latestAcceptance } from "../../api/acceptance.js";
 import type { Card, Finished, webActions } from "../../api/actions/web.js";
 import type { Output, ParsedInput } from "../../api/actions.js";
 import { latestFact } from "../../api/facts.js";
+import { sumAmounts, sumCosts } from "../../api/money.js";
 import { localDay } from "../../system/clock.js";
 import type { Context, Handlers } from "../context.js";
 import { selectSessions } from "../records/sessions.js";
@@ -109,25 +110,15 @@ function getOverview({ store, now }: Context, input: ParsedInput<"getoverview">)
 }
 
 function summarize(finishes: readonly Finish[], spend: readonly DaySpend[]): Finished {
-  const billed = spend.flatMap(({ usd }) => usd ?? []);
   return {
     done: finishes.length,
     first_pass: finishes.filter(({ first_pass }) => first_pass).length,
     lead_seconds: median(finishes.map(({ lead_seconds }) => lead_seconds)),
-    cost: {
-      usd: billed.length > 0 ? sum(billed) : null,
-      notional_usd: sum(spend.map(({ notional_usd }) => notional_usd)),
-      partial: spend.some(({ partial }) => partial),
-      estimated: spend.some(({ estimated }) => estimated),
-    },
+    cost: sumCosts(spend.map((day) => ({ ...day, partial: Boolean(day.partial), estimated: Boolean(day.estimated) }))),
   };
-}
-
-function sum(amounts: readonly number[]): number {
-  return Number(amounts.reduce((total, amount) => total + amount, 0).toFixed(9));
 }
 
 function median(values: readonly number[]): number | null {
   const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
-  return middle.length > 0 ? sum(middle) / middle.length : null;
+  return middle.length > 0 ? sumAmounts(middle) / middle.length : null;
 }

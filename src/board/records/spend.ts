@@ -1,5 +1,6 @@
 import type { SpendRow } from "../../api/actions/state.js";
 import type { DispatchState } from "../../api/dispatch-state.js";
+import { sumCosts, sumKnown } from "../../api/money.js";
 import type { Session, Usage } from "../../api/session.js";
 import { type Cost, noCost } from "../../api/task.js";
 import { localDay } from "../../system/clock.js";
@@ -9,19 +10,7 @@ import type { TaskEntry } from "./tasks.js";
 
 type Amount = number | null;
 
-/** Rounded, so that ten dimes make exactly the dollar at which a budget stops. */
-const sum = (a: number, b: number) => Number((a + b).toFixed(9));
-const plus = (a: Amount, b: Amount) => (a === null && b === null ? null : sum(a ?? 0, b ?? 0));
 const highest = (a: Amount, b: Amount) => (a === null && b === null ? null : Math.max(a ?? 0, b ?? 0));
-
-function addCost(a: Cost, b: Cost): Cost {
-  return {
-    usd: plus(a.usd, b.usd),
-    notional_usd: sum(a.notional_usd, b.notional_usd),
-    partial: a.partial || b.partial,
-    estimated: a.estimated || b.estimated,
-  };
-}
 
 /** A running total only rises, so a report that is repeated or arrives late adds nothing. */
 function advance(before: Usage | null, reported: Usage): Usage {
@@ -51,7 +40,7 @@ export function recordUsage({ store, now }: Context, { task }: TaskEntry, sessio
     partial: !usage.notional && (usd === null || usage.partial === true),
     estimated: usage.estimated === true,
   };
-  task.cost = addCost(task.cost, cost);
+  task.cost = sumCosts([task.cost, cost]);
 
   const day = localDay(now);
   const provider = usage.provider || session.provider;
@@ -68,15 +57,15 @@ export function recordUsage({ store, now }: Context, { task }: TaskEntry, sessio
     title: task.title,
     role,
     provider,
-    input_tokens: plus(row?.input_tokens ?? null, added("inputTokens")),
-    output_tokens: plus(row?.output_tokens ?? null, added("outputTokens")),
-    cost: addCost(row?.cost ?? noCost, cost),
+    input_tokens: sumKnown([row?.input_tokens ?? null, added("inputTokens")]),
+    output_tokens: sumKnown([row?.output_tokens ?? null, added("outputTokens")]),
+    cost: sumCosts([row?.cost ?? noCost, cost]),
   };
   store.run("REPLACE INTO spend VALUES (?, ?, ?, ?, ?)", ...rowKey, JSON.stringify(updated));
 
   const dayKey = [day, provider ?? ""];
   const total = store.record<Cost>("SELECT record FROM daily_spend WHERE day = ? AND provider = ?", ...dayKey);
-  store.run("REPLACE INTO daily_spend VALUES (?, ?, ?)", ...dayKey, JSON.stringify(addCost(total ?? noCost, cost)));
+  store.run("REPLACE INTO daily_spend VALUES (?, ?, ?)", ...dayKey, JSON.stringify(sumCosts([total ?? noCost, cost])));
 }
 
 export function spendToday({ store, now }: Context): DispatchState["spend_today"] {
@@ -84,7 +73,7 @@ export function spendToday({ store, now }: Context): DispatchState["spend_today"
     .all<{ provider: string; record: string }>("SELECT provider, record FROM daily_spend WHERE day = ?", localDay(now))
     .map(({ provider, record }): [string, Cost] => [provider, JSON.parse(record)]);
   return {
-    total: costs.reduce((total, [, cost]) => addCost(total, cost), { ...noCost }),
+    total: sumCosts(costs.map(([, cost]) => cost)),
     providers: Object.fromEntries(costs.filter(([provider]) => provider !== "")),
   };
 }

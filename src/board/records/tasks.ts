@@ -223,9 +223,17 @@ interface StoredStage extends GatedStage {
 
 export const NEW_STAGE: StoredStage = { status: "new", assured: false, announced: "new" };
 
-/** A workflow of another name is known to be gated once one of its steps has reported a stage. */
+/**
+ * Whether a task of this workflow is gated before any of its steps has run. The board has no workflow definitions, so
+ * only the shipped name tells it that. Once a step has stored the fact `stage`, that decides, whatever the name.
+ */
+export function startsGated(workflow: string | null | undefined): boolean {
+  return workflow === GATED_WORKFLOW;
+}
+
+/** Undefined for a task that is not gated. */
 export function stageOf({ task, stage }: Pick<TaskEntry, "task" | "stage">): StoredStage | undefined {
-  return stage ?? (task.workflow === GATED_WORKFLOW ? NEW_STAGE : undefined);
+  return stage ?? (startsGated(task.workflow) ? NEW_STAGE : undefined);
 }
 
 export function lifecycleOf(entry: TaskEntry): Lifecycle | null {

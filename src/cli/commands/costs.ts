@@ -1,6 +1,6 @@
 import type { SpendRow } from "../../api/actions/state.js";
-import { formatBilled, formatNotional } from "../../api/money.js";
-import { type Cost, noCost } from "../../api/task.js";
+import { formatBilled, formatNotional, sumCosts, sumKnown } from "../../api/money.js";
+import type { Cost } from "../../api/task.js";
 import { localDay } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
@@ -101,18 +101,8 @@ function totalSpend(rows: readonly SpendRow[]): Spend {
     input_tokens: sumKnown(rows.map((row) => row.input_tokens)),
     output_tokens: sumKnown(rows.map((row) => row.output_tokens)),
     tokens_partial: rows.some((row) => row.input_tokens === null || row.output_tokens === null),
-    cost: {
-      usd: sumKnown(rows.map(({ cost }) => cost.usd)),
-      notional_usd: sumKnown(rows.map(({ cost }) => cost.notional_usd)) ?? noCost.notional_usd,
-      partial: rows.some(({ cost }) => cost.partial),
-      estimated: rows.some(({ cost }) => cost.estimated),
-    },
+    cost: sumCosts(rows.map(({ cost }) => cost)),
   };
-}
-
-function sumKnown(amounts: (number | null)[]): number | null {
-  const known = amounts.filter((amount) => amount !== null);
-  return known.length === 0 ? null : Number(known.reduce((sum, amount) => sum + amount, 0).toFixed(9));
 }
 
 /** What is unknown is an empty cell. */

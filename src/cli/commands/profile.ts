@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { latestFact } from "../../api/facts.js";
 import { planCard, planMarkdown, shortDigest } from "../../api/plan-views.js";
 import type { Project } from "../../api/project.js";
@@ -18,7 +17,7 @@ import {
   writeJson,
 } from "../../task/profile.js";
 import type { CommandContext } from "../context.js";
-import { confirm, interruption, isInteractive } from "../input.js";
+import { askLine, confirm, interruption, isInteractive } from "../input.js";
 import { EXIT, type Line, note, oneLine, paint, print, printJson } from "../output/output.js";
 
 interface Options {
@@ -97,21 +96,14 @@ async function interview(start: Draft, file: string): Promise<Draft> {
   let draft = start;
   for (const { id, question, suggestion, scope } of start.questions.filter(({ answer }) => answer === null)) {
     note("", [paint("bold", oneLine(question)), paint("dim", ` (${scope})`)], `Suggested: ${oneLine(suggestion)}`);
-    const said = await readLine("Your answer, + for the suggestion, or Enter to pass: ");
+    const said = await askLine(
+      "Your answer, + for the suggestion, or Enter to pass: ",
+      "Stopped. Nothing was published, and the draft is kept.",
+    );
     draft = withAnswer(draft, id, said.trim() === "+" ? suggestion : said);
     writeJson(file, draft);
   }
   return draft;
-}
-
-async function readLine(prompt: string): Promise<string> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const line = await new Promise<string | undefined>((resolve) => {
-    terminal.once("close", () => resolve(undefined)).question(prompt, resolve);
-  });
-  terminal.close();
-  if (line === undefined) throw new CrewError("Stopped. Nothing was published, and the draft is kept.");
-  return line;
 }
 
 function explainNext({ project }: ProfileOwner, open: Draft["questions"], digest: string): void {

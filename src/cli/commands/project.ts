@@ -4,7 +4,7 @@ import { type Project, projectFields } from "../../api/project.js";
 import { isPaused } from "../../api/steering.js";
 import { allTasks, findProject } from "../../app/queries.js";
 import { CrewError, describeIssues, messageOf } from "../../system/errors.js";
-import { clip, plural } from "../../system/text.js";
+import { clip, parseJson, plural } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { confirm, isInteractive } from "../input.js";
 import { type Line, paint, print, printJson } from "../output/output.js";
@@ -160,7 +160,7 @@ function readings(words: readonly string[]): unknown[] {
   if (second !== undefined) return [words.map(readCommand)];
   if (word === "none") return [null, [], word];
   if (MEANT_AS_JSON.test(word)) return [readCommand(word)];
-  return [SWITCHES.get(word) ?? jsonOr(word), word, [word]];
+  return [SWITCHES.get(word) ?? jsonValue(word), word, [word]];
 }
 
 /** A shell line, or `{ "command": …, "args": … }`. */
@@ -172,10 +172,8 @@ export function readCommand(word: string): unknown {
   }
 }
 
-function jsonOr(word: string): unknown {
-  try {
-    return word.startsWith('"') ? word : JSON.parse(word);
-  } catch {
-    return word;
-  }
+/** The word as a number, a boolean, null or a list, if it is one. Quotes are taken as part of the word. */
+function jsonValue(word: string): unknown {
+  const value = word.startsWith('"') ? undefined : parseJson(word);
+  return value === undefined ? word : value;
 }

@@ -6,7 +6,7 @@ import { version } from "../../system/package.js";
 import { decodeText } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
-import { EXIT, print } from "../output/output.js";
+import { EXIT, escaped, print } from "../output/output.js";
 
 const LARGEST_INPUT_BYTES = 2 * 2 ** 20;
 
@@ -28,7 +28,7 @@ export function schema(): void {
   print(JSON.stringify(runtimeConfigJsonSchema(), null, 2));
 }
 
-export function validate(_desk: CommandContext, { config, stdin }: { config?: string; stdin?: boolean }) {
+export function validate(_context: CommandContext, { config, stdin }: { config?: string; stdin?: boolean }) {
   return reportingErrors({ type: "runtime-error" }, async () => {
     if (config === undefined && !stdin) throw new CrewError("Name a configuration with --config FILE, or --stdin.");
     validateRuntimeConfig(await readJson(config));
@@ -36,7 +36,7 @@ export function validate(_desk: CommandContext, { config, stdin }: { config?: st
   });
 }
 
-export function status(_desk: CommandContext, flags: { context: string; compact?: boolean }) {
+export function status(_context: CommandContext, flags: { context: string; compact?: boolean }) {
   return reportingErrors({ type: "runtime-error" }, async () => {
     const [{ readState }, { compact }] = await Promise.all([
       import("../../standalone/board.js"),
@@ -47,11 +47,11 @@ export function status(_desk: CommandContext, flags: { context: string; compact?
   });
 }
 
-export function run(_desk: CommandContext, flags: RunFlags): Promise<number> {
+export function run(_context: CommandContext, flags: RunFlags): Promise<number> {
   return drive(flags, false);
 }
 
-export function resume(_desk: CommandContext, flags: RunFlags): Promise<number> {
+export function resume(_context: CommandContext, flags: RunFlags): Promise<number> {
   return drive(flags, true);
 }
 
@@ -95,7 +95,6 @@ async function reportingErrors<T>(line: object, work: () => Promise<T>): Promise
 
 /** One line, on a terminal too. JSON leaves DEL and the C1 controls as they are, and a terminal would obey them. */
 function emit(value: object): void {
-  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   process.stdout.write(`${JSON.stringify(value).replace(/[\p{Cc}\u2028\u2029]/gu, escaped)}\n`);
 }
 

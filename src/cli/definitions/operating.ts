@@ -56,6 +56,20 @@ export function registerOperating(program: Command): void {
       examples("crew getstate", `crew listtasks '{"state": "parked"}'`, "crew createtask - < task.json"),
     )
     .action(lazily(() => import("../commands/action.js"), "listActions"));
+
+  registerMaintenance(program);
+  registerNotify(program);
+}
+
+export function registerMore(program: Command): void {
+  program
+    .command("mcp")
+    .helpGroup(GROUPS.more)
+    .description("let your own assistant file and inspect tasks, over MCP on stdio")
+    .addHelpText("after", examples("claude mcp add crew -- crew mcp"))
+    .action(lazily(() => import("../commands/mcp.js"), "mcp"));
+  registerRuntime(program);
+  registerProfile(program);
 }
 
 function registerWorktree(worktree: Command): void {
@@ -109,14 +123,12 @@ function registerToken(token: Command): void {
   command("revoke <name>", "revoke a token at once").action(lazily(load, "revoke"));
 }
 
-const SHORT_JSON_FLAG = ["--json", "print JSON"] as const;
-
-export function registerMaintenance(program: Command): void {
+function registerMaintenance(program: Command): void {
   const command = (name: string, description: string) =>
     program.command(name).helpGroup(GROUPS.operate).description(description);
   command("doctor", "check what would fail unattended, and say how to mend it")
     .option("--here", "check only this shell's environment, and not the service's")
-    .option(...SHORT_JSON_FLAG)
+    .option(...JSON_FLAG)
     .addHelpText("after", examples("crew doctor"))
     .action(lazily(() => import("../commands/maintenance.js"), "doctor"));
   registerService(command("service", "run Crew under systemd or launchd"));
@@ -125,12 +137,12 @@ export function registerMaintenance(program: Command): void {
   const storage = () => import("../commands/maintenance.js");
   command("backup", "copy the board, also while it is in use")
     .argument("[path]", "a new file, or a folder (default: backups/ in the home)")
-    .option(...SHORT_JSON_FLAG)
+    .option(...JSON_FLAG)
     .addHelpText("after", examples("crew backup", "crew backup /mnt/backups/"))
     .action(lazily(storage, "backup"));
   command("restore", "replace the board with a backup, keeping a copy of it")
     .argument("<file>", "a backup")
-    .option(...SHORT_JSON_FLAG)
+    .option(...JSON_FLAG)
     .addHelpText("after", examples("crew pause --wait && crew restore board-monday.db"))
     .action(lazily(storage, "restore"));
 }
@@ -167,7 +179,7 @@ function registerService(service: Command): void {
   service
     .command("status")
     .description("say whether it runs; exits 1 if not")
-    .option(...SHORT_JSON_FLAG)
+    .option(...JSON_FLAG)
     .action(lazily(load, "status"));
   service
     .command("logs")
@@ -183,7 +195,7 @@ function registerRelease(release: Command): void {
     release
       .command(name)
       .description(description)
-      .option(...SHORT_JSON_FLAG);
+      .option(...JSON_FLAG);
   release.addHelpText("after", examples("crew release deploy ~/code/crew", "crew release rollback"));
   command("deploy", "stage a release, try it, and make it the active one")
     .argument("<source>", "a checkout, an installed package, or a tarball")
@@ -197,26 +209,7 @@ function registerRelease(release: Command): void {
   release.command("registry", { hidden: true }).action(lazily(load, "registry"));
 }
 
-export function registerFeeds(program: Command): void {
-  program
-    .command("import")
-    .helpGroup(GROUPS.start)
-    .description("file a backlog from a Markdown checklist, CSV or JSON")
-    .argument("<file>", "the backlog, or - for stdin")
-    .option("--project <id>", "its project (default: the one that you are in, or the only one)")
-    .option("--parked", "hold every task until `crew retry`")
-    .option("--dry-run", "show what would be filed, and file nothing")
-    .option(...JSON_FLAG)
-    .addHelpText(
-      "after",
-      examples(
-        "crew import TODO.md --dry-run",
-        "crew import Jira.csv --parked",
-        "gh issue list --json url,title,body,labels | crew import -",
-      ),
-    )
-    .action(lazily(() => import("../commands/import.js"), "importFile"));
-
+function registerNotify(program: Command): void {
   const notify = program
     .command("notify")
     .helpGroup(GROUPS.operate)
@@ -231,20 +224,13 @@ export function registerFeeds(program: Command): void {
     .description("list the receivers, with what each is owed and why it fails")
     .option(...JSON_FLAG)
     .action(lazily(() => import("../commands/notify.js"), "list"));
-
-  program
-    .command("mcp")
-    .helpGroup(GROUPS.more)
-    .description("let your own assistant file and inspect tasks, over MCP on stdio")
-    .addHelpText("after", examples("claude mcp add crew -- crew mcp"))
-    .action(lazily(() => import("../commands/mcp.js"), "mcp"));
 }
 
 const CONTEXT = ["--context <file>", "the run's id, repositories and specs, as JSON"] as const;
 const CONFIG = ["--config <file>", "its providers, roles, limits and checks, as JSON"] as const;
 const CHANGE = ["--change <name>", "a new kebab-case name for the change"] as const;
 
-export function registerRuntime(program: Command): void {
+function registerRuntime(program: Command): void {
   const load = () => import("../commands/runtime.js");
   const runtime = program
     .command("runtime")
@@ -291,15 +277,7 @@ export function registerRuntime(program: Command): void {
     .action(lazily(load, "resume"));
 }
 
-export function registerProfile(program: Command): void {
-  program
-    .command("plan")
-    .helpGroup(GROUPS.follow)
-    .description("Show a gated task's whole plan, and its card")
-    .argument("<task>", "any unique start of the task's id")
-    .option("--json", "print the contract as JSON")
-    .action(lazily(() => import("../commands/profile.js"), "showPlan"));
-
+function registerProfile(program: Command): void {
   const profile = program
     .command("profile")
     .helpGroup(GROUPS.more)

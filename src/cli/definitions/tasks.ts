@@ -42,6 +42,25 @@ export function registerStarting(program: Command): void {
     .option("--json", "with --tick: print the report as JSON")
     .addHelpText("after", examples("dispatch", "dispatch --tick --wait", "dispatch --tick --dry-run"))
     .action(lazily(() => import("../commands/dispatch.js"), "dispatch"));
+
+  program
+    .command("import")
+    .helpGroup(GROUPS.start)
+    .description("file a backlog from a Markdown checklist, CSV or JSON")
+    .argument("<file>", "the backlog, or - for stdin")
+    .option("--project <id>", "its project (default: the one that you are in, or the only one)")
+    .option("--parked", "hold every task until `crew retry`")
+    .option("--dry-run", "show what would be filed, and file nothing")
+    .option(...JSON_FLAG)
+    .addHelpText(
+      "after",
+      examples(
+        "crew import TODO.md --dry-run",
+        "crew import Jira.csv --parked",
+        "gh issue list --json url,title,body,labels | crew import -",
+      ),
+    )
+    .action(lazily(() => import("../commands/import.js"), "importFile"));
 }
 
 /** The options that `add` and `edit` share. */
@@ -173,6 +192,29 @@ export function registerFollowing(program: Command): void {
     .addOption(new Option("--csv", "print CSV").conflicts("json"))
     .addHelpText("after", examples("crew costs --since 7d", "crew costs --by task --csv > costs.csv"))
     .action(lazily(() => import("../commands/costs.js"), "costs"));
+
+  program
+    .command("open")
+    .helpGroup(GROUPS.follow)
+    .description("open the web board, with a link that signs one browser in")
+    .argument("[task]", "open this task's page: any unique start of its id")
+    .option("--print", "only print the link")
+    .option(
+      "--port <number>",
+      "the port for the link: a forwarded one, or that of `crew serve`",
+      wholeNumber(1, 65_535),
+    )
+    .option(...JSON_FLAG)
+    .addHelpText("after", examples("crew open", "crew open 3f2a", "crew open --print --port 8000"))
+    .action(lazily(() => import("../commands/access.js"), "open"));
+
+  program
+    .command("plan")
+    .helpGroup(GROUPS.follow)
+    .description("Show a gated task's whole plan, and its card")
+    .argument("<task>", "any unique start of the task's id")
+    .option("--json", "print the contract as JSON")
+    .action(lazily(() => import("../commands/profile.js"), "showPlan"));
 }
 
 const DIGEST = ["--digest <digest>", "only if the request's digest still starts with this"] as const;
@@ -261,21 +303,4 @@ export function registerSteering(program: Command): void {
     .addOption(new Option("--provider <id>", "try this provider again now").conflicts("all"))
     .addHelpText("after", examples("crew resume shop", "crew resume --provider claude"))
     .action(lazily(() => import("../commands/steer.js"), "resume"));
-}
-
-export function registerWeb(program: Command): void {
-  program
-    .command("open")
-    .helpGroup(GROUPS.follow)
-    .description("open the web board, with a link that signs one browser in")
-    .argument("[task]", "open this task's page: any unique start of its id")
-    .option("--print", "only print the link")
-    .option(
-      "--port <number>",
-      "the port for the link: a forwarded one, or that of `crew serve`",
-      wholeNumber(1, 65_535),
-    )
-    .option(...JSON_FLAG)
-    .addHelpText("after", examples("crew open", "crew open 3f2a", "crew open --print --port 8000"))
-    .action(lazily(() => import("../commands/access.js"), "open"));
 }

@@ -36,7 +36,7 @@ export function oneLine(text: string): string {
   return harmless(text).replace(/\s+/g, (gap) => (/[\n\t]/.test(gap) ? " " : gap));
 }
 
-function escaped(character: string): string {
+export function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
