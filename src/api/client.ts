@@ -56,7 +56,7 @@ export function connectBoard({ url, token, timeoutMs = DEFAULT_TIMEOUT_MS }: Con
       const sent = post(name, JSON.stringify(repeatable ?? parsed), repeatable !== undefined, expiry.signal);
       // undici looks at a signal only once it has connected, which can take longer than the deadline.
       const output = await Promise.race([sent, rejectOn(expiry.signal)]);
-      // Under an id made here, a task that "already exists" is this call's own, from an attempt whose reply was lost.
+      // If this client made up the id, a task that already has it came from an earlier attempt whose reply was lost.
       const ownId = name === "createtask" && !("id" in parsed && parsed.id);
       return ownId ? { ...output, created: true } : output;
     } catch (error) {
@@ -128,7 +128,7 @@ function readReply<Name extends ActionName>(name: Name, status: number, text: st
 const IDLE_TIMEOUT_MS = 45_000;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5000;
-/** A board that has no stream, or refuses this token, is unlikely to change its mind soon. */
+/** A board that has no stream, or refuses this token, is unlikely to accept the next attempt. */
 const REFUSED_PAUSE_MS = 60_000;
 /** The board's events carry no data, so a stream that sends a longer one is dropped. */
 const LONGEST_EVENT_CHARS = 65_536;

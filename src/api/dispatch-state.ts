@@ -19,7 +19,7 @@ export const retrySchema = z.object({
 export const readyTaskSchema = taskSchema.omit({ brief: true, description: true, acceptance: true }).extend({
   /** With null `notes` and no `receipts`. */
   latest_session: sessionSchema.nullable(),
-  /** Missing or malformed counts leave the caps inert. */
+  /** If another board leaves these counts out or sends malformed ones, the caps do not apply. */
   retry: retrySchema.optional().catch(undefined),
 });
 

@@ -15,7 +15,7 @@ interface StateEvent {
 const PROCESS = /^\{.*\}$/s;
 
 const STATE_EVENTS = {
-  /** A person's word to the agents. */
+  /** A person's advice to the agents. */
   advice: { type: "note", prefix: "advice: ", lifetime: "task" },
   /** A person has taken over the worktree. What changes in it afterwards is their work. */
   takeover: { type: "takeover" },
@@ -27,7 +27,7 @@ const STATE_EVENTS = {
   assured: { type: "assure.completed" },
   /** A person has asked for a step of a standalone run to be done again. */
   invalidated: { type: "invalidated" },
-  /** A standalone run has been taken up. The message is the process that owns it, as JSON. */
+  /** A standalone run has started or resumed. The message is the process that owns it, as JSON. */
   runStarted: { type: "workflow_started", data: PROCESS },
   runResumed: { type: "workflow_resumed", data: PROCESS },
   baselineRequested: { type: "note", prefix: "baseline: requested" },

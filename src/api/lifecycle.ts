@@ -6,8 +6,8 @@ export const MACRO_PHASES = ["INTAKE", "SHAPE", "GATE", "BUILD", "ASSURE"] as co
 /** With the event `assured`, this receipt proves an assurance. The board takes neither without the other. */
 export const ASSURANCE_RECEIPT = "assurance";
 
-/** The statuses that a gated task can stand at, and so resume to. */
-const standing = z.enum([
+/** The statuses that a gated task's steps report, and that a blocked or failed task resumes to. */
+const stageStatus = z.enum([
   "new",
   "intaking",
   "discovering",
@@ -20,14 +20,14 @@ const standing = z.enum([
   "assuring",
 ]);
 
-export const stageSchema = z.object({ status: standing, assured: z.boolean().default(false) });
+export const stageSchema = z.object({ status: stageStatus, assured: z.boolean().default(false) });
 
 export const lifecycleSchema = z.object({
   /** A blocked, cancelled or failed task stays at the phase where it stopped. */
   phase: z.enum(MACRO_PHASES),
-  status: z.enum([...standing.options, "blocked", "cancelled", "failed"]),
+  status: z.enum([...stageStatus.options, "blocked", "cancelled", "failed"]),
   /** Where a blocked or failed task goes on, and why it stopped. */
-  resumeTo: standing.nullable(),
+  resumeTo: stageStatus.nullable(),
   resumeReason: z.string().nullable(),
   /** The work is assured. The status then stays `assuring`, and delivery shows in the task's own `status`. */
   success: z.boolean(),

@@ -2,7 +2,7 @@
 import type { Cost } from "./task.js";
 
 export function dollars(amount: number): string {
-  // Spend of less than a cent is still not nothing.
+  // Less than a cent must not be shown as $0.00.
   return `$${amount > 0 && amount < 0.01 ? Number(Math.max(amount, 1e-6).toPrecision(1)) : amount.toFixed(2)}`;
 }
 

@@ -24,7 +24,7 @@ const innerFolder = z
     "expected a folder inside the project, such as node_modules or packages/*/dist",
   );
 
-/** Every token's holder can read it, and it becomes an argument of git. */
+/** It may hold no credentials, since worker tokens can read it, and its form is strict, since it is passed to git. */
 const repoUrl = z
   .string()
   .max(2000)
@@ -143,7 +143,7 @@ export const projectSchema = z.object({
   preview: field.preview.default(null),
   qa_url: field.qa_url.default(null),
   qa_install: field.qa_install.default(null),
-  // Another board may know a type that Crew does not. Publish then parks the task; the reply is not at fault.
+  // Any string, since another board may have a type that Crew lacks. Publish then parks the task.
   deploy_type: z.string().default("none"),
   deploy_slug: field.deploy_slug.default(null),
   deploy: field.deploy.default(null),

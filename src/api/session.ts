@@ -95,7 +95,10 @@ export function joinedHostOf(session: Pick<Session, "worker"> | null | undefined
   return session?.worker?.run === undefined ? undefined : session.worker.host;
 }
 
-/** Each session that waits its turn is still a process, so a host runs at most this many times its limit. */
+/**
+ * A session that waits in the merge train holds no slot but is still a process, so a host runs at most this many for
+ * each slot.
+ */
 export const WORKERS_PER_SLOT = 2;
 
 /** The last of `receipts` that has all of these fields. */

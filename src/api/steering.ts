@@ -18,7 +18,7 @@ export function isCurrent(task: Pick<Task, "restarted_at">, session: Pick<Sessio
   return task.restarted_at === null || Date.parse(session.started_at) > Date.parse(task.restarted_at);
 }
 
-/** The step at which the task would sit out a backoff or a wait. Only a recovery cuts those short. */
+/** The step at which the task is in a backoff or a wait. Only `recovertask` ends those early. */
 export function stalledAt(task: Task, latest: Session | undefined): string | undefined {
   if (!latest || task.recover_to !== null) return undefined;
   if (!isCurrent(task, latest)) return undefined;

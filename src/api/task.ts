@@ -77,7 +77,7 @@ export const taskSchema = z.object({
   park_reason: z.string().nullable().default(null),
   cost: costSchema.default(noCost),
   retry_reset_at: time.nullable().default(null),
-  /** When it last went from done to todo. Earlier sessions no longer say where it stands. */
+  /** When it last went from done to todo. Sessions from before then belong to an earlier run, and no longer count. */
   restarted_at: time.nullable().default(null),
   cancelled_at: time.nullable().default(null),
   created_at: time,

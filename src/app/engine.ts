@@ -31,7 +31,7 @@ export interface EngineOptions {
   executors?: ExecutorRegistry | Record<string, AgentExecutor>;
   stepKinds?: Record<string, CustomStepKind>;
   workflows?: readonly WorkflowDefinition[];
-  /** Hears every transcript entry. What it throws or rejects with is dropped, and affects no step. */
+  /** Called with every transcript entry. What it throws or rejects with is dropped, and affects no step. */
   onEvent?(event: TranscriptEntry): unknown;
 }
 
@@ -119,7 +119,7 @@ export async function driveTask(
     if (errors[0]) throw new CrewError(errors[0]);
     const [decision] = decisions;
     if (!decision) return undefined;
-    // The board may have refused what was decided, and would refuse it again just now.
+    // The board may have refused the claim, and would refuse it again at once, so pause before the next tick.
     if (decision.action !== "wait" && launched.length === 0) await sleep(100, signal).catch(() => {});
     if (decision.action !== "wait") continue;
     if (decision.code !== "backoff" || !decision.until) return decision;

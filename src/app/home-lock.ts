@@ -3,7 +3,10 @@ import type { Home } from "../settings/home.js";
 import { CrewError, codeOf } from "../system/errors.js";
 import type { Logger } from "../system/logger.js";
 
-/** One daemon, or one `crew worker`, to a home. A rare second one does no harm, since the board makes each claim unique. */
+/**
+ * Allows one daemon or `crew worker` in a home. If the lock lapses a second does no harm, since the board grants each
+ * claim once.
+ */
 export async function lockHome(home: Home, log: Logger): Promise<() => Promise<void>> {
   try {
     const release = await lock(home.root, {

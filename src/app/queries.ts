@@ -23,7 +23,7 @@ export async function allTasks(api: CrewApi, filter: Input<"listtasks"> = {}): P
 }
 
 /** The tasks that wait for a person, those with a request first. */
-export async function heldTasks(api: CrewApi, project?: string): Promise<Task[]> {
+export async function tasksNeedingPerson(api: CrewApi, project?: string): Promise<Task[]> {
   const parked = await allTasks(api, { state: "parked", project });
   return parked
     .filter(({ cancelled_at }) => cancelled_at === null)
@@ -127,7 +127,7 @@ export function answerCommands(taskId: string, request: PendingRequest): string[
   return decisionsOf(request).map((decision) => special.get(decision) ?? `crew answer ${id} ${shellWord(decision)}`);
 }
 
-/** People paste these commands, and an agent may have written the word. */
+/** Quotes a word for the shell. People paste the commands that Crew prints, and an agent may have written the word. */
 export function shellWord(text: string): string {
   return /^[\w/][\w./:@%+-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -19,7 +19,7 @@ interface SetupAdditions extends CatalogAdditions {
   executors?: Record<string, AgentExecutor>;
 }
 
-/** For a process that is running. It made its launcher at start, and its plans must go on matching that. */
+/** Reads the setup again in a running process. The launcher was made at start, so a change to it is refused. */
 export function reloadSetup(home: Home, running: Setup): Setup {
   const setup = loadSetup(home);
   if (digest(setup.settings.launcher) === digest(running.settings.launcher)) return setup;
@@ -40,7 +40,7 @@ export function loadSetup(home: Home, additions: SetupAdditions = {}): Setup {
   return { settings, executors, catalog: loadCatalog(home, additions, settings.limits.maxAttempts) };
 }
 
-/** Looking changes nothing, so there is nothing for the log. */
+/** Reading changes nothing, so this logger writes nowhere. */
 const log = createLogger({});
 
 /** A crew that only reads, with the settings and workflows as they are now. */

@@ -26,7 +26,7 @@ export type Handlers<Names extends ActionName = Exclude<ActionName, MachineActio
   [Name in Names]: (context: Context, input: ParsedInput<Name>) => Output<Name>;
 };
 
-/** Actions that need more than the database. Whoever opens the board lends these, and they run in no transaction. */
+/** Handlers that need more than the database. Whoever opens the board supplies them, and they run in no transaction. */
 export type MachineHandlers<Names extends ActionName = MachineActionName> = {
   [Name in Names]: (api: CrewApi, input: ParsedInput<Name>) => Promise<Output<Name>>;
 };

@@ -13,7 +13,7 @@ export function openDatabase(file: string, migrations: readonly string[]): Datab
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     db = new Database(file, { timeout: BUSY_TIMEOUT_MS });
-    // Nothing is written, the journal mode included, until the file is known to be one that may be.
+    // The version is checked first, so that nothing, not even the journal mode, is written to a foreign or newer file.
     const version = checkedVersion(db, migrations.length);
     useWriteAheadLog(db);
     // A landing's intent is recorded before the branch moves, so a commit must outlast a power cut.

@@ -23,7 +23,7 @@ import {
 } from "./records/tasks.js";
 import { endSession, moveTask } from "./transitions.js";
 
-/** Takes up the stage that a session reports. Returns whether the task has changed. */
+/** Copies the stage that a session reports to its task. Returns whether the task has changed. */
 export function recordStage(context: Context, entry: TaskEntry, session: Session): boolean {
   const reported = factOf(session, "stage");
   if (!reported) return false;
@@ -38,7 +38,7 @@ export function recordStage(context: Context, entry: TaskEntry, session: Session
 /** Adds a `state.transition` event if the canonical status is no longer the one last announced. */
 export function announceStatus(context: Context, entry: TaskEntry): void {
   const stage = stageOf(entry);
-  // Dependencies end by a change to another task, which this one would not get to announce.
+  // Being blocked is left out: it ends when another task changes, and nothing would then announce it for this one.
   const status = lifecycleOf({ ...entry, blocked: false })?.status;
   if (!stage || !status || status === stage.announced) return;
   addEvent(context, entry, { type: "state.transition", message: `${stage.announced} -> ${status}` });
@@ -65,7 +65,8 @@ export function refuseBypass(context: Context, entry: TaskEntry, { workflow, sta
     throw refuse("it has begun without an approved plan. File a new task with --workflow gated.");
   }
   if (!(stage || joins) || state !== "done" || task.state === "done") return;
-  // Not `assured`: an edit clears that, and one that came too late to stop the landing must not keep the task open.
+  // This does not test `assured`, which an edit clears: an edit that came too late to stop the landing must not keep
+  // the task open.
   if (stage?.status !== "assuring" || !hasAssurance(context, entry)) {
     throw refuse(`a gated task is done only once its work is assured. To drop it: crew cancel ${id}`);
   }

@@ -51,8 +51,11 @@ interface BoardOptions {
   machine?: MachineHandlers;
 }
 
-/** The next one says it all again, and waiting for the disk for each would be most of a large board's work. */
-function isSignOfLife(name: ActionName, input: object): boolean {
+/**
+ * A plain heartbeat need not be flushed to disk: the next one replaces it, and flushing each would be most of a large
+ * board's work.
+ */
+function isPlainHeartbeat(name: ActionName, input: object): boolean {
   const saves = ("data" in input && input.data) || ("usage" in input && input.usage);
   return name === "reporthost" || (name === "heartbeat" && !saves);
 }
@@ -70,7 +73,7 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
     const { output, changed } = store.write(() => {
       const before = rowsWritten();
       const output = work();
-      // A repeat that changes nothing wakes nobody.
+      // A call that changed no row wakes no watcher.
       const changed = rowsWritten() > before;
       if (changed) changes.record();
       return { output, changed };
@@ -92,13 +95,13 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
       try {
         if (handler) {
           const work = () => handler({ store, caller, now: now(), operatorToken }, parsed);
-          return isSignOfLife(name, parsed) ? store.writeLightly(work) : transact(effect, work);
+          return isPlainHeartbeat(name, parsed) ? store.writeUnsynced(work) : transact(effect, work);
         }
         if (machineHandler) return await machineHandler(as(caller), parsed);
         throw new ApiError("not_found", `This board does not offer ${name}.`);
       } catch (error) {
         if (error instanceof ApiError) throw error;
-        // The board is sound. A repository or a file on its machine is not, and the message says how to mend it.
+        // The fault is in a repository or a file on this machine, not in the board, and the message gives the fix.
         if (machineHandler && error instanceof CrewError) throw new ApiError("conflict", error.message);
         const failure = new ApiError("unavailable", `The board ${file} failed at ${name}: ${messageOf(error)}.`);
         throw Object.assign(failure, { cause: error });
@@ -119,7 +122,9 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
   };
 }
 
-/** Catches the write of a process that died before it could say so, and serves where files cannot be watched. */
+/**
+ * Polling finds the write of a process that died before touching the marker, and works where files cannot be watched.
+ */
 const FALLBACK_MS = 2000;
 
 /**
@@ -145,7 +150,7 @@ class Changes {
   /** Call once it has committed. */
   announce(): void {
     this.touchMarker(true);
-    if (this.watchers.size > 0) setImmediate(() => this.look());
+    if (this.watchers.size > 0) setImmediate(() => this.check());
   }
 
   watch(onChange: () => void): () => void {
@@ -154,7 +159,7 @@ class Changes {
     this.watchers.add(watcher);
     this.timer ??= setInterval(() => {
       this.watchMarker();
-      this.look();
+      this.check();
     }, FALLBACK_MS);
     return () => {
       this.watchers.delete(watcher);
@@ -173,13 +178,13 @@ class Changes {
     return this.store.number("SELECT revision AS n FROM board");
   }
 
-  private look(): void {
+  private check(): void {
     if (this.watchers.size === 0) return;
     let revision: number;
     try {
       revision = this.revision();
     } catch {
-      return; // The next look tries again, and a call would report the fault.
+      return; // The next check tries again, and a call would report the fault.
     }
     for (const watcher of this.watchers) {
       if (watcher.seen === revision) continue;
@@ -208,7 +213,7 @@ class Changes {
       this.fileWatcher = watch(this.marker, (event) => {
         // A marker that was deleted or replaced sends no more events.
         if (event === "rename") this.unwatchMarker();
-        this.look();
+        this.check();
       }).on("error", () => this.unwatchMarker());
     } catch {
       // The system is out of watches. The fallback tries again.

@@ -43,7 +43,7 @@ export class Store {
   }
 
   /** A write that a power cut may undo. The file stays sound, and the next ordinary write makes this one durable too. */
-  writeLightly<T>(work: () => T): T {
+  writeUnsynced<T>(work: () => T): T {
     this.db.exec("PRAGMA synchronous = NORMAL");
     try {
       return this.write(work);

@@ -6,11 +6,13 @@ import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
 import { requireSession, saveSession } from "./records/sessions.js";
 import { recordUsage } from "./records/spend.js";
-import { addEvent, addToTally, EMPTY_TALLY, isRunning, stamp, type TaskEntry } from "./records/tasks.js";
+import { addEvent, addToTally, EMPTY_TALLY, isRunning, nextTimestamp, type TaskEntry } from "./records/tasks.js";
 
 // These change a task in memory. The handler that calls them saves it.
 
-/** The only way that a task's state changes. `why` is the note of a park, and what a settled session is told. */
+/**
+ * The only way that a task's state changes. `why` is the reason for a park. Returns how many running sessions it ended.
+ */
 export function moveTask(context: Context, entry: TaskEntry, state: Task["state"], why = ""): number {
   const { task } = entry;
   const from = task.state;
@@ -24,12 +26,12 @@ export function moveTask(context: Context, entry: TaskEntry, state: Task["state"
     task.cancelled_at = null;
   }
   if (from === "parked" && state === "todo") {
-    task.retry_reset_at = stamp(context, entry);
+    task.retry_reset_at = nextTimestamp(context, entry);
     entry.tally = EMPTY_TALLY;
   }
   // However a gated task is reopened, it starts again: its approvals were for the work that has landed.
   if (from === "done" && (state === "todo" || entry.stage)) {
-    task.restarted_at = stamp(context, entry);
+    task.restarted_at = nextTimestamp(context, entry);
     entry.stage &&= { ...entry.stage, status: "new", assured: false };
   }
   if (state === "done") task.recover_to = null;
@@ -55,27 +57,31 @@ export function settleRunning(context: Context, entry: TaskEntry, note: string):
 }
 
 export function endSession(context: Context, entry: TaskEntry, session: Session, status: Session["status"]): void {
-  const cutShort = factOf(session, "call_in_hand");
-  if (cutShort) recordUsage(context, entry, session, { ...cutShort, ...session.usage, partial: true });
+  const unfinishedCall = factOf(session, "call_in_hand");
+  if (unfinishedCall) recordUsage(context, entry, session, { ...unfinishedCall, ...session.usage, partial: true });
   session.status = status;
-  session.ended_at = stamp(context, entry);
+  session.ended_at = nextTimestamp(context, entry);
   entry.tally = addToTally(entry.tally, session);
   saveSession(context.store, entry, session);
 }
 
 /** Why a decision made when `after` was the latest session no longer holds, or undefined if it does. */
-export function movedOn({ task, latest }: TaskEntry, after: string | null): string | undefined {
+export function whyMovedOn({ task, latest }: TaskEntry, after: string | null): string | undefined {
   if (task.state === "parked" || task.state === "done") return `it is ${task.cancelled_at ? "cancelled" : task.state}`;
   if ((latest?.id ?? null) === after) return undefined;
   return latest ? `it has moved on to a session at ${latest.step}` : "it has no such session";
 }
 
-/** Refuses a change that was decided on an older view of the task. A call with no `after` is not fenced. */
-export function fence(entry: TaskEntry, after: string | null | undefined, state: Task["state"] | undefined): void {
+/** Refuses a change that was decided on an older view of the task. A call with no `after` is not checked. */
+export function refuseIfMovedOn(
+  entry: TaskEntry,
+  after: string | null | undefined,
+  state: Task["state"] | undefined,
+): void {
   if (after === undefined) return;
   const { id, recover_to } = entry.task;
-  // A recovery adds no session, so `after` alone cannot show that the caller missed it.
+  // `recovertask` adds no session, so `after` alone cannot show that the caller missed it.
   const overridden = recover_to !== null && (state === "parked" || state === "done");
-  const reason = movedOn(entry, after) ?? (overridden ? `it has been recovered to ${recover_to}` : undefined);
+  const reason = whyMovedOn(entry, after) ?? (overridden ? `it has been recovered to ${recover_to}` : undefined);
   if (reason) throw new ApiError("conflict", `Cannot change task ${shortId(id)}: ${reason}.`);
 }

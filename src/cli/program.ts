@@ -4,7 +4,7 @@ import { version } from "../system/package.js";
 import { examples, GROUPS } from "./definitions/define.js";
 import { registerMore, registerOperating } from "./definitions/operating.js";
 import { registerFollowing, registerStarting, registerSteering } from "./definitions/tasks.js";
-import { EXIT, harmless, hasColour, note, paint, render } from "./output/output.js";
+import { EXIT, escapeControls, hasColour, note, paint, render } from "./output/output.js";
 
 /** One for each heading of `crew --help`, in its order. */
 const REGISTRARS = [registerStarting, registerFollowing, registerSteering, registerOperating, registerMore];
@@ -27,7 +27,10 @@ export async function main(args: string[]): Promise<void> {
   }
 }
 
-/** The table of actions takes a while to load, and would bury the everyday commands in the help. */
+/**
+ * Commands for the API's actions are added only when no other command matches: they are slow to load, and would swamp
+ * the help.
+ */
 function namesOtherCommand(program: Command, args: string[]): boolean {
   const name = args.find((arg, index) => !arg.startsWith("-") && arg !== "help" && args[index - 1] !== "--home");
   return name !== undefined && !program.commands.some((known) => [known.name(), known.alias()].includes(name));
@@ -56,7 +59,7 @@ function createProgram(): Command {
       styleOptionText: (name) => render(paint("cyan", name), true),
     })
     .configureOutput({
-      outputError: (message, write) => write(harmless(message)),
+      outputError: (message, write) => write(escapeControls(message)),
       getOutHasColors: () => hasColour(process.stdout),
       getErrHasColors: () => hasColour(process.stderr),
     })
@@ -65,7 +68,7 @@ function createProgram(): Command {
     .addHelpText("after", examples("crew project add .", 'crew add "Fix the typo in the footer"', "dispatch"));
 }
 
-/** `crew list | head` has what it came for once the pipe closes. A closed stderr is no reason to stop any work. */
+/** A closed stdout, as in `crew list | head`, ends the command quietly. A closed stderr stops nothing. */
 function quietWhenUnread(): void {
   process.stdout.on("error", (error) => {
     if (codeOf(error) !== "EPIPE") throw error;

@@ -29,7 +29,7 @@ async function readBody(request: IncomingMessage): Promise<Buffer> {
   if (Number(request.headers["content-length"]) > MAX_INPUT_BYTES) throw inputTooLarge();
   const chunks: Buffer[] = [];
   let bytes = 0;
-  // The connection must outlive a refusal, or the caller would never read it.
+  // The connection stays open after a refusal, or the caller could not read the reply.
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     bytes += chunk.length;
     if (bytes > MAX_INPUT_BYTES) throw inputTooLarge();
@@ -60,16 +60,16 @@ export const eventRoutes: Routes = (app, board) => {
     if (context.req.method === "HEAD") return context.body(null, 200, { "Content-Type": "text/event-stream" });
 
     return streamSSE(context, async (stream) => {
-      // A set, so that a slow reader is owed one `change` however many it missed.
+      // A set, so that a slow reader gets one `change` however many it missed.
       const due = new Set(["ready"]);
       let open = true;
       let wake = () => {};
-      const owe = (event: string) => () => {
+      const enqueue = (event: string) => () => {
         due.add(event);
         wake();
       };
-      const stopWatching = board.watch(owe("change"));
-      const pings = setInterval(owe("ping"), PING_MS);
+      const stopWatching = board.watch(enqueue("change"));
+      const pings = setInterval(enqueue("ping"), PING_MS);
       const end = () => {
         open = false;
         stopWatching();
@@ -91,7 +91,7 @@ export const eventRoutes: Routes = (app, board) => {
   });
 };
 
-/** `pulse` is given where the dispatcher runs in the server's process. */
+/** `tickStats` is given where the dispatcher runs in the server's process. */
 export function monitoringRoutes(tickStats?: TickStats): Routes {
   return (app, board) => {
     const startedAt = Date.now();
@@ -114,7 +114,7 @@ const GRACE_MS = 300_000;
 
 type Health = "ok" | "stalled" | "board_failed";
 
-/** Ticks are judged by what the board has seen of them, so the dispatcher may be in any process, on any machine. */
+/** It uses the time of the last tick on the board, so the dispatcher may be in any process, on any machine. */
 async function checkHealth(api: CrewApi, startedAt: number, now = Date.now()): Promise<Health> {
   const activity = await readActivity(api).catch(() => undefined);
   if (!activity) return "board_failed";

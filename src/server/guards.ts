@@ -12,13 +12,13 @@ export interface Env {
   Variables: { caller: Caller };
 }
 
-/** Adds one area's routes. The Host and Origin checks already cover them; the token is theirs to ask for. */
+/** Adds some routes. The Host and Origin checks already cover them, but each must ask for a token itself. */
 export type Routes = (app: Hono<Env>, board: Board) => void;
 
 /** On any port, since a forwarded one need not be the one that the server listens on. */
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?$/;
 
-/** Keeps web pages out: one that posts to this port shows in Origin, and one whose name points here, in Host. */
+/** Keeps other sites' pages out. Origin shows one that posts to this port, and Host one whose DNS name points here. */
 export const localOnly: MiddlewareHandler<Env> = async (context, next) => {
   const host = context.req.header("host")?.toLowerCase() ?? "";
   if (!LOOPBACK_HOST.test(host)) {
@@ -31,7 +31,7 @@ export const localOnly: MiddlewareHandler<Env> = async (context, next) => {
   await next();
 };
 
-/** On the network the board goes by any name, so it takes nothing that a browser would send for a page. */
+/** On the network port Host cannot be checked, so every request that comes from a browser's page is refused. */
 export const programsOnly: MiddlewareHandler<Env> = async (context, next) => {
   if (context.req.header("origin") !== undefined || browserKeys(context)) {
     throw new ApiError("forbidden", "This port is for programs with a bearer token. The web board is on loopback.");
@@ -77,10 +77,10 @@ export function browserKeys(context: Context<Env>): BrowserKeys | undefined {
   return cookie && proof ? { cookie, proof } : undefined;
 }
 
-export function giveCookie(context: Context<Env>, cookie: string): void {
+export function setSignInCookie(context: Context<Env>, cookie: string): void {
   setCookie(context, cookieName(context), cookie, { httpOnly: true, sameSite: "Strict", maxAge: SIGN_IN_SECONDS });
 }
 
-export function takeCookie(context: Context<Env>): void {
+export function clearSignInCookie(context: Context<Env>): void {
   deleteCookie(context, cookieName(context));
 }

@@ -39,7 +39,7 @@ export function createMcpServer(api: CrewApi): McpServer {
   const server = new McpServer({ name: "crew", version }, { instructions: INSTRUCTIONS });
   for (const { name, description, readOnly, input } of listTools()) {
     const annotations = { readOnlyHint: readOnly, destructiveHint: false, openWorldHint: false };
-    // The SDK turns what is thrown into a tool's error, which the assistant can read and mend.
+    // The SDK turns an exception into a tool error, which the assistant can read and act on.
     server.registerTool(name, { description, inputSchema: input, annotations }, async (given) => ({
       content: [{ type: "text", text: JSON.stringify(await perform(name, given), shorten) }],
     }));
@@ -53,10 +53,10 @@ function shorten(_key: string, value: unknown): unknown {
 
 const taskPrefix = z.string().describe("A task's id, or enough of its start to tell it from the others.");
 
-interface Offer {
+interface ToolSpec {
   /** The action's fields that the tool takes. Any other is refused. */
   fields: string[];
-  /** Those that it takes in another form. */
+  /** Fields whose schema differs from the action's. */
   changed?: z.ZodRawShape;
   /** In place of the action's summary. */
   description?: string;
@@ -66,7 +66,7 @@ interface Offer {
  * An assistant files tasks and reads. The list is closed, and so are its fields: `updatetask` could mark a task done
  * or move it off a gated workflow, and `parktask` and `logevent` write notes, which steps act on.
  */
-const OFFERS = {
+const TOOLS = {
   createtask: {
     fields: ["title", "description", "brief", "acceptance", "workflow", "priority", "profile", "dedupe_key"],
     changed: {
@@ -90,7 +90,7 @@ const OFFERS = {
   listworkflows: { fields: [] },
   getcosts: { fields: ["project", "since", "until"] },
   gethost: { fields: [] },
-} satisfies Partial<Record<ActionName, Offer>>;
+} satisfies Partial<Record<ActionName, ToolSpec>>;
 
 interface Tool {
   name: ActionName;
@@ -100,12 +100,12 @@ interface Tool {
 }
 
 function listTools(): Tool[] {
-  const offers: Partial<Record<ActionName, Offer>> = OFFERS;
-  return Object.keys(offers)
+  const specs: Partial<Record<ActionName, ToolSpec>> = TOOLS;
+  return Object.keys(specs)
     .filter(isActionName)
     .map((name) => {
       const { summary, effect, input }: Action = actions[name];
-      const { fields = [], changed, description = summary } = offers[name] ?? {};
+      const { fields = [], changed, description = summary } = specs[name] ?? {};
       const kept = Object.entries(shapeOf(input)).filter(([field]) => fields.includes(field));
       const shape = { ...Object.fromEntries(kept), ...changed };
       return { name, description, readOnly: effect === "read", input: z.strictObject(shape) };

@@ -54,7 +54,7 @@ export async function serveBoard({ board, port, tickStats, listen }: ServeOption
 }
 
 function listenerOf(app: Hono<Env>) {
-  // Left to itself the adapter replaces the global Request and Response, which a program that embeds Crew relies on.
+  // By default the adapter replaces the global Request and Response, which a program that embeds Crew relies on.
   return getRequestListener(app.fetch, { overrideGlobalObjects: false });
 }
 

@@ -14,7 +14,7 @@ export class TickStats {
     this.lastSeconds = ms / 1000;
     this.seconds += this.lastSeconds;
     this.errors += errors.length;
-    // A reason that has ended stays, at zero, so that a graph falls and does not break off.
+    // A reason that no task has any more stays at zero, so that its graph drops and has no gap.
     for (const code of this.waits.keys()) this.waits.set(code, 0);
     for (const decision of decisions) {
       if (decision.action !== "wait" || decision.code === "running") continue;

@@ -3,7 +3,7 @@ import { extname } from "node:path";
 import type { Context } from "hono";
 import { ApiError } from "../api/errors.js";
 import { packagePath } from "../system/package.js";
-import { browserKeys, type Env, giveCookie, type Routes, takeCookie } from "./guards.js";
+import { browserKeys, clearSignInCookie, type Env, type Routes, setSignInCookie } from "./guards.js";
 
 const POLICY = [
   "default-src 'none'",
@@ -40,7 +40,7 @@ export const webRoutes: Routes = (app, board) => {
   app.post("/sign-in", (context) => {
     const keys = board.signIns.redeem(context.req.header("X-Crew-Code") ?? "");
     if (!keys) throw new ApiError("unauthorized", "That link has been used, or has expired. Run `crew open` again.");
-    giveCookie(context, keys.cookie);
+    setSignInCookie(context, keys.cookie);
     return context.json({ ok: true, proof: keys.proof });
   });
 
@@ -48,7 +48,7 @@ export const webRoutes: Routes = (app, board) => {
     const keys = browserKeys(context);
     if (keys) {
       board.signIns.end(keys);
-      takeCookie(context);
+      clearSignInCookie(context);
     }
     return context.json({ ok: true });
   });

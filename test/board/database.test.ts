@@ -102,8 +102,8 @@ it("scans no table that grows with history on the way from filing to parking", a
 it("waits for the disk again after a light write, also one that failed", async () => {
   const store = new Store(openDatabase((await startBoard()).file, MIGRATIONS));
   const level = () => store.get("PRAGMA synchronous").synchronous;
-  expect([store.writeLightly(level), level()]).toEqual([1, 2]);
-  expect(() => store.writeLightly(() => store.run("not a statement"))).toThrow("syntax error");
+  expect([store.writeUnsynced(level), level()]).toEqual([1, 2]);
+  expect(() => store.writeUnsynced(() => store.run("not a statement"))).toThrow("syntax error");
   expect(level()).toBe(2);
   store.close();
 });

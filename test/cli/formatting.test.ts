@@ -7,7 +7,7 @@ import { answerCommands } from "../../src/app/queries.js";
 import { groupSpend, spendCsv } from "../../src/cli/commands/costs.js";
 import { colourPatch } from "../../src/cli/commands/inspect.js";
 import { readField } from "../../src/cli/commands/project.js";
-import { harmless, paint, render } from "../../src/cli/output/output.js";
+import { escapeControls, paint, render } from "../../src/cli/output/output.js";
 import { fields, table } from "../../src/cli/output/table.js";
 import { outcomeOf } from "../../src/cli/output/task.js";
 
@@ -16,13 +16,13 @@ const ID = "3f2a0000-0000-4000-8000-000000000000";
 
 describe("text", () => {
   it("shows whatever could steer a terminal as an escape, and drops colour codes", () => {
-    expect(harmless("\u001b[31mred\u001b[0m \u001b]0;x\u0007 a\rb \u009b2J \u202eok\r\n\tend")).toBe(
+    expect(escapeControls("\u001b[31mred\u001b[0m \u001b]0;x\u0007 a\rb \u009b2J \u202eok\r\n\tend")).toBe(
       "red \\u001b]0;x\\u0007 a\\u000db \\u009b2J \\u202eok\n\tend",
     );
   });
 
   it("leaves no escape behind when dropping a colour code joins two halves of one", () => {
-    expect(harmless("\u001b\u001b[0m[2J")).toBe("\\u001b[2J");
+    expect(escapeControls("\u001b\u001b[0m[2J")).toBe("\\u001b[2J");
   });
 
   it("colours only what Crew painted", () => {

@@ -25,7 +25,10 @@ const receiverSchema = z.object({
 
 const milliseconds = z.int().min(0).max(86_400_000);
 
-/** The outbox. The board writes a notice in the transaction of what it tells of, and keeps each receiver's place. */
+/**
+ * The outbox. The board writes a notice in the same transaction as its cause, and records how far each receiver has
+ * read.
+ */
 export const noticeActions = {
   logbudget: {
     summary:

@@ -105,7 +105,7 @@ export const stateActions = {
       message: z.string().min(1).max(1000),
       until: time.optional(),
     }),
-    /** `first` is true for the one call that began the outage, which is the one to announce it. */
+    /** `first` is true only for the call that began the pause, so that one caller announces it. */
     output: z.object({ pause: providerPauseSchema, first: z.boolean() }),
   },
   resumeprovider: {

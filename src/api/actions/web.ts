@@ -23,7 +23,7 @@ const cardSchema = taskSchema
   })
   .extend({ session: sessionSchema.pick({ identity: true, started_at: true }).nullable() });
 
-const finishedSchema = z.object({
+const throughputSchema = z.object({
   /** Tasks that the crew took to done. Playtests, and tasks that were only marked done, are left out. */
   done: z.int(),
   /** Those of them with no failed, timed-out or rejected session. */
@@ -43,7 +43,7 @@ const playtestRunSchema = z.object({
 });
 
 export type Card = z.output<typeof cardSchema>;
-export type Finished = z.output<typeof finishedSchema>;
+export type Throughput = z.output<typeof throughputSchema>;
 export type PlaytestRun = z.output<typeof playtestRunSchema>;
 
 const oneTask = z.strictObject(taskRef).transform(resolveTask);
@@ -79,8 +79,8 @@ export const webActions = {
     effect: "read",
     input: z.strictObject({ project: slug.optional(), days: z.int().min(1).max(366).default(14) }),
     output: z.object({
-      total: finishedSchema,
-      days: z.array(finishedSchema.extend({ day: z.iso.date() })),
+      total: throughputSchema,
+      days: z.array(throughputSchema.extend({ day: z.iso.date() })),
       /** The last 100, newest first. */
       landings: z.array(z.object({ task_id: z.string(), title: z.string(), message: z.string(), at: time })),
     }),

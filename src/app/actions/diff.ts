@@ -17,9 +17,9 @@ export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getd
   const project = (await api.call("listprojects", {})).projects.find(({ id }) => id === task.project);
   if (!project) throw new ApiError("not_found", "Project not found.");
   const repository = repositoryOf(readOnlyContext(home, api), project);
-  // A task that has gone on under the local launcher no longer builds on what its hosts recorded.
-  const carrying = joinedHostOf(sessions.at(-1)) ? sessions.filter((session) => isCurrent(task, session)) : [];
-  const work = transferredBy(carrying)?.work;
+  // If the latest session ran locally, the work is in the local worktree, whatever joined hosts recorded before.
+  const onHosts = joinedHostOf(sessions.at(-1)) ? sessions.filter((session) => isCurrent(task, session)) : [];
+  const work = transferredBy(onHosts)?.work;
   if (sessions.some(joinedHostOf)) await repository.target({ fetch: true });
   const present = (change: Change) => (input.patch ? change : { ...change, patch: "" });
 

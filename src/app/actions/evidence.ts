@@ -54,7 +54,10 @@ export async function getEvidence(home: Home, { task_id, path }: ParsedInput<"ge
   }
 }
 
-/** Empty if no task has evidence. The owner may link `task-evidence` to another disk; no link below it leads out. */
+/**
+ * Empty if no task has evidence. `task-evidence` itself may be a link to another disk; callers follow no link out of
+ * it.
+ */
 async function folderOf(home: Home, taskId: string): Promise<string> {
   const parent = await realpath(home.evidence("")).catch(() => "");
   return parent && join(parent, taskId);

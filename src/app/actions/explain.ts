@@ -6,7 +6,7 @@ import { livenessOf } from "../../dispatch/recovery.js";
 import { survey } from "../../dispatch/tick.js";
 import { hostRules } from "../../hosts/routing.js";
 import type { Home } from "../../settings/home.js";
-import { explainInactive, heldTasks } from "../queries.js";
+import { explainInactive, tasksNeedingPerson } from "../queries.js";
 import { readOnlyContext } from "../setup.js";
 
 export async function explainTasks(
@@ -20,7 +20,7 @@ export async function explainTasks(
     return { explanations: explanations.filter((one) => wanted.has(one.task_id)), warnings };
   }
   if (task_id === undefined) {
-    const held = await heldTasks(api, project);
+    const held = await tasksNeedingPerson(api, project);
     const { explanations, warnings } = await explainOpen(home, api);
     const open = explanations.filter((one) => project === undefined || one.project === project);
     return { explanations: [...open, ...held.map(explainInactive)], warnings };

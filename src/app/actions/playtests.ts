@@ -14,7 +14,7 @@ export async function getPlaytests(
   const { config } = await api.call("getconfig", {});
   const journeys = [...new Set(parseJourneys(config[playtestKey(project, "journeys")] ?? "").map(({ name }) => name))];
   const personas = Object.keys(loadCatalog(home).personas).sort();
-  // The pairs take turns, so two rounds hold the latest of each.
+  // Each pair of a journey and a persona is played in turn, so two rounds of tasks include the latest of each pair.
   const limit = Math.min(1000, 2 * journeys.length * personas.length + 1);
   const { tasks } = await api.call("listtasks", { project, workflow: PLAYTEST_WORKFLOW, order: "newest", limit });
 

@@ -15,13 +15,17 @@ import { providerChoices, providersInUse, ROLES, type Settings } from "../../set
 import { version } from "../../system/package.js";
 import { priceOf } from "../../worker/spend.js";
 import { describePause } from "../../workflow/admission.js";
-import { heldTasks, readActivity } from "../queries.js";
+import { readActivity, tasksNeedingPerson } from "../queries.js";
 import { runningDaemon } from "../running-daemon.js";
 
 const COUNTED = ["running", "queued", "blocked", "waiting", "needs_input", "parked"] as const;
 
 export async function getStatus(home: Home, api: CrewApi): Promise<Output<"getstatus">> {
-  const [state, held, host] = await Promise.all([api.call("getdispatchstate", {}), heldTasks(api), getHost(home, api)]);
+  const [state, held, host] = await Promise.all([
+    api.call("getdispatchstate", {}),
+    tasksNeedingPerson(api),
+    getHost(home, api),
+  ]);
   const projects = state.projects.map((project) => {
     const own = [...state.ready_tasks, ...held].filter((task) => task.project === project.id);
     const count = (wanted: Task["status"]) => own.filter((task) => task.status === wanted).length;

@@ -63,7 +63,7 @@ export const lockHandlers: Handlers<"takelock" | "releaselock"> = {
   },
 };
 
-/** `online` is as the host last said it. */
+/** As stored, `online` is what the host last reported. Reading it also checks how long ago that was. */
 type HostRecord = JoinedHost & { instance: string };
 
 function findHost({ store, now }: Context, name: string): HostRecord | undefined {

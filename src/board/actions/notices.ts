@@ -63,7 +63,7 @@ export const noticeHandlers: Handlers<keyof typeof noticeActions> = {
     );
     if (rows.length > 0) store.run("UPDATE receivers SET held_until = ? WHERE id = ?", later(now, lease_ms), receiver);
     else {
-      // Passing the types that it does not want lets them be deleted.
+      // Moving past the notices of types that it does not want lets them be deleted.
       const last = store.number("SELECT max(seq) AS n FROM notices");
       if (last > through) store.run("UPDATE receivers SET through = ? WHERE id = ?", last, receiver);
     }
@@ -116,7 +116,7 @@ export function addTaskNotice(context: Context, { task }: TaskEntry, type: Notic
   addNotice(context, { type, message, task: { id: task.id, title: task.title, project: task.project } });
 }
 
-/** What a person should hear of a session's end. */
+/** Adds the notices for a session's end: a landing, a request or a park. */
 export function addSessionNotices(context: Context, entry: TaskEntry, finish: ParsedInput<"finishsession">): void {
   for (const { type, message } of finish.events ?? []) {
     if (type === "landed") addTaskNotice(context, entry, "landed", message);

@@ -6,8 +6,8 @@ import { hasActiveRun } from "../records/sessions.js";
 import { findProject, listProjects, requireProject, saveProject } from "../records/settings.js";
 import { addEvent, findTask, saveTask, selectTasks } from "../records/tasks.js";
 
-/** What a live run has already read, and would go on using. */
-const CONTEXT_FIELDS = ["repo_path", "repo_url", "repo_dir", "deploy_type", "deploy_slug"] as const;
+/** A running worker has already read these, and would go on using the old values. */
+const FIXED_DURING_RUN = ["repo_path", "repo_url", "repo_dir", "deploy_type", "deploy_slug"] as const;
 
 export const projectHandlers: Handlers<
   "createproject" | "updateproject" | "deleteproject" | "listprojects" | "setprovenance" | "getprovenance"
@@ -25,7 +25,7 @@ export const projectHandlers: Handlers<
     const old = requireProject(context.store, input.id);
     const patch = Object.fromEntries(Object.entries(input).filter(([, value]) => value !== undefined));
     const project = projectSchema.parse({ ...old, ...patch });
-    const changed = CONTEXT_FIELDS.filter((field) => project[field] !== old[field]);
+    const changed = FIXED_DURING_RUN.filter((field) => project[field] !== old[field]);
     if (changed.length > 0 && hasActiveRun(context, "t.project", old.id)) {
       throw new ApiError(
         "conflict",
@@ -63,20 +63,20 @@ export const projectHandlers: Handlers<
   listprojects: ({ store }) => ({ projects: listProjects(store) }),
 
   setprovenance(context, { project, source_commit }) {
-    requireReach(context, project);
+    requireProjectAccess(context, project);
     const published_at = context.now.toISOString();
     context.store.run("REPLACE INTO provenance VALUES (?, ?, ?)", project, source_commit, published_at);
     return { provenance: { project, source_commit, published_at } };
   },
 
   getprovenance(context, { project }) {
-    requireReach(context, project);
+    requireProjectAccess(context, project);
     const sql = "SELECT project, source_commit, published_at FROM provenance WHERE project = ?";
     return { provenance: context.store.get<Provenance>(sql, project) ?? null };
   },
 };
 
-function requireReach({ store, caller }: Context, project: string): void {
+function requireProjectAccess({ store, caller }: Context, project: string): void {
   if (caller.project && caller.project !== project) {
     throw new ApiError("forbidden", `The token ${caller.name} reaches only the project ${caller.project}.`);
   }

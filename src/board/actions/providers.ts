@@ -15,7 +15,8 @@ export const providerHandlers: Handlers<"pauseprovider" | "resumeprovider"> = {
     const { store, now } = context;
     const named = until && Date.parse(until) > now.getTime() ? toUtc(until) : undefined;
     const old = findPause(store, provider);
-    // Ten sessions that meet one limit are one strike. A later reset time is news, though.
+    // Sessions that hit the same limit during one pause count as one strike. A later reset time still extends the
+    // pause.
     if (old && Date.parse(old.until) > now.getTime()) {
       const pause = named && named > old.until ? savePause(store, { ...old, cause, message, until: named }) : old;
       return { pause, first: false };

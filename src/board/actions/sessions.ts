@@ -19,9 +19,9 @@ import {
 } from "../records/sessions.js";
 import { requireProject } from "../records/settings.js";
 import { recordUsage } from "../records/spend.js";
-import { addEvent, isRunning, requireTask, saveTask, stamp, type TaskEntry } from "../records/tasks.js";
+import { addEvent, isRunning, nextTimestamp, requireTask, saveTask, type TaskEntry } from "../records/tasks.js";
 import { type Store, toUtc } from "../store.js";
-import { endSession, movedOn, moveTask, parkWithNote } from "../transitions.js";
+import { endSession, moveTask, parkWithNote, whyMovedOn } from "../transitions.js";
 import { addSessionNotices } from "./notices.js";
 import { findPause } from "./providers.js";
 
@@ -39,7 +39,8 @@ export const claimHandlers: Handlers<"claimtask"> = {
       if (earlier.task_id === input.task_id) return { session: earlier };
       throw new ApiError("conflict", `The session ${input.id} belongs to another task. Use a new id.`);
     }
-    const refusal = movedOn(entry, input.after) ?? whyHeld(context, entry, input) ?? whyNoSlot(context, entry, input);
+    const refusal =
+      whyMovedOn(entry, input.after) ?? whyHeld(context, entry, input) ?? whyNoSlot(context, entry, input);
     if (refusal) throw new ApiError("conflict", `Cannot claim task ${shortId(input.task_id)}: ${refusal}.`);
     const session = startSession(context, entry, input);
     saveTask(store, entry);
@@ -48,7 +49,7 @@ export const claimHandlers: Handlers<"claimtask"> = {
 };
 
 /** Claims the next step in the slot that the last one held, or returns null if the task may not go on just now. */
-function handOver(context: Context, entry: TaskEntry, ended: Session, claim: Claim): Session | null {
+function claimNext(context: Context, entry: TaskEntry, ended: Session, claim: Claim): Session | null {
   if (hasFact(ended, WAITS_TURN) && whyNoSlot(context, entry, claim)) return null;
   if (whyHeld(context, entry, claim) || (claim.id && findSession(context.store, claim.id))) return null;
   return startSession(context, entry, { ...claim, worker: workerAfter(ended, claim.worker) });
@@ -109,7 +110,7 @@ function startSession(context: Context, entry: TaskEntry, { id, step, identity, 
     step,
     identity,
     status: "running",
-    started_at: stamp(context, entry),
+    started_at: nextTimestamp(context, entry),
     provider,
     worker,
     data: carried === undefined ? {} : { carried: carried },
@@ -164,13 +165,13 @@ export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsessi
       const { message } = session.request;
       moveTask(context, entry, "parked", clip(message, PARK_REASON_CHARS));
       entry.task.pending = session.request;
-      // Not a note: steps act on what notes begin with, and an agent wrote this.
+      // The type is not `note`, since steps act on notes with certain prefixes, and an agent wrote this message.
       addEvent(context, entry, { type: "asked", message, identity: session.identity });
     }
     if (input.park) parkWithNote(context, entry, input.park);
     addSessionNotices(context, entry, input);
     announceStatus(context, entry);
-    const next_session = input.claim ? handOver(context, entry, session, input.claim) : null;
+    const next_session = input.claim ? claimNext(context, entry, session, input.claim) : null;
 
     store.run(
       "UPDATE sessions SET finish_digest = ?, next_session = ? WHERE id = ?",
@@ -203,7 +204,7 @@ function recordResult(session: Session, input: Finish): void {
   session.request = input.pending ? { ...input.pending, id: input.pending.id ?? randomUUID() } : null;
 }
 
-/** A caller that tries again may give its claim a new id and a newer reading of its clock. */
+/** Identifies a repeated finish. It leaves out the claim's id and the worker's clock, which may differ in a repeat. */
 function finishDigest({ claim, ...result }: Finish): string {
   const worker = claim?.worker && { ...claim.worker, clock_ms: undefined };
   return digest({ ...result, claim: claim && { ...claim, id: undefined, worker } });

@@ -11,7 +11,7 @@ import { type Store, where } from "../store.js";
 import { listHosts } from "./hosts.js";
 import { listPauses } from "./providers.js";
 
-/** The condition is the index's own, to the letter. */
+/** The condition must match that of the partial index exactly, or SQLite cannot use the index. */
 const LIVE = "INDEXED BY tasks_live WHERE t.state != 'done' AND t.record ->> '$.task.cancelled_at' IS NULL";
 
 const statsHandlers: Handlers<"getstats"> = {

@@ -9,23 +9,23 @@ import { announceStatus, editTask } from "../gated.js";
 import { requireSession, saveSession } from "../records/sessions.js";
 import {
   addEvent,
+  nextTimestamp,
   presentTask,
   readTexts,
   requireTask,
   saveAndPresent,
   saveTexts,
-  stamp,
   type TaskEntry,
 } from "../records/tasks.js";
-import { fence, moveTask, parkWithNote, settleRunning } from "../transitions.js";
+import { moveTask, parkWithNote, refuseIfMovedOn, settleRunning } from "../transitions.js";
 import { addTaskNotice } from "./notices.js";
 
 export const steeringHandlers: Handlers<"parktask" | "recovertask" | "answertask" | "canceltask"> = {
   parktask(context, { task_id, message, after }) {
     const entry = requireTask(context.store, task_id);
-    fence(entry, after, "parked");
+    refuseIfMovedOn(entry, after, "parked");
     const settled_sessions = parkWithNote(context, entry, message);
-    // Crew's own parks are fenced. A person who parks a task needs no word of it.
+    // Only Crew's own parks, which carry `after` or a worker token, send a notice. A person knows of their own.
     if (after !== undefined || context.caller.scope === "worker") addTaskNotice(context, entry, "parked", message);
     announceStatus(context, entry);
     return { ...saveAndPresent(context.store, entry), settled_sessions };
@@ -38,7 +38,7 @@ export const steeringHandlers: Handlers<"parktask" | "recovertask" | "answertask
     settleRunning(context, entry, message);
     const { restarted_at } = entry.task;
     moveTask(context, entry, "todo");
-    // A recovery goes on from what was done, where reopening starts again. A gated task always starts again.
+    // Recovering a done task keeps its history, unlike reopening it. A gated task always starts again.
     if (!entry.stage) entry.task.restarted_at = restarted_at;
     entry.task.recover_to = target_phase;
     if (updated_description !== undefined) {
@@ -60,12 +60,12 @@ export const steeringHandlers: Handlers<"parktask" | "recovertask" | "answertask
     checkAnswer(task.pending, input);
 
     const { decision } = input;
-    // Looking at what is asked about answers nothing.
+    // `view` only shows the plan, so the request stays open.
     if (decision === "view") return { task: presentTask(store, entry) };
     const text = input.text?.trim() ? input.text : null;
     // Nothing can be claimed while a task is parked, so its latest session is the one that asked.
     const session = requireSession(store, latest.id);
-    session.answer = { decision, text, by: caller.name, at: stamp(context, entry) };
+    session.answer = { decision, text, by: caller.name, at: nextTimestamp(context, entry) };
     saveSession(store, entry, session);
     const cancels = decision === task.pending.cancels;
     if (!cancels) moveTask(context, entry, "in_progress");

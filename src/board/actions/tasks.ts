@@ -13,6 +13,7 @@ import {
   addEvent,
   EMPTY_TALLY,
   findTask,
+  nextTimestamp,
   presentTask,
   readTexts,
   requireFreeKey,
@@ -23,12 +24,11 @@ import {
   saveTexts,
   selectTasks,
   setDeps,
-  stamp,
   startsGated,
   type TaskEntry,
 } from "../records/tasks.js";
 import { readCursor, where } from "../store.js";
-import { fence, moveTask } from "../transitions.js";
+import { moveTask, refuseIfMovedOn } from "../transitions.js";
 
 const IMPLICIT_PROJECT = "orchestra-dashboard";
 const WORKER_FIELDS = ["task_id", "id", "after", "state", "workflow"];
@@ -60,7 +60,7 @@ export const taskHandlers: Handlers<"createtask" | "updatetask" | "gettask" | "l
     const { store, caller } = context;
     const entry = requireTask(store, input.task_id);
     const { task } = entry;
-    fence(entry, input.after, input.state);
+    refuseIfMovedOn(entry, input.after, input.state);
     if (caller.scope === "worker") limitWorker(entry, input);
 
     refuseBypass(context, entry, input);
@@ -69,7 +69,7 @@ export const taskHandlers: Handlers<"createtask" | "updatetask" | "gettask" | "l
       moveTask(context, entry, input.state, `${input.state === "done" ? "Marked done" : "Held"} by ${caller.name}.`);
     }
     announceStatus(context, entry);
-    stamp(context, entry);
+    nextTimestamp(context, entry);
     return saveAndPresent(store, entry);
   },
 
@@ -140,7 +140,7 @@ function applyFields(context: Context, entry: TaskEntry, input: ParsedInput<"upd
   }
 }
 
-/** A worker routes and closes tasks. What a task asks for, and whether a hold is lifted, is for a person. */
+/** A worker may choose a task's workflow and close it. Only an operator may reword a task or un-park it. */
 function limitWorker({ task }: TaskEntry, input: ParsedInput<"updatetask">): void {
   const field = Object.entries(input).find(([name, value]) => value !== undefined && !WORKER_FIELDS.includes(name));
   if (field) throw new ApiError("forbidden", `A worker token may change state and workflow, but not ${field[0]}.`);
@@ -167,7 +167,7 @@ function moveToProject(context: Context, entry: TaskEntry, project: string): voi
       message: `Moved from ${task.project} to ${project}, so it starts again.`,
     });
     if (task.pending) moveTask(context, entry, "todo");
-    task.restarted_at = stamp(context, entry);
+    task.restarted_at = nextTimestamp(context, entry);
   }
   task.project = project;
 }
@@ -193,7 +193,10 @@ export const importHandlers: Handlers<"importtasks"> = {
   },
 };
 
-/** The check for a circle walks a task's dependants. In this order it has none yet, so a long chain costs no more. */
+/**
+ * Puts each task after those that it depends on. The check for a cycle follows dependants, and in this order there are
+ * none yet.
+ */
 function depsFirst(tasks: readonly ImportedTask[]): ImportedTask[] {
   const unseen = new Map(tasks.map((task) => [task.id, task]));
   const ordered: ImportedTask[] = [];
@@ -235,7 +238,7 @@ export const eventHandlers: Handlers<"logevent" | "getevents"> = {
     const [filter, values] = where({
       "seq > ?": seen,
       "task_id = ?": task_id,
-      // The plus keeps SQLite on a task's own few events, and off the index of every event of that type.
+      // The plus makes SQLite use the index of the task's few events, and not that of all events of the type.
       [task_id ? "+type = ?" : "type = ?"]: type,
       "(SELECT project FROM tasks WHERE id = task_id) = ?": project,
     });

@@ -43,7 +43,7 @@ function hashSecret(secret: string): string {
   return createHash("sha256").update(secret).digest("hex");
 }
 
-/** Only hashes are compared or searched for, so the time that it takes says nothing of any secret. */
+/** Only hashes are compared or searched for, so timing reveals nothing about a secret. */
 export function findCaller(store: Store, secret: string, operatorToken: string | undefined): Caller | null {
   const hash = hashSecret(secret);
   if (operatorToken && timingSafeEqual(Buffer.from(hash), Buffer.from(hashSecret(operatorToken)))) return OPERATOR;
@@ -59,7 +59,7 @@ export interface BrowserKeys {
   proof: string;
 }
 
-/** A named token takes its rows with it when it is revoked. The home's token has no row, so its hash is compared. */
+/** Revoking a named token deletes its sign-ins. The home's token has no row in `tokens`, so its hash is compared. */
 const VALID = "hash = ? AND expires_at > ? AND (token IS NOT NULL OR operator_hash = ?)";
 
 const newSecret = () => randomBytes(32).toString("base64url");

@@ -1,5 +1,5 @@
 import { latestAcceptance } from "../../api/acceptance.js";
-import type { Card, Finished, webActions } from "../../api/actions/web.js";
+import type { Card, Throughput, webActions } from "../../api/actions/web.js";
 import type { Output, ParsedInput } from "../../api/actions.js";
 import { latestFact } from "../../api/facts.js";
 import { sumAmounts, sumCosts } from "../../api/money.js";
@@ -109,7 +109,7 @@ function getOverview({ store, now }: Context, input: ParsedInput<"getoverview">)
   return { total: summarize(finishes, spend), days, landings };
 }
 
-function summarize(finishes: readonly Finish[], spend: readonly DaySpend[]): Finished {
+function summarize(finishes: readonly Finish[], spend: readonly DaySpend[]): Throughput {
   return {
     done: finishes.length,
     first_pass: finishes.filter(({ first_pass }) => first_pass).length,

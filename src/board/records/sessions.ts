@@ -8,7 +8,10 @@ import type { TaskEntry } from "./tasks.js";
 
 const ACTIVE_RUN_MS = 3_600_000;
 
-/** The running sessions as `s`, with their tasks as `t`. It reads an index of those alone, whatever follows. */
+/**
+ * The running sessions as `s`, with their tasks as `t`. It uses the index of running sessions, whatever condition is
+ * added.
+ */
 export const RUNNING = `FROM sessions s INDEXED BY sessions_running CROSS JOIN tasks t ON t.id = s.task_id
   WHERE s.status = 'running'`;
 
@@ -38,7 +41,7 @@ export function notRunning({ id, step, status }: Session): ApiError {
   return new ApiError("conflict", `The session ${shortId(id)} at ${step} is no longer running: it is ${status}.`);
 }
 
-/** A run on a joined host keeps the names that it was claimed under, whichever process speaks for it. */
+/** On a joined host, `host` and `run` stay as they were claimed, whatever the worker process reports later. */
 export function workerAfter({ worker }: Session, given: SessionWorker | undefined): SessionWorker | undefined {
   return given && worker?.run ? { ...given, host: worker.host, run: worker.run } : given;
 }

@@ -83,8 +83,8 @@ export function saveTexts(store: Store, id: string, { description, acceptance, b
   store.run("REPLACE INTO task_texts VALUES (?, ?, ?)", id, texts, JSON.stringify(brief));
 }
 
-/** The next time in a task's life: now, or just after its last if the clock has stood still or gone back. */
-export function stamp({ now }: Context, { task }: TaskEntry): string {
+/** Advances and returns `updated_at`: now, or 1 ms after the last value if the clock has stood still or gone back. */
+export function nextTimestamp({ now }: Context, { task }: TaskEntry): string {
   task.updated_at = new Date(Math.max(now.getTime(), Date.parse(task.updated_at) + 1)).toISOString();
   return task.updated_at;
 }
@@ -117,7 +117,9 @@ export function presentTask(store: Store, entry: TaskEntry, withBrief = true): T
   return { ...entry.task, ...readTexts(store, entry.task.id, withBrief), ...derived(entry) };
 }
 
-/** Uses up the entry: a copy of each task would be the largest cost of a tick. */
+/**
+ * Changes the entry in place, so it must not be used afterwards. Copying each task would be the largest cost of a tick.
+ */
 export function presentReadyTask(entry: TaskEntry): ReadyTask {
   const retry = retryCounts(entry.tally, isRunning(entry));
   return Object.assign(entry.task, derived(entry), { latest_session: entry.latest, retry });
@@ -143,15 +145,15 @@ export function setDeps(store: Store, entry: TaskEntry, wanted: readonly string[
   }
   if (task.deps.length === 0) return;
 
-  // The walk goes through the task's dependants, of which a new task has none, however long the chain behind it.
-  const circle = store.get<{ id: string }>(
+  // The search follows dependants, not dependencies: a new task has none, so it is cheap however long the chain is.
+  const cycle = store.get<{ id: string }>(
     `WITH RECURSIVE waiting (id) AS (SELECT ? UNION SELECT task_id FROM waiting JOIN deps ON dep_id = id)
      SELECT id FROM waiting CROSS JOIN deps ON task_id = ? AND dep_id = id LIMIT 1`,
     task.id,
     task.id,
   );
-  if (!circle) return;
-  const cause = circle.id === task.id ? "a task cannot wait for itself" : `${shortId(circle.id)} waits for this task`;
+  if (!cycle) return;
+  const cause = cycle.id === task.id ? "a task cannot wait for itself" : `${shortId(cycle.id)} waits for this task`;
   throw new ApiError("invalid", `deps: ${cause}, so they would be circular.`);
 }
 
@@ -170,7 +172,7 @@ export function addEvent(context: Context, entry: TaskEntry, { id, type, message
     type,
     message,
     identity: identity ?? null,
-    created_at: stamp(context, entry),
+    created_at: nextTimestamp(context, entry),
   };
   context.store.run(
     "INSERT INTO events (id, task_id, type, record) VALUES (?, ?, ?, ?)",
@@ -183,9 +185,8 @@ export function addEvent(context: Context, entry: TaskEntry, { id, type, message
 }
 
 /**
- * What the counting procedure finds among the sessions that have ended since the watermark. A task's sessions
- * never overlap, and none is running when the watermark is stamped, so adding each as it ends gives the same
- * numbers as walking the history, at a cost that does not grow with it.
+ * The retry counts of the sessions that have ended since `retry_reset_at`. A task's sessions never overlap, and none is
+ * running when that time is set, so adding each as it ends gives the same numbers as reading the whole history.
  */
 interface Tally {
   step: string | null;
@@ -207,7 +208,7 @@ export function addToTally(tally: Tally, { step, status }: Pick<Session, "step" 
   };
 }
 
-/** A running session stops the walk at once, though the streak returns if it ends as paused. */
+/** While a session runs there are no consecutive failures. The count returns if that session ends as paused. */
 function retryCounts(tally: Tally, running: boolean): Retry {
   return {
     consecutive_failures: running ? 0 : tally.failures,
@@ -252,7 +253,7 @@ function stopOf(entry: TaskEntry, stage: GatedStage): Pick<Lifecycle, "status" |
   const { task, latest } = entry;
   if (task.pending && stage.status.startsWith("awaiting_")) return undefined;
   if (task.state === "parked") {
-    // A session that a person's hold cut short has failed too, but has no reason of its own.
+    // A session that was stopped by a park is also `failed`, but has no `failure_reason`.
     const failed = !task.pending && (latest?.status === "rejected" || latest?.failure_reason);
     return { status: failed ? "failed" : "blocked", resumeReason: task.park_reason };
   }

@@ -1,14 +1,14 @@
 // Loads the bundle's chunks, which are CommonJS. Node 20 has no cache of compiled code, so this brings its own.
 import type { Script } from "node:vm";
 
-// An import of one of these would also load all that it offers, such as streams for `fs`.
+// `import` would also load everything that these modules export, such as the streams of `fs`.
 const { mkdirSync, readFileSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { join } = process.getBuiltinModule("node:path");
 const vm = process.getBuiltinModule("node:vm");
 const requireOutside = process.getBuiltinModule("node:module").createRequire(import.meta.url);
 
 const CHUNKS = join(import.meta.dirname, "chunks");
-/** Compiled code suits one build of Node, under one set of flags. Any other compiles the source. */
+/** Compiled code works only on the same build of Node with the same flags. Otherwise the source is compiled. */
 const RUNTIME = [`${process.version}-${process.platform}-${process.arch}`, ...process.execArgv].join("");
 const COMPILED = join(import.meta.dirname, "compiled", RUNTIME);
 

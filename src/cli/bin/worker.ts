@@ -10,12 +10,12 @@ import { createLogger } from "../../system/logger.js";
 import { type Assignment, assignmentSchema } from "../../worker/assignment.js";
 import { runWorker } from "../../worker/worker.js";
 
-// The build compiles this code under them.
+// Exported for the build, which precompiles the worker's code under these flags.
 export { WORKER_FLAGS } from "../../worker/assignment.js";
 
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
 
-/** Whatever a task or a library leaves behind in the process is bounded by these. */
+/** The process exits at either limit, which bounds any leak by a task or a library. */
 const MOST_TASKS = 25;
 const MOST_BYTES = 100e6;
 
@@ -49,7 +49,7 @@ async function work({ session, settings, catalog, ...assignment }: Assignment): 
 }
 
 async function serve(): Promise<void> {
-  // What every run loads later is loaded now, while a spare worker has nothing else to do.
+  // Loaded now, while a spare worker is idle, so that its first task starts sooner.
   await Promise.all([import("../../board/open.js"), import("simple-git")]);
   let line = "";
   let tasks = 0;

@@ -7,7 +7,7 @@ import { CrewError } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
 import { note, paint, print, printJson } from "../output/output.js";
 import { table } from "../output/table.js";
-import { moment } from "../output/time.js";
+import { formatTime } from "../output/time.js";
 
 interface OpenOptions {
   print?: boolean;
@@ -20,7 +20,7 @@ export async function open(context: CommandContext, given: string | undefined, o
   const api = await context.api();
   const page = given === undefined ? "inbox" : `task/${(await findTask(api, given)).task.id}`;
   const { code, expires_at } = await api.call("createsignin", {});
-  // A fragment is never sent, so no log holds the code and no link preview uses it up.
+  // Browsers never send the fragment, so no log records the code and no link preview redeems it.
   link.hash = `/${page}?code=${code}`;
   if (options.json) return printJson({ url: link.href, expires_at });
 
@@ -40,7 +40,10 @@ function boardAddress({ home, remoteUrl }: CommandContext, port: number | undefi
   );
 }
 
-/** Whether a program took the link. Without a display, xdg-open would start a text browser and use the link up. */
+/**
+ * Returns whether a browser was started. With no display none is, since xdg-open would redeem the link in a text
+ * browser.
+ */
 async function openBrowser(url: string): Promise<boolean> {
   const { BROWSER, DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } = process.env;
   const desktop =
@@ -80,7 +83,7 @@ export async function list(context: CommandContext, options: Options): Promise<v
       { header: "NAME", cell: ({ name }) => paint("cyan", name) },
       { header: "SCOPE", cell: ({ scope }) => scope },
       { header: "PROJECT", cell: ({ project }) => project ?? "" },
-      { header: "CREATED", cell: ({ created_at }) => moment(created_at) },
+      { header: "CREATED", cell: ({ created_at }) => formatTime(created_at) },
     ]),
   );
 }

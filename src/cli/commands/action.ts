@@ -8,7 +8,7 @@ import type { CommandContext } from "../context.js";
 import { lazily } from "../definitions/define.js";
 import { readInput } from "../input.js";
 import { EXIT, paint, print, printJson, warn } from "../output/output.js";
-import { budgetEscapes } from "../output/status.js";
+import { uncountedSpendWarnings } from "../output/status.js";
 import { table } from "../output/table.js";
 
 export function listActions(): void {
@@ -57,9 +57,9 @@ async function warnAbout(context: CommandContext, key: string, value: string): P
   if (verdict.kind === "doubtful") warn(verdict.message);
   if ((key === "taskBudgetUsd" || key === "dailyBudgetUsd") && readPolicy({ [key]: value })[key] < Infinity) {
     try {
-      for (const leak of budgetEscapes((await context.ask("gethost", {})).providers, key)) warn(leak);
+      for (const warning of uncountedSpendWarnings((await context.ask("gethost", {})).providers, key)) warn(warning);
     } catch (error) {
-      // The key is set, and the reply must say so.
+      // The key has been set by now, so this failure must not turn the reply into an error.
       warn(`Cannot tell whether every provider's spend counts against ${key}: ${messageOf(error)}`);
     }
   }
@@ -77,7 +77,7 @@ async function reply(call: () => Promise<object>): Promise<number> {
   }
 }
 
-/** A script that was given a token has that token's rights and name, whether or not a daemon stands in between. */
+/** A script that was given a token acts with that token's scope and name, even on the home's own board. */
 async function send(context: CommandContext, name: ActionName, input: unknown): Promise<object> {
   const secret = process.env.CREW_BOARD_TOKEN?.trim();
   if (!secret || context.remoteUrl !== undefined) return (await context.api()).send(name, input);

@@ -53,8 +53,8 @@ export async function edit(
   const { task: before } = await findTask(api, given);
   const { deps: added, ...fields } = await readFields(context, options, before);
   const dropped = await Promise.all((options.dropDep ?? []).map((prefix) => findTaskId(api, prefix)));
-  const stranger = dropped.find((id) => !before.deps.includes(id));
-  if (stranger) throw new CrewError(`Task ${shortId(before.id)} does not depend on ${shortId(stranger)}.`);
+  const notADep = dropped.find((id) => !before.deps.includes(id));
+  if (notADep) throw new CrewError(`Task ${shortId(before.id)} does not depend on ${shortId(notADep)}.`);
   const deps = [...new Set([...before.deps, ...(added ?? [])])].filter((id) => !dropped.includes(id));
 
   const { task } = await api.call("updatetask", {
@@ -69,7 +69,7 @@ export async function edit(
   if (task.status === "running") note(paint("dim", `${task.step} is running, and goes on with the task as it was.`));
 }
 
-/** After a command that has queued something. */
+/** For a command that has queued something: says so if no daemon will start it. */
 export function noteIfIdle(context: CommandContext): void {
   if (context.remoteUrl === undefined && !runningDaemon(context.home))
     note(paint("dim", `No daemon is running. ${START_DAEMON}`));

@@ -3,7 +3,14 @@ import type { Plan } from "../../api/plan.js";
 import { planCard, planMarkdown } from "../../api/plan-views.js";
 import { decisionsOf } from "../../api/steering.js";
 import type { PendingRequest, Task } from "../../api/task.js";
-import { answerCommands, explainInactive, findProject, findTask, heldTasks, readActivity } from "../../app/queries.js";
+import {
+  answerCommands,
+  explainInactive,
+  findProject,
+  findTask,
+  readActivity,
+  tasksNeedingPerson,
+} from "../../app/queries.js";
 import { CrewError } from "../../system/errors.js";
 import { clip, shortId } from "../../system/text.js";
 import { describePause } from "../../workflow/admission.js";
@@ -23,7 +30,7 @@ interface Options {
   json?: boolean;
 }
 
-type Asking = Task & { pending: PendingRequest; plan: Plan | undefined };
+type AskingTask = Task & { pending: PendingRequest; plan: Plan | undefined };
 
 export async function answer(
   context: CommandContext,
@@ -50,12 +57,12 @@ export async function reject(context: CommandContext, given: string, options: Op
   await decide(context, await findAsking(context, given), { decision: "reject", text: options.message }, options);
 }
 
-interface Answer {
+interface ParsedAnswer {
   decision: string;
   text: string | undefined;
 }
 
-function readAnswer(request: PendingRequest, words: string[], message: string | undefined): Answer {
+function readAnswer(request: PendingRequest, words: string[], message: string | undefined): ParsedAnswer {
   const decisions = decisionsOf(request);
   const named = (word: string) =>
     decisions.find((one) => one === word) ?? decisions.find((one) => one.toLowerCase() === word.toLowerCase());
@@ -73,7 +80,7 @@ function readAnswer(request: PendingRequest, words: string[], message: string | 
   return free ? { decision: "answer", text: withMessage(said) } : { decision: said, text: message };
 }
 
-async function findAsking(context: CommandContext, given: string): Promise<Asking> {
+async function findAsking(context: CommandContext, given: string): Promise<AskingTask> {
   const { task, sessions } = await findTask(await context.api(), given);
   if (task.pending) return { ...task, pending: task.pending, plan: latestFact(sessions, "plan") };
   const id = shortId(task.id);
@@ -82,8 +89,8 @@ async function findAsking(context: CommandContext, given: string): Promise<Askin
 
 async function decide(
   context: CommandContext,
-  task: Asking,
-  { decision, text }: Answer,
+  task: AskingTask,
+  { decision, text }: ParsedAnswer,
   options: Options,
 ): Promise<void> {
   const request = task.pending;
@@ -129,8 +136,8 @@ async function decide(
 export async function inbox(context: CommandContext, options: { project?: string; json?: boolean }): Promise<void> {
   const api = await context.api();
   const project = options.project === undefined ? undefined : (await findProject(api, options.project)).id;
-  const [tasks, { provider_pauses }] = await Promise.all([heldTasks(api, project), readActivity(api)]);
-  // Any other pause ends by itself.
+  const [tasks, { provider_pauses }] = await Promise.all([tasksNeedingPerson(api, project), readActivity(api)]);
+  // Only an expired login needs a person. Any other pause ends by itself.
   const logins = provider_pauses.filter(({ cause }) => cause === "login");
   if (options.json) return printJson({ tasks, provider_pauses: logins });
 

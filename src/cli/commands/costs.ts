@@ -52,7 +52,7 @@ export async function costs(context: CommandContext, { by, project, ...options }
     note(paint("dim", "SUBSCRIPTION is what those calls would have cost. No budget counts it."));
 }
 
-/** `7d` is a week of days, today among them. */
+/** Reads a day, or a count of days back: `7d` is the first of the seven days that end with today. */
 function readDay(text: string | undefined, flag: string): string | undefined {
   if (text === undefined) return undefined;
   const days = text === "today" ? 1 : text === "yesterday" ? 2 : Number(/^(\d{1,4})d$/.exec(text)?.[1]);
@@ -78,7 +78,7 @@ interface SpendGroup extends Spend {
   title?: string;
 }
 
-/** Days in their order, and anything else with the dearest first. */
+/** Days are sorted by date, and other groups by cost, highest first. */
 export function groupSpend(rows: readonly SpendRow[], by: Grouping): SpendGroup[] {
   const members = new Map<string | null, SpendRow[]>();
   for (const row of rows) {
@@ -118,7 +118,8 @@ export function spendCsv(groups: readonly SpendGroup[], by: Grouping): string[] 
 
 function csvCell(value: string | number | boolean | null): string {
   if (typeof value !== "string") return String(value ?? "");
-  // Some spreadsheets split at a semicolon too, even inside quotes, so what follows one may open a cell.
+  // An apostrophe stops a spreadsheet from running the text as a formula. Some also start a new cell at a semicolon,
+  // even inside quotes.
   const text = oneLine(value).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

@@ -36,7 +36,8 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
     // First, so that the spare worker loads while the board opens.
     const launcher = await chooseLauncher({ ...setup, home }, { spare: true });
     let closing: Promise<void> | undefined;
-    // It may still be using the board, so it is closed before that, and last only if the start fails.
+    // The launcher uses the board, so it normally closes first. It is also listed here, in case the start fails before
+    // then.
     const closeLauncher = () => {
       closing ??= launcher.close?.();
       return closing;

@@ -8,7 +8,10 @@ import { note, paint, print, printJson, printJsonLine, type Span, warn } from ".
 import { describeEntry, headline } from "../output/task.js";
 
 const POLL_MS = 250;
-/** A worker writes its last entry after the board has heard of it. One that was killed never does. */
+/**
+ * How long to wait for a step's last entry. A worker writes it after the session has ended, and a killed one never
+ * does.
+ */
 const LAST_ENTRY_POLLS = 12;
 
 interface LogsOptions {
@@ -46,13 +49,13 @@ export async function logs(context: CommandContext, given: string, options: Logs
   if (!options.follow) return;
 
   let reachable = true;
-  for (let patience = LAST_ENTRY_POLLS; ; await sleep(POLL_MS)) {
+  for (let pollsLeft = LAST_ENTRY_POLLS; ; await sleep(POLL_MS)) {
     try {
       const { ready_tasks } = await api.call("getdispatchstate", { task_id });
       await catchUp();
       reachable = true;
-      if (ready_tasks.some(({ id }) => id === task_id)) patience = LAST_ENTRY_POLLS;
-      else if (!midStep || patience-- === 0) return note(headline((await api.call("gettask", { task_id })).task));
+      if (ready_tasks.some(({ id }) => id === task_id)) pollsLeft = LAST_ENTRY_POLLS;
+      else if (!midStep || pollsLeft-- === 0) return note(headline((await api.call("gettask", { task_id })).task));
     } catch (error) {
       if (!isApiError(error, "unavailable")) throw error;
       if (reachable) warn(`${error.message} Still following.`);
@@ -77,7 +80,7 @@ export async function diff(context: CommandContext, given: string, { stat, lande
     note(paint("bold", `${what}: ${plural(change.paths.length, "file")}.`));
     if (stat) print(change.stat.trimEnd());
     else if (process.stdout.isTTY) print(...colourPatch(change.patch));
-    // Down a pipe it is a patch for `git apply`, and must keep every character.
+    // In a pipe the output is a patch for `git apply`, and must keep every character.
     else process.stdout.write(change.patch.endsWith("\n") ? change.patch : `${change.patch}\n`);
   }
 }

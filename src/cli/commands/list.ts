@@ -27,7 +27,7 @@ export async function list(context: CommandContext, options: Options): Promise<v
   const project = options.project === undefined ? undefined : (await findProject(api, options.project)).id;
   const { status } = options;
   const whole = options.all || options.json || status;
-  const found = whole ? { tasks: await allTasks(api, { project }), more: false } : await current(api, project);
+  const found = whole ? { tasks: await allTasks(api, { project }), more: false } : await openAndRecent(api, project);
   const tasks = found.tasks.filter((task) => !status || task.status === status);
   if (options.json) return printJson({ tasks });
 
@@ -40,7 +40,7 @@ export async function list(context: CommandContext, options: Options): Promise<v
 }
 
 /** All that is unfinished, and the latest that are done, without reading a long history. */
-async function current(api: CrewApi, project: string | undefined): Promise<{ tasks: Task[]; more: boolean }> {
+async function openAndRecent(api: CrewApi, project: string | undefined): Promise<{ tasks: Task[]; more: boolean }> {
   const states = ["todo", "in_progress", "parked"] as const;
   const [done, ...others] = await Promise.all([
     api.call("listtasks", { project, state: "done", order: "newest", limit: RECENTLY_DONE }),
@@ -80,7 +80,7 @@ export async function status(context: CommandContext, options: { json?: boolean 
   else showStatus(found, context.remoteUrl ?? context.home.root);
 }
 
-const DAEMON_PATIENCE_MS = 10_000;
+const DAEMON_TIMEOUT_MS = 10_000;
 
 export async function why(
   context: CommandContext,
@@ -98,12 +98,12 @@ export async function why(
   if (needsTick && !host.daemon) say("", paint("yellow", describeNoDaemon(host)));
 }
 
-/** A daemon has a PATH and variables of its own, and it is the daemon's view that keeps a task waiting. */
+/** Asks the daemon if one runs, since its PATH and variables, not this shell's, decide whether a task waits. */
 async function explain(context: CommandContext, task_id: string | undefined): Promise<Output<"explaintasks">> {
   const daemon = context.remoteUrl === undefined ? runningDaemon(context.home) : null;
   if (daemon) {
     const { connectBoard } = await import("../../api/client.js");
-    const board = connectBoard({ url: daemon.url, token: context.home.operatorToken(), timeoutMs: DAEMON_PATIENCE_MS });
+    const board = connectBoard({ url: daemon.url, token: context.home.operatorToken(), timeoutMs: DAEMON_TIMEOUT_MS });
     try {
       return await board.call("explaintasks", { task_id });
     } catch (error) {

@@ -68,7 +68,10 @@ export async function set(
   else print(...describeFields(project, field));
 }
 
-/** Hosts work from the remote, whose branches the checkout at repo_path may never have fetched. */
+/**
+ * Checks that the target branch exists. For joined hosts it asks the remote, since repo_path may never have fetched
+ * that branch.
+ */
 async function requireTarget({ home, settings }: CommandContext, project: Project, field: string): Promise<void> {
   if (field === "repo_path" || settings.launcher.kind === "local" || project.repo_url === null) {
     const { detectProject } = await import("../../admin/detect-project.js");
@@ -98,7 +101,8 @@ export async function remove(
   const reply = await api.call("deleteproject", { id });
   if (context.remoteUrl === undefined) {
     const { repositoryOf } = await import("../../landing/environment.js");
-    // No tick will come back for its spare worktrees. The repository may be gone, and they with it.
+    // No tick will ever remove this project's spare worktrees, so do it now. It fails harmlessly if the repository is
+    // gone.
     await context
       .crew()
       .then((crew) => repositoryOf(crew, project).trimPool("all"))
@@ -124,7 +128,7 @@ const SWITCHES = new Map([
   ["no", false],
   ["off", false],
 ]);
-/** `[ -f x ]` and `{ a; b; }` are shell, and `["` or `{"` hardly is. */
+/** Tells JSON from shell: `[ -f x ]` and `{ a; b; }` are shell, but a command hardly ever starts with `["` or `{"`. */
 const MEANT_AS_JSON = /^\s*(\{\s*"|\[["{])/;
 
 /** Reads words from a command line as the value of a project's field: the first reading that the field takes. */
@@ -146,7 +150,7 @@ export function readField(given: string, words: readonly string[]): { field: str
       `${field} takes one value, and got ${words.length}. Put quotes around a value that has spaces.`,
     );
   }
-  // A reading of the right type has the complaint that helps.
+  // The most useful error comes from a reading that at least had the field's type.
   const wrongType = ({ issues: [issue] }: z.ZodError) => issue?.code === "invalid_type" && issue.path.length === 0;
   const failure = failures.find((error) => !wrongType(error)) ?? failures.find(({ issues }) => issues.length > 0);
   const problem = failure

@@ -56,7 +56,7 @@ export function resume(_context: CommandContext, flags: RunFlags): Promise<numbe
 }
 
 function drive({ context, config, recover, ...flags }: RunFlags, resume: boolean): Promise<number> {
-  // Exiting when the reader goes would leave an agent at work in the user's checkout, so that cancels the run.
+  // A closed stdout cancels the run. Exiting at once would leave an agent at work in the user's checkout.
   const unread = new AbortController();
   process.stdout.removeAllListeners("error").on("error", () => unread.abort());
   process.once("SIGHUP", () => unread.abort());

@@ -9,14 +9,14 @@ import type { Task, TaskEvent } from "../../api/task.js";
 import { findTask } from "../../app/queries.js";
 import { plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { type Line, paint, printJson, say, type Tone, terminalWidth } from "../output/output.js";
+import { type Line, paint, printJson, say, type TextStyle, terminalWidth } from "../output/output.js";
 import { fields, indent, table } from "../output/table.js";
-import { gistOf, headline, idOf, outcomeOf, requestWithCommands, statusOf } from "../output/task.js";
-import { elapsed, moment } from "../output/time.js";
+import { headline, idOf, outcomeOf, requestWithCommands, statusOf, summaryLine } from "../output/task.js";
+import { elapsed, formatTime } from "../output/time.js";
 
 const SHORT_LINES = 15;
 const RECEIPT_TONES = { passed: "green", failed: "red", unverified: "yellow" } as const;
-/** What the rest of the page has already said, and a gated task's bookkeeping. */
+/** Events that are hidden without --full: those that other sections show, and a gated task's bookkeeping. */
 const ROUTINE_EVENTS = /^(created|state_changed|asked|answered|landed)$|^(state|discovery|profile|shape|assurance)\./;
 
 export async function show(
@@ -39,7 +39,7 @@ function describeTask({ task, sessions, events }: Output<"gettask">, deps: Task[
     { title: "Depends on", lines: dependencies(deps) },
     { title: "Steps", lines: steps(sessions) },
     ...reports(sessions, full).map((session) => ({
-      title: `Report of ${session.step}, ${moment(session.started_at)}`,
+      title: `Report of ${session.step}, ${formatTime(session.started_at)}`,
       lines: shorten(session.notes ?? ""),
     })),
     { title: "Receipts", lines: receiptTable(sessions) },
@@ -67,7 +67,7 @@ function summary(task: Task, sessions: Session[]): Line[] {
     ],
     ["plan", latestFact(sessions, "plan") && paint("cyan", `crew plan ${shortId(task.id)}`)],
     ["priority", task.priority],
-    ["filed", `${moment(task.created_at)}${task.filed_by ? ` by ${task.filed_by}` : ""}`],
+    ["filed", `${formatTime(task.created_at)}${task.filed_by ? ` by ${task.filed_by}` : ""}`],
     ["reverts", task.reverts && idOf(task.reverts)],
     ["cost", formatCost(task.cost)],
     ["resumes at", task.recover_to],
@@ -76,7 +76,7 @@ function summary(task: Task, sessions: Session[]): Line[] {
 }
 
 function dependencies(deps: Task[]): Line[] {
-  return inset(deps, [
+  return indentedTable(deps, [
     { header: "", cell: ({ id }) => idOf(id) },
     { header: "", cell: statusOf },
     { header: "", cell: ({ title }) => title, shrinks: true },
@@ -88,7 +88,7 @@ function steps(sessions: Session[]): Line[] {
     const attempt = sessions.filter(({ step }) => step === session.step).indexOf(session) + 1;
     return attempt > 1 ? `${session.step} (${attempt})` : session.step;
   };
-  return inset(sessions, [
+  return indentedTable(sessions, [
     { header: "STEP", cell: (session) => paint(session.skipped ? "dim" : undefined, name(session)) },
     { header: "RESULT", cell: (session) => outcomeOf(session, sessions) },
     {
@@ -97,7 +97,7 @@ function steps(sessions: Session[]): Line[] {
     },
     { header: "TIME", cell: (session) => (session.skipped ? "" : elapsed(session)), right: true },
     { header: "COST", cell: costOf, right: true },
-    { header: "NOTE", cell: (session) => paint("dim", gistOf(session)), shrinks: true },
+    { header: "NOTE", cell: (session) => paint("dim", summaryLine(session)), shrinks: true },
   ]);
 }
 
@@ -116,7 +116,7 @@ function reports(sessions: Session[], full: boolean): Session[] {
 
 function receiptTable(sessions: Session[]): Line[] {
   const rows = sessions.flatMap(({ step, receipts }) => receipts.map((receipt): [string, Receipt] => [step, receipt]));
-  return inset(rows, [
+  return indentedTable(rows, [
     { header: "STEP", cell: ([step]) => step },
     { header: "KIND", cell: ([, { kind }]) => kind },
     { header: "OUTCOME", cell: ([, { outcome }]) => paint(RECEIPT_TONES[outcome], outcome) },
@@ -126,14 +126,14 @@ function receiptTable(sessions: Session[]): Line[] {
 }
 
 function timeline(events: TaskEvent[], full: boolean): Line[] {
-  return inset(full ? events : events.filter(({ type }) => !ROUTINE_EVENTS.test(type)), [
-    { header: "", cell: ({ created_at }) => paint("dim", moment(created_at)) },
+  return indentedTable(full ? events : events.filter(({ type }) => !ROUTINE_EVENTS.test(type)), [
+    { header: "", cell: ({ created_at }) => paint("dim", formatTime(created_at)) },
     { header: "", cell: ({ type }) => type },
     { header: "", cell: ({ message }) => message, shrinks: !full },
   ]);
 }
 
-const inset: typeof table = (rows, columns) => table(rows, columns, terminalWidth() - 2);
+const indentedTable: typeof table = (rows, columns) => table(rows, columns, terminalWidth() - 2);
 
 function firstLines(text: string): Line[] {
   const lines = text.trim() === "" ? [] : text.trim().split("\n");
@@ -143,7 +143,7 @@ function firstLines(text: string): Line[] {
 }
 
 // What `crew show` prints beyond the steps. A workflow with more to show adds a line to one of these tables.
-/** One with no lines is left out. */
+/** A section with no lines is not printed. */
 interface Section {
   title: string;
   lines: Line[];
@@ -172,7 +172,7 @@ const RECEIPT_SECTIONS: Record<string, (receipt: Receipt) => Section> = {
   },
 };
 
-const ACCEPTANCE_TONES: Record<string, Tone> = { met: "green", passed: "green", blocked: "red", failed: "red" };
+const ACCEPTANCE_TONES: Record<string, TextStyle> = { met: "green", passed: "green", blocked: "red", failed: "red" };
 
 const paintStatus = (word: string) => paint(ACCEPTANCE_TONES[word] ?? "yellow", word);
 
@@ -204,7 +204,7 @@ function acceptanceSection({ detail, outcome, subject }: Receipt): Section {
   return { title, lines: blocks.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1) };
 }
 
-/** The evidence goes under its row, where it is never cut. */
+/** Evidence is printed under each row, not in a column, so that it is never cut short. */
 function criteriaLines({ criteria }: Acceptance): Line[] {
   const [header = "", ...rows] = table(
     criteria,

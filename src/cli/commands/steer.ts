@@ -128,7 +128,7 @@ async function waitUntilIdle(api: CrewApi, projects: Project[]): Promise<void> {
   for (let said = ""; ; await sleep(POLL_MS)) {
     const running = (await readActivity(api)).active_sessions
       .filter(({ project }) => project === undefined || projects.some(({ id }) => id === project))
-      // With no daemon, nothing settles the session of a worker that has died.
+      // With no daemon, a dead worker's session stays running, and must not be waited for.
       .filter((session) => livenessOf(session, Infinity) !== "gone")
       .map(({ task_id, step }) => `${shortId(task_id)} (${step})`);
     if (running.length === 0) return;

@@ -14,7 +14,7 @@ export interface WorkerFlags {
   queue?: string;
 }
 
-/** All that can be known to be wrong before the host speaks to anyone. Returns what it would join with. */
+/** Checks the flags and settings without connecting to anything, and returns what the host would join with. */
 export function checkWorker({ home, settings, remoteUrl }: CommandContext, flags: WorkerFlags) {
   const { slots = settings.maxWorkers, queue = DEFAULT_QUEUE } = flags;
   const temporal = settings.launcher;
@@ -39,7 +39,7 @@ export function checkWorker({ home, settings, remoteUrl }: CommandContext, flags
 
 export async function worker(context: CommandContext, flags: WorkerFlags): Promise<void> {
   if (await handOverToRelease(context.home)) return;
-  // The workers that it was waiting for would keep it alive. The delay lets an error be printed.
+  // Running workers would keep this process alive, so it exits explicitly. The delay lets an error be printed.
   await join(context, flags).finally(() => setTimeout(() => process.exit(), 250).unref());
 }
 
@@ -61,7 +61,8 @@ async function join(context: CommandContext, flags: WorkerFlags): Promise<void> 
     await unlock();
   }
   const end = await ended;
-  // Temporal's runtime is made once in a process, so a new release takes a new process. A service starts one.
+  // Temporal's runtime can be created only once in a process, so a new release needs a new process. A service restarts
+  // it.
   if (end.kind === "release") throw new CrewError(`The release ${end.id} is now active. Start the host again.`);
   if (end.kind === "node") throw new CrewError(end.problem);
   log.info("Stopped. Workers go on with the tasks that they have.");

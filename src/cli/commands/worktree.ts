@@ -12,7 +12,7 @@ import { interruption } from "../input.js";
 import { EXIT, note, paint, print, printJson, warn } from "../output/output.js";
 import { fields, indent, table } from "../output/table.js";
 import { describeEntry, headline, idOf, requestWithCommands } from "../output/task.js";
-import { moment } from "../output/time.js";
+import { formatTime } from "../output/time.js";
 
 interface Options {
   json?: boolean;
@@ -157,12 +157,12 @@ export async function rescued(
       ["see it", paint("cyan", `${git} diff HEAD...${commit.slice(0, 12)}`)],
       ["get it back", paint("cyan", `${git} branch rescued-${shortId(commit)} ${commit.slice(0, 12)}`)],
     ]);
-    print(...(index > 0 ? [""] : []), [idOf(taskId), paint("dim", `  ${moment(savedAt)}  `), why], ...indent(ways));
+    print(...(index > 0 ? [""] : []), [idOf(taskId), paint("dim", `  ${formatTime(savedAt)}  `), why], ...indent(ways));
   }
   return code;
 }
 
-/** One broken repository fails the command, and hides nothing of the others. */
+/** A broken repository makes the command exit with 1, but the other projects are still reported. */
 async function acrossProjects<T>(
   context: CommandContext,
   options: OverviewOptions,

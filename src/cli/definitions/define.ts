@@ -1,4 +1,4 @@
-// What a `register` file needs. It is loaded for every command, so it imports nothing heavy.
+// What the definitions of commands share. It is loaded for every command, so it imports nothing heavy.
 import { type Command, InvalidArgumentError } from "commander";
 import type { CommandContext } from "../context.js";
 

@@ -2,19 +2,21 @@ import { createRequire } from "node:module";
 
 const TONES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36 };
 
-export type Tone = keyof typeof TONES;
+export type TextStyle = keyof typeof TONES;
 
-/** Colour travels beside the text and never in it, so that all text can be made harmless as it is written. */
+/**
+ * Colour is kept apart from the text, so that every control character in the text can be escaped when it is written.
+ */
 export interface Span {
   text: string;
-  tone: Tone | undefined;
+  tone: TextStyle | undefined;
 }
 export type Text = string | Span;
 export type Line = Text | readonly Text[];
 
 export const EXIT = { success: 0, failure: 1, needsPerson: 2 } as const;
 
-export function paint(tone: Tone | undefined, text: string): Span {
+export function paint(tone: TextStyle | undefined, text: string): Span {
   return { tone, text };
 }
 
@@ -25,15 +27,15 @@ export function textOf(text: Text): string {
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it removes
 const COLOUR_CODES = /\u001b\[[0-9;]*m/g;
 /** Control characters but for the line feed and the tab, and the marks that reorder what follows them. */
-const HARMFUL = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+const CONTROLS = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Text that cannot move the cursor, set the title or hide itself. Anything that would is shown as an escape. */
-export function harmless(text: string): string {
-  return text.replace(COLOUR_CODES, "").replaceAll("\r\n", "\n").replace(HARMFUL, escaped);
+export function escapeControls(text: string): string {
+  return text.replace(COLOUR_CODES, "").replaceAll("\r\n", "\n").replace(CONTROLS, escaped);
 }
 
 export function oneLine(text: string): string {
-  return harmless(text).replace(/\s+/g, (gap) => (/[\n\t]/.test(gap) ? " " : gap));
+  return escapeControls(text).replace(/\s+/g, (gap) => (/[\n\t]/.test(gap) ? " " : gap));
 }
 
 export function escaped(character: string): string {
@@ -43,7 +45,7 @@ export function escaped(character: string): string {
 export function render(line: Line, colour: boolean, width = Infinity): string {
   const spans = [line]
     .flat()
-    .map((part) => paint(typeof part === "string" ? undefined : part.tone, harmless(textOf(part))));
+    .map((part) => paint(typeof part === "string" ? undefined : part.tone, escapeControls(textOf(part))));
   return (width < Infinity ? wrap(spans, width) : spans)
     .map(({ text, tone }) => (colour && tone && text ? `\u001b[${TONES[tone]}m${text}\u001b[0m` : text))
     .join("");
@@ -63,7 +65,7 @@ export function print(...lines: Line[]): void {
   write(process.stdout, lines);
 }
 
-/** Results that are prose, which a terminal gets broken between words. */
+/** Like `print`, for prose: on a terminal, long lines are wrapped between words. */
 export function say(...lines: Line[]): void {
   write(process.stdout, lines, terminalWidth());
 }
@@ -95,7 +97,7 @@ export function printJsonLine(value: unknown): void {
 
 function writeJson(json: string): void {
   // JSON.stringify leaves DEL and the C1 controls as they are.
-  process.stdout.write(`${json.replace(HARMFUL, escaped)}\n`);
+  process.stdout.write(`${json.replace(CONTROLS, escaped)}\n`);
 }
 
 /** How wide a line may be. Output that goes to a file or a pipe is never cut. */
@@ -107,7 +109,7 @@ const DEEPEST_HANG = 24;
 /** A word, or a command, which must stay on one line to be pasted: in backticks, or from its name to the line's end. */
 const UNBROKEN = /(?<=^| {2}|: )(?:crew|git|npm|dispatch) .*|`[^`]{1,80}`\S*|\S+/g;
 
-/** Breaks long lines between words. What follows a break hangs under the text, past any label. */
+/** Breaks long lines between words. A continued line is indented to where the text starts, after any label. */
 function wrap(spans: readonly Span[], width: number): Span[] {
   const breaks = new Map<number, string>();
   let offset = 0;

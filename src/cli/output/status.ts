@@ -102,7 +102,7 @@ function advice(status: Status): string[] {
       "No host is online. Join one: crew worker",
     ...status.providers.map(({ unavailable }) => unavailable),
     ...status.provider_pauses.map((pause) => `${pause.reason} To try now: crew resume --provider ${pause.provider}`),
-    ...(budgets.length > 0 ? budgetEscapes(metered, budgets.join(" and ")) : []),
+    ...(budgets.length > 0 ? uncountedSpendWarnings(metered, budgets.join(" and ")) : []),
     held > 0 && `${plural(held, "task")} ${held === 1 ? "waits" : "wait"} for you: crew inbox`,
   ].flatMap((text) => text || []);
 }
@@ -112,13 +112,13 @@ export const NO_PROVIDER =
   "No agent CLI is on PATH and crew.json names no provider, so tasks wait. " +
   "Install one: npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code";
 
-/** A timer may tick where no daemon runs, so the latest tick is part of the answer. */
+/** It names the latest tick, since a timer may run ticks where no daemon runs. */
 export function describeNoDaemon({ last_polled_at }: Output<"gethost">): string {
   return `No daemon is running${last_polled_at ? `; the last tick was ${age(last_polled_at)} ago` : ""}. ${START_DAEMON}`;
 }
 
 /** A sentence for each provider whose spend `budget` would not count. */
-export function budgetEscapes(providers: readonly HostProvider[], budget: string): string[] {
+export function uncountedSpendWarnings(providers: readonly HostProvider[], budget: string): string[] {
   return providers.flatMap(({ id, costs }) => {
     switch (costs) {
       case "tokens_only":

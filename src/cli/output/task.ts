@@ -4,11 +4,11 @@ import { sentBack } from "../../api/steering.js";
 import type { PendingRequest, Task } from "../../api/task.js";
 import { answerCommands } from "../../app/queries.js";
 import { clip, plural, shortId } from "../../system/text.js";
-import { type Line, oneLine, paint, type Span, type Tone } from "./output.js";
+import { type Line, oneLine, paint, type Span, type TextStyle } from "./output.js";
 import { indent } from "./table.js";
-import { moment } from "./time.js";
+import { formatTime } from "./time.js";
 
-const STATUS_TONES: Record<Task["status"], Tone | undefined> = {
+const STATUS_TONES: Record<Task["status"], TextStyle | undefined> = {
   queued: undefined,
   blocked: "dim",
   running: "blue",
@@ -19,7 +19,7 @@ const STATUS_TONES: Record<Task["status"], Tone | undefined> = {
   done: "green",
 };
 
-const SESSION_TONES: Record<Session["status"], Tone> = {
+const SESSION_TONES: Record<Session["status"], TextStyle> = {
   running: "blue",
   completed: "green",
   rejected: "yellow",
@@ -41,7 +41,7 @@ export function headline(task: Pick<Task, "id" | "status" | "title">): Line {
   return [idOf(task.id), "  ", statusOf(task), "  ", paint("bold", oneLine(task.title))];
 }
 
-/** How one of a task's `sessions` ended. Only a step that did its work, and sent nothing back, looks like a pass. */
+/** How one of a task's `sessions` ended. It is green only if the step did its work and sent nothing back. */
 export function outcomeOf(session: Session, sessions: readonly Session[]): Span {
   if (session.skipped) return paint("dim", "skipped");
   if (session.request) return paint("magenta", session.answer ? "answered" : "asks");
@@ -52,8 +52,8 @@ export function outcomeOf(session: Session, sessions: readonly Session[]): Span 
   return paint(SESSION_TONES[session.status], session.status.replace("_", " "));
 }
 
-/** The line of a session's notes that says the most. */
-export function gistOf({ answer, failure_reason, notes }: Session): string {
+/** The session's answer, or else the first line of its notes that is neither a heading nor the verdict. */
+export function summaryLine({ answer, failure_reason, notes }: Session): string {
   if (answer) return oneLine(`${answer.by}: ${answer.decision}${answer.text ? `, ${answer.text}` : ""}`);
   const lines = (failure_reason ?? notes ?? "").split("\n");
   return oneLine(lines.find((line) => /[\p{L}\p{N}]/u.test(line) && !/^(#|VERDICT: )/.test(line)) ?? "").trim();
@@ -70,14 +70,14 @@ export function requestWithCommands(taskId: string, request: PendingRequest): Li
 
 const RESULT_LINES = 3;
 const SHORT_CHARS = 200;
-const END_TONES: Record<string, Tone> = { completed: "green", skipped: "dim", failed: "red", timed_out: "red" };
+const END_TONES: Record<string, TextStyle> = { completed: "green", skipped: "dim", failed: "red", timed_out: "red" };
 
 /** An entry for a terminal. Unless `full`, prompts are left out, and tool calls and their results are cut short. */
 export function describeEntry({ at, step, type, text, name = "", is_error }: TranscriptLine, full: boolean): Line[] {
   const body = text.trimEnd();
   switch (type) {
     case "start":
-      return [[paint("bold", step), paint("dim", `  ${moment(at)}  ${body}`)]];
+      return [[paint("bold", step), paint("dim", `  ${formatTime(at)}  ${body}`)]];
     case "end":
       return [
         ...indent([[paint(END_TONES[name] ?? "yellow", `${step} ${name.replace("_", " ")}.`), body && ` ${body}`]]),
@@ -88,7 +88,7 @@ export function describeEntry({ at, step, type, text, name = "", is_error }: Tra
     case "tool":
       return indent([[paint("cyan", `→ ${name} `), full ? body : clip(oneLine(body), SHORT_CHARS)]]);
     case "tool_result":
-      return body === "" ? [] : indent([paint(is_error ? "red" : "dim", full ? body : opening(body))], 4);
+      return body === "" ? [] : indent([paint(is_error ? "red" : "dim", full ? body : firstLinesOf(body))], 4);
     case "command":
       return indent([paint("cyan", `$ ${body}`)]);
     case "output":
@@ -100,7 +100,7 @@ export function describeEntry({ at, step, type, text, name = "", is_error }: Tra
   }
 }
 
-function opening(text: string): string {
+function firstLinesOf(text: string): string {
   const lines = text.split("\n");
   const rest = lines.length > RESULT_LINES ? [`… ${plural(lines.length - RESULT_LINES, "more line")}`] : [];
   return [...lines.slice(0, RESULT_LINES).map((line) => clip(line, SHORT_CHARS)), ...rest].join("\n");

@@ -2,7 +2,7 @@ import { formatDuration, localDay } from "../../system/clock.js";
 
 /** The largest unit alone: `5m`, `3d`. */
 export function age(time: string): string {
-  return roughly(Date.now() - Date.parse(time));
+  return largestUnit(Date.now() - Date.parse(time));
 }
 
 export function clockTime(time: string): string {
@@ -10,20 +10,20 @@ export function clockTime(time: string): string {
 }
 
 /** A local time, with its day unless that is today. */
-export function moment(time: string): string {
+export function formatTime(time: string): string {
   const day = localDay(new Date(time));
   return day === localDay(new Date()) ? clockTime(time) : `${day} ${clockTime(time).slice(0, 5)}`;
 }
 
 /** `14:05:00 (in 3m)`. */
 export function upcoming(time: string): string {
-  return `${moment(time)} (in ${roughly(Date.parse(time) - Date.now())})`;
+  return `${formatTime(time)} (in ${largestUnit(Date.parse(time) - Date.now())})`;
 }
 
 export function elapsed({ started_at, ended_at }: { started_at: string; ended_at: string | null }): string {
   return formatDuration((ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at));
 }
 
-function roughly(ms: number): string {
+function largestUnit(ms: number): string {
   return formatDuration(Math.max(ms, 1000)).replace(/ .*/, "");
 }

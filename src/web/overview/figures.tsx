@@ -1,15 +1,16 @@
 import { useState } from "preact/hooks";
-import type { Finished } from "../../api/actions/web.js";
+import type { Throughput } from "../../api/actions/web.js";
 import type { Output } from "../../api/actions.js";
 import { dollars, formatNotional } from "../../api/money.js";
 import { briefCost, duration } from "../ui/format.js";
 
-const rate = ({ done, first_pass }: Finished) => (done > 0 ? first_pass / done : null);
+const rate = ({ done, first_pass }: Throughput) => (done > 0 ? first_pass / done : null);
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 const span = (seconds: number) => duration(seconds * 1000);
 
 export function Figures({ total, days }: Output<"getoverview">) {
-  const series = (value: (day: Finished) => number | null) => days.map((one) => ({ day: one.day, value: value(one) }));
+  const series = (value: (day: Throughput) => number | null) =>
+    days.map((one) => ({ day: one.day, value: value(one) }));
   const [share, notional] = [rate(total), formatNotional(total.cost)];
   const spendNote = total.cost.partial
     ? "Some calls reported no cost"
