@@ -1,5 +1,6 @@
 import { extname } from "node:path";
 import { CsvError, type Options, parse } from "csv-parse/sync";
+import { type JSONVisitor, visit } from "jsonc-parser/lib/esm/main.js";
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { z } from "zod";
 import { CrewError, codeOf, messageOf } from "../system/errors.js";
@@ -119,7 +120,7 @@ const NAMES = ["name", "html_url", "url", "identifier", "key", "number", "id", "
 
 function readJson(text: string): Backlog {
   const warnings: string[] = [];
-  const rows = itemsOf(parseJson(text)).flatMap((item, index) => {
+  const rows = itemsOf(parseOrExplain(text)).flatMap((item, index) => {
     const place = `item ${index + 1}`;
     const fields = typeof item === "string" ? { title: item } : object.safeParse(item).data;
     if (!fields) throw problemAt(place, 'it is neither a title nor an object. Write it as { "title": "…" }.');
@@ -131,23 +132,28 @@ function readJson(text: string): Backlog {
   return { rows, warnings };
 }
 
-function parseJson(text: string): unknown {
+function parseOrExplain(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    const position = positionOf(messageOf(error), text);
+    const line = lineOfSyntaxError(text);
     const problem = `it is not valid JSON (${messageOf(error).replace(/\s+/g, " ")}). Mend it, or export it again.`;
-    if (position === undefined) throw new CrewError(problem);
-    throw problemAt(`line ${text.slice(0, position).split("\n").length}`, problem);
+    throw line === undefined ? new CrewError(problem) : problemAt(`line ${line}`, problem);
   }
 }
 
-/** Node gives either a position, or an excerpt that starts ten characters before the fault. */
-function positionOf(message: string, text: string): number | undefined {
-  const [, position] = /position (\d+)/.exec(message) ?? [];
-  if (position) return Number(position);
-  const [, excerpt] = /, \.{3}"(.*)"(?:\.{3})? is not valid JSON$/s.exec(message) ?? [];
-  return excerpt && text.includes(excerpt) ? text.indexOf(excerpt) + 10 : undefined;
+/** `JSON.parse` does not always say where the error is. */
+function lineOfSyntaxError(text: string): number | undefined {
+  let first: number | undefined;
+  const onError: JSONVisitor["onError"] = (_code, _offset, _length, line) => {
+    first ??= line + 1;
+  };
+  try {
+    visit(text, { onError }, { disallowComments: true });
+  } catch {
+    // The nesting is deep enough to overflow the stack.
+  }
+  return first;
 }
 
 function itemsOf(value: unknown): unknown[] {

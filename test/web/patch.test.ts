@@ -21,3 +21,17 @@ it("reads git's own patches, with awkward names and lines that look like headers
   ]);
   expect(files[0].lines.at(-1)).toEqual({ kind: "same", text: "three", before: 3, after: 4 });
 });
+
+it("shows a missing last line end and the cut of a long patch as notes, and counts neither", () => {
+  const repo = makeRepo({ "a.txt": "one", "b.txt": "1\n" });
+  writeFiles(repo, { "a.txt": "two", "b.txt": "2\n3\n4\n" });
+  const whole = git(repo, "diff");
+
+  for (const kept of [whole.slice(0, whole.indexOf("+4")), whole.trimEnd()]) {
+    const [first, second] = parsePatch(`${kept}\n[The patch is cut here.]`);
+    expect(first.lines.map(({ kind }) => kind)).toEqual(["note", "removed", "note", "added", "note"]);
+    expect([first.added, first.removed]).toEqual([1, 1]);
+    expect(second.lines.filter(({ kind }) => kind === "same")).toEqual([]);
+    expect(second.lines.at(-1)).toEqual({ kind: "note", text: "[The patch is cut here.]" });
+  }
+});

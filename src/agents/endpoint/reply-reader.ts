@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import { createParser, type ParseError } from "eventsource-parser";
 import { z } from "zod";
-import { lineReader } from "../../system/lines.js";
 import { clip, parseJson } from "../../system/text.js";
 import { type AgentUsage, unknownUsage } from "../executor.js";
 import type { ToolCall } from "./history.js";
@@ -51,7 +51,10 @@ export class ReplyReader {
   usage: AgentUsage = unknownUsage;
   readonly #reply: Reply = { content: "", reasoning: "", calls: [] };
   readonly #callAt = new Map<number, ToolCall>();
-  readonly #lines = lineReader((line) => this.#line(line));
+  readonly #events = createParser({
+    onEvent: ({ data }) => this.#event(data.trim()),
+    onError: (error) => this.#otherLine(error),
+  });
   /** The lines that are no events. In a reply that is not streamed, that is all of it. */
   #plain = "";
   #streamed = false;
@@ -65,12 +68,13 @@ export class ReplyReader {
   }
 
   write(chunk: string): void {
-    this.#lines.write(chunk);
+    // Some servers put no blank line between events, so one is added after every line.
+    this.#events.feed(chunk.replaceAll("\n", "\n\n"));
   }
 
   end(): ReplyEnd {
     const earlier = this.#fault;
-    this.#lines.end();
+    this.write("\n");
     // A broken last line is where the connection was lost.
     if (!earlier && this.#fault?.kind === "malformed") return { kind: "cut_short" };
     if (!this.#streamed && this.#plain.trim() !== "") this.#chunk(this.#plain);
@@ -83,16 +87,18 @@ export class ReplyReader {
     return { kind: "reply", reply: this.#reply };
   }
 
-  #line(line: string): void {
-    if (this.done || /^(:|event:|id:|retry:)/.test(line)) return;
+  #event(data: string): void {
+    if (this.done) return;
+    this.#streamed = true;
+    if (data === "[DONE]") this.#done = true;
+    else if (data !== "") this.#chunk(data);
+  }
+
+  /** A line that the event format does not define: a server's `error:` field, or part of a reply that is not streamed. */
+  #otherLine({ type, line = "" }: ParseError): void {
+    if (this.done || type !== "unknown-field") return;
     if (line.startsWith("error:")) this.#fault = { kind: "error", body: line.slice("error:".length) };
-    else if (!line.startsWith("data:")) this.#plain += `${line}\n`;
-    else {
-      this.#streamed = true;
-      const data = line.slice("data:".length).trim();
-      if (data === "[DONE]") this.#done = true;
-      else if (data !== "") this.#chunk(data);
-    }
+    else this.#plain += `${line}\n`;
   }
 
   #chunk(json: string): void {

@@ -1,3 +1,4 @@
+import { createParser } from "eventsource-parser";
 import { proof, request } from "./api.js";
 import { Cell } from "./cell.js";
 
@@ -42,7 +43,7 @@ async function keepFollowing(signal: AbortSignal): Promise<void> {
   }
 }
 
-/** EventSource cannot send the proof, so the stream is read by hand. */
+/** EventSource cannot send the sign-in proof in a header, so the stream is fetched. */
 async function follow(signal: AbortSignal): Promise<void> {
   const silence = new AbortController();
   let timer = setTimeout(() => silence.abort(), SILENCE_MS);
@@ -50,15 +51,17 @@ async function follow(signal: AbortSignal): Promise<void> {
     const response = await request("/events", { signal: AbortSignal.any([signal, silence.signal]) });
     if (!response.ok || !response.body) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let partial = "";
+    const events = createParser({
+      onEvent({ event }) {
+        if (event !== "ready" && event !== "change") return;
+        connection.set("live");
+        refresh();
+      },
+    });
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
       clearTimeout(timer);
       timer = setTimeout(() => silence.abort(), SILENCE_MS);
-      const lines = (partial + chunk.value).split("\n");
-      partial = lines.pop() ?? "";
-      if (!lines.some((line) => /^event: ?(ready|change)/.test(line))) continue;
-      connection.set("live");
-      refresh();
+      events.feed(chunk.value);
     }
   } finally {
     clearTimeout(timer);

@@ -1,4 +1,9 @@
-export interface PatchLine {
+import parseDiff from "parse-diff";
+
+/** The last line of a patch that was too long to send whole. */
+const CUT = "[The patch is cut here.]";
+
+interface PatchLine {
   kind: "added" | "removed" | "same" | "note";
   text: string;
   before?: number;
@@ -23,43 +28,46 @@ const REMARKS: [RegExp, string][] = [
   [/^Binary files .*/, "binary"],
 ];
 
-/** Reads git's patch format. Inside a hunk a line's first character alone says what it is, whatever follows. */
+/** Reads git's patch format. The library reads the hunks. It skips renames and binary files, and guesses at odd names. */
 export function parsePatch(patch: string): PatchFile[] {
-  const files: PatchFile[] = [];
-  let [before, after] = [0, 0];
-  for (const line of patch.split("\n")) {
-    const file = files.at(-1);
-    const hunk = /^@@ -(\d+)(?:,\d+)? \+(\d+)/.exec(line);
-    const text = line.slice(1);
-    if (line.startsWith("diff --git ")) {
-      // Both names are the same, but for a rename, which then gives the new one on a line of its own.
-      const names = line.slice("diff --git ".length);
-      const path = unquote(names.slice((names.length + 1) / 2)).slice(2);
-      files.push({ path, remarks: [], added: 0, removed: 0, lines: [] });
-    } else if (!file || line === "") continue;
-    else if (hunk) {
-      [before, after] = [Number(hunk[1]), Number(hunk[2])];
-      file.lines.push({ kind: "note", text: line });
-    } else if (file.lines.length === 0) readHeader(file, line);
-    else if (line.startsWith("+")) {
-      file.added++;
-      file.lines.push({ kind: "added", text, after: after++ });
-    } else if (line.startsWith("-")) {
-      file.removed++;
-      file.lines.push({ kind: "removed", text, before: before++ });
-    } else if (line.startsWith(" ")) file.lines.push({ kind: "same", text, before: before++, after: after++ });
-    else file.lines.push({ kind: "note", text: line });
-  }
-  return files;
+  const [, ...sections] = `\n${patch}`.split("\ndiff --git ");
+  return sections.map((section) => {
+    const [header = ""] = section.split("\n@@ ", 1);
+    const [names = "", ...details] = header.split("\n");
+    const renamed = details.find((line) => line.startsWith("rename to "))?.slice("rename to ".length);
+    // Unless the file was renamed, the first line holds the same name twice: after `a/` and after `b/`.
+    const path = renamed ? unquote(renamed) : unquote(names.slice((names.length + 1) / 2)).slice(2);
+    const [file] = parseDiff(section.slice(header.length).replace(/\n+$/, ""));
+    const lines = (file?.chunks ?? []).flatMap(({ content, changes }): PatchLine[] => [
+      { kind: "note", text: content },
+      ...changes.flatMap(linesOf),
+    ]);
+    if (lines.length > 0 && section.endsWith(`\n${CUT}`)) lines.push({ kind: "note", text: CUT });
+    return {
+      path,
+      remarks: details.flatMap(remarksOf),
+      added: file?.additions ?? 0,
+      removed: file?.deletions ?? 0,
+      lines,
+    };
+  });
 }
 
-function readHeader(file: PatchFile, line: string): void {
-  if (line.startsWith("rename to ")) file.path = unquote(line.slice("rename to ".length));
+function linesOf(change: parseDiff.Change): PatchLine[] {
+  const text = change.content.slice(1);
+  if (change.content === "" || change.content === CUT) return [];
+  if (change.content.startsWith("\\")) return [{ kind: "note", text: change.content }];
+  if (change.type === "add") return [{ kind: "added", text, after: change.ln }];
+  if (change.type === "del") return [{ kind: "removed", text, before: change.ln }];
+  return [{ kind: "same", text, before: change.ln1, after: change.ln2 }];
+}
+
+function remarksOf(line: string): string[] {
   const remark = REMARKS.find(([pattern]) => pattern.test(line));
-  if (remark) file.remarks.push(line.replace(...remark));
+  return remark ? [line.replace(...remark)] : [];
 }
 
-/** Git quotes a name that holds a quote, a backslash or a control character. The last are left as it spells them. */
+/** Git quotes a name that holds a quote, a backslash or a control character. Control characters stay escaped. */
 function unquote(name: string): string {
   return name.startsWith('"') ? name.slice(1, -1).replace(/\\(["\\])/g, "$1") : name;
 }

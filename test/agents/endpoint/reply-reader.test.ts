@@ -64,6 +64,14 @@ it.each([
   expect(calls[0].id).not.toBe(calls[1].id);
 });
 
+it("reads events that no blank line separates, an error field, and a whole reply behind keep-alive comments", () => {
+  const packed = ["a", "b"].map((content) => `${delta({ content }).trimEnd()}\n`).join("");
+  expect(read(`${packed}data: [DONE]`, 1).reply.content).toBe("ab");
+  expect(read(`${packed}error: {"message":"full"}\n`)).toEqual({ kind: "error", body: ' {"message":"full"}' });
+  const whole = JSON.stringify({ choices: [{ message: { content: "a: b" } }] }, null, 2);
+  expect(read(`: waiting\n\n${whole}`, 7).reply.content).toBe("a: b");
+});
+
 it("quotes a page that is no completion", () => {
   expect(read("<html>Welcome</html>")).toEqual({ kind: "malformed", sample: "<html>Welcome</html>" });
 });
