@@ -1,11 +1,17 @@
-import type { Provider } from "../settings/providers.js";
+import type { CliProvider, Provider } from "../settings/providers.js";
 import type { Settings } from "../settings/schema.js";
+import type { CliAdapter } from "./cli/adapter.js";
+import { claude } from "./cli/claude.js";
+import { codex } from "./cli/codex.js";
 import { CliExecutor } from "./cli/executor.js";
+import { gemini } from "./cli/gemini.js";
+import { kimi } from "./cli/kimi.js";
 import { CommandExecutor } from "./command.js";
 import { OpenAICompatibleExecutor } from "./endpoint/executor.js";
 import type { AgentExecutor } from "./executor.js";
 
-export { ADAPTERS } from "./cli/executor.js";
+/** The agent CLIs. A new one is a file in `cli/`, an entry here, and its name in `AGENT_CLIS` in the settings. */
+export const ADAPTERS: Record<CliProvider["cli"], CliAdapter> = { claude, codex, gemini, kimi };
 
 /** The executors, by provider id. */
 export class ExecutorRegistry {
@@ -37,10 +43,11 @@ export function createExecutorRegistry(
   return registry;
 }
 
+/** The kinds of provider. A new one is an `AgentExecutor`, a case here, and its schema in `providerSchema`. */
 function executorFor(provider: Provider): AgentExecutor {
   switch (provider.kind) {
     case "cli":
-      return new CliExecutor(provider);
+      return new CliExecutor(provider, ADAPTERS[provider.cli]);
     case "openai-compatible":
       return new OpenAICompatibleExecutor(provider);
     case "command":

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { variableName } from "../system/command.js";
 
+/** In the order in which a home with no provider looks for them on PATH. Each has an adapter in `agents/registry.ts`. */
 export const AGENT_CLIS = ["claude", "codex", "gemini", "kimi"] as const;
 
 export const providerId = z

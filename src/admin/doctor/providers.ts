@@ -1,33 +1,20 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
+import { dispatcherFor } from "../../agents/endpoint/chat-client.js";
 import { ADAPTERS } from "../../agents/registry.js";
 import type { CliProvider, EndpointProvider, Provider } from "../../settings/providers.js";
 import { providersInUse } from "../../settings/schema.js";
-import { childEnvironment, type Environment } from "../../system/environment.js";
+import { childEnvironment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
 import type { Setup } from "../../task/crew.js";
 import { runTool } from "../run-tool.js";
 import { checking, explained, type Finding, fail, ok, warn } from "./finding.js";
 import { isOlder } from "./machine.js";
 
-/** How to see a CLI's login without calling a model: a command of its own, or else the files that it keeps. */
-const LOGINS: Record<CliProvider["cli"], { ask: string[] } | { files(env: Environment): string[] }> = {
-  claude: { ask: ["auth", "status"] },
-  codex: { ask: ["login", "status"] },
-  gemini: {
-    files: (env) =>
-      ["oauth_creds.json", "gemini-credentials.json", "google_accounts.json", ".env"].map((name) =>
-        join(env.GEMINI_CLI_HOME ?? homedir(), ".gemini", name),
-      ),
-  },
-  kimi: { files: (env) => [join(env.KIMI_CODE_HOME ?? join(homedir(), ".kimi-code"), "credentials")] },
-};
-
 export async function checkProviders(setup: Setup): Promise<Finding[]> {
   const used = setup.settings.providers.filter(({ id }) => providersInUse(setup.settings).includes(id));
   if (used.length === 0) {
-    const fix = "Install Claude Code, Codex, Gemini CLI or Kimi Code, or add a provider to crew.json.";
+    const titles = Object.values(ADAPTERS).map(({ title }) => title);
+    const fix = `Install ${titles.slice(0, -1).join(", ")} or ${titles.at(-1)}, or add a provider to crew.json.`;
     return [fail("provider", `No agent CLI is on PATH (${process.env.PATH}), and crew.json names no provider.`, fix)];
   }
   const found = used.map((provider) => checking(`provider ${provider.id}`, () => checkProvider(setup, provider)));
@@ -39,14 +26,10 @@ async function checkProvider({ executors }: Setup, provider: Provider): Promise<
   const missing = executors.get(provider.id)?.unavailable?.();
   if (missing) return [explained(check, missing)];
   const unset = checkVariables(check, provider.env);
-  switch (provider.kind) {
-    case "cli":
-      return [...(await checkCli(check, provider)), ...unset];
-    case "openai-compatible":
-      return [await checkEndpoint(check, provider), ...unset];
-    case "command":
-      return [ok(check, provider.command), ...unset];
-  }
+  if (provider.kind === "cli") return [...(await checkCli(check, provider)), ...unset];
+  if (provider.kind === "openai-compatible") return [await checkEndpoint(check, provider), ...unset];
+  // For any other kind, the executor's own `unavailable` is the whole check.
+  return [ok(check, "command" in provider ? provider.command : "available"), ...unset];
 }
 
 export function checkVariables(check: string, names: readonly string[]): Finding[] {
@@ -57,7 +40,7 @@ export function checkVariables(check: string, names: readonly string[]): Finding
 
 async function checkCli(check: string, provider: CliProvider): Promise<Finding[]> {
   const { cli, command = cli } = provider;
-  const { title, install, testedVersion, login, locations, sandboxObstacle } = ADAPTERS[cli];
+  const { title, install, testedVersion, login, loginCheck, locations, sandboxObstacle } = ADAPTERS[cli];
   const env = childEnvironment([...provider.env, ...locations]);
   const howToInstall = `Run: ${install}`;
   const asked = await runTool(command, ["--version"], { env });
@@ -73,21 +56,22 @@ async function checkCli(check: string, provider: CliProvider): Promise<Finding[]
   if (obstacle)
     findings.push(fail(check, `It has no sandbox here: ${obstacle}.`, 'Mend that, or set "sandbox": "auto".'));
 
-  const how = LOGINS[cli];
-  const loggedIn = "ask" in how ? (await runTool(command, how.ask, { env })).ok : how.files(env).some(existsSync);
+  const loggedIn =
+    "args" in loginCheck
+      ? (await runTool(command, loginCheck.args, { env })).ok
+      : loginCheck.files(env).some(existsSync);
   const key = provider.env.find((name) => /KEY|TOKEN|CREDENTIALS/.test(name) && env[name]);
   const fix = `Run \`${login}\`, or name your key's variable under "env" for this provider in crew.json.`;
   if (key || loggedIn) findings.unshift(ok(check, `${title} ${version}, with ${key ?? "a stored login"}`));
-  else if ("ask" in how) findings.unshift(fail(check, `${title} ${version} is not logged in.`, fix));
+  else if ("args" in loginCheck) findings.unshift(fail(check, `${title} ${version} is not logged in.`, fix));
   else findings.unshift(warn(check, `No login of ${title} ${version} was found.`, fix));
   return findings;
 }
 
 /** Listing the models is free, and shows both that the server is there and that it takes the key. */
 async function checkEndpoint(check: string, { baseUrl, apiKeyEnv }: EndpointProvider): Promise<Finding> {
-  const { Agent, EnvHttpProxyAgent, request } = await import("undici");
-  const isLocal = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(baseUrl).hostname);
-  const dispatcher = isLocal ? new Agent() : new EnvHttpProxyAgent();
+  const { request } = await import("undici");
+  const dispatcher = await dispatcherFor(new URL(baseUrl));
   try {
     const headers = apiKeyEnv ? { authorization: `Bearer ${process.env[apiKeyEnv]?.trim()}` } : {};
     const url = `${baseUrl.replace(/\/+$/, "")}/models`;

@@ -40,7 +40,7 @@ export interface CliCommand {
   onExit?(result: ProcessResult): void;
 }
 
-/** Everything that differs from one agent CLI to the next. */
+/** Everything that differs from one agent CLI to the next. Each adapter is one file, listed in `agents/registry.ts`. */
 export interface CliAdapter {
   title: string;
   /** The command that installs it. It ends with the name of the package, so `@VERSION` can follow. */
@@ -48,6 +48,8 @@ export interface CliAdapter {
   testedVersion: string;
   /** Completes "To log in, run". */
   login: string;
+  /** How doctor sees a login without calling a model: the arguments of a status command, or the files that hold it. */
+  loginCheck: { args: string[] } | { files(env: Environment): string[] };
   /** The variables that say where the CLI keeps its settings and its login. None holds a secret. */
   locations: readonly string[];
   attachesImages: boolean;

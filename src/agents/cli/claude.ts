@@ -20,6 +20,7 @@ export const claude: CliAdapter = {
   install: "npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code",
   testedVersion: "2.1.358",
   login: "claude auth login",
+  loginCheck: { args: ["auth", "status"] },
   locations: ["CLAUDE_CONFIG_DIR"],
   attachesImages: true,
   reportsCost: true,

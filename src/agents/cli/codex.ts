@@ -18,6 +18,7 @@ export const codex: CliAdapter = {
   install: "npm install -g @openai/codex",
   testedVersion: "0.177.3",
   login: "codex login",
+  loginCheck: { args: ["login", "status"] },
   locations: ["CODEX_HOME"],
   attachesImages: true,
   reportsCost: false,

@@ -24,13 +24,7 @@ import {
 } from "../executor.js";
 import { serveTools } from "../tool-server.js";
 import { type CliAdapter, type CliCall, type Program, probe } from "./adapter.js";
-import { claude } from "./claude.js";
-import { codex } from "./codex.js";
-import { gemini } from "./gemini.js";
-import { kimi } from "./kimi.js";
 import { type CliEnd, Progress } from "./progress.js";
-
-export const ADAPTERS: Record<CliProvider["cli"], CliAdapter> = { claude, codex, gemini, kimi };
 
 /** A provider that is one of the agent CLIs. */
 export class CliExecutor implements AgentExecutor {
@@ -38,9 +32,9 @@ export class CliExecutor implements AgentExecutor {
   readonly #adapter: CliAdapter;
   #sandboxWorks = false;
 
-  constructor(provider: CliProvider) {
+  constructor(provider: CliProvider, adapter: CliAdapter) {
     this.#provider = provider;
-    this.#adapter = ADAPTERS[provider.cli];
+    this.#adapter = adapter;
   }
 
   unavailable(): string | undefined {

@@ -31,6 +31,7 @@ export const gemini: CliAdapter = {
   install: "npm install -g @google/gemini-cli",
   testedVersion: "0.72.0",
   login: "gemini",
+  loginCheck: { files: (env) => LOGIN_FILES.map((name) => join(env.GEMINI_CLI_HOME ?? homedir(), ".gemini", name)) },
   locations: ["GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],
   attachesImages: false,
   reportsCost: false,
@@ -68,7 +69,7 @@ function writePolicy({ request, toolServer, folder }: CliCall): string {
   return path;
 }
 
-const LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id", ".env"];
+const LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"];
 const SYSTEM_POLICIES =
   process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
 
@@ -100,7 +101,7 @@ function prepareGeminiHome({ request, program, toolServer }: CliCall): string {
   const usersHome = program.env.GEMINI_CLI_HOME ?? homedir();
   const home = join(request.stateDir, "gemini");
   shareEntries(usersHome, home, [".env"]);
-  shareEntries(join(usersHome, ".gemini"), join(home, ".gemini"), LOGIN_FILES);
+  shareEntries(join(usersHome, ".gemini"), join(home, ".gemini"), [...LOGIN_FILES, "installation_id"]);
   const settings = {
     ...readSettings(usersHome, usersSettings),
     general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },

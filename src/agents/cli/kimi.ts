@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { z } from "zod";
+import type { Environment } from "../../system/environment.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { lineReader } from "../../system/lines.js";
@@ -19,6 +20,7 @@ export const kimi: CliAdapter = {
   install: "npm install -g @moonshot-ai/kimi-code",
   testedVersion: "2.1.0",
   login: "kimi login",
+  loginCheck: { files: (env) => [join(usersKimiHome(env), "credentials")] },
   locations: ["KIMI_CODE_HOME"],
   attachesImages: true,
   reportsCost: false,
@@ -57,7 +59,7 @@ const PROFILE = `---\nname: agent\ndescription: Works for Crew\noverride: true\n
  * models, and none of their plugins, hooks or servers. Its conversations are kept there too.
  */
 function prepareKimiHome({ request, program, toolServer }: CliCall): string {
-  const usersHome = program.env.KIMI_CODE_HOME ?? join(homedir(), ".kimi-code");
+  const usersHome = usersKimiHome(program.env);
   const home = join(request.stateDir, "kimi");
   shareEntries(usersHome, home, LOGIN_FILES);
   // An empty list would mean every tool, so the lent ones are always named.
@@ -66,6 +68,10 @@ function prepareKimiHome({ request, program, toolServer }: CliCall): string {
   writeFileAtomic(join(home, "config.toml"), config);
   writeFileAtomic(join(home, "agents", "agent.md"), PROFILE);
   return home;
+}
+
+function usersKimiHome(env: Environment): string {
+  return env.KIMI_CODE_HOME ?? join(homedir(), ".kimi-code");
 }
 
 function withoutHooksAndTools(path: string): string {

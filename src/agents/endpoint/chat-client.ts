@@ -143,7 +143,7 @@ export class ChatClient {
 }
 
 /** A hosted endpoint is reached through the environment's proxy, and one on this machine never is. */
-async function dispatcherFor({ hostname }: URL): Promise<Dispatcher> {
+export async function dispatcherFor({ hostname }: URL): Promise<Dispatcher> {
   const { Agent, EnvHttpProxyAgent } = await import("undici");
   return /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname) ? new Agent() : new EnvHttpProxyAgent();
 }
