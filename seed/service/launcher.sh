@@ -20,17 +20,21 @@ if [ -z "$package" ]; then
   exit 1
 fi
 
-# The first Node that is new enough wins. The last pattern finds what a version manager has installed beside one that
-# it removed.
-new_enough='const [major, minor] = process.versions.node.split("."); process.exit(major * 1000 + +minor < 20020 ? 1 : 0)'
+# Take the first Node that can run the package. It must be 20.20 or later, and an older release that depends on
+# better-sqlite3 also needs the major version that its module was built for. The last pattern finds what a version
+# manager has installed beside a Node that it removed.
+can_run='const [major, minor] = process.versions.node.split(".");
+if (major * 1000 + +minor < 20020) process.exit(1);
+const load = require("module").createRequire(require("fs").realpathSync(process.argv[1]));
+if (load("./package.json").dependencies?.["better-sqlite3"]) new (load("better-sqlite3"))(":memory:");'
 node=
 for candidate in "$CREW_NODE" "$(command -v node)" "${CREW_NODE%/*/bin/node}"/*[0-9]/bin/node; do
   [ -f "$candidate" ] && [ -x "$candidate" ] || continue
-  if "$candidate" -e "$new_enough" 2>/dev/null; then
+  if "$candidate" -e "$can_run" "$package/package.json" 2>/dev/null; then
     node=$candidate
     break
   fi
-  # If none is, Crew itself says why.
+  # If none can, Crew itself says why.
   node=${node:-$candidate}
 done
 if [ -z "$node" ]; then
