@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { setImmediate } from "node:timers/promises";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { messageOf } from "./errors.js";
 
@@ -17,6 +18,21 @@ const USES_NODE_SQLITE = major >= 26 || (major === 24 && minor >= 15);
 function loadDriver(): typeof import("@photostructure/sqlite") {
   if (USES_NODE_SQLITE) return createRequire(import.meta.url)("node:sqlite");
   return createRequire(import.meta.url)("@photostructure/sqlite");
+}
+
+/**
+ * Call this before the process loads another release, and with it another copy of SQLite. The packaged driver closes a
+ * file only when its statements are garbage collected, and if that came later, the new copy would lose its locks.
+ */
+export async function finishClosing(): Promise<void> {
+  if (USES_NODE_SQLITE) return;
+  const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import("node:v8"), import("node:vm")]);
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc()");
+  // V8 refuses cached code that was compiled under other flags.
+  setFlagsFromString("--no-expose-gc");
+  // The driver's finalizers run in the next turn of the event loop.
+  await setImmediate();
 }
 
 /** A connection whose statements are each prepared once. Values are always bound, never part of the text. */

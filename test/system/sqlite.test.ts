@@ -1,7 +1,7 @@
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, readlinkSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import { Database, isBusy, isDamaged } from "../../src/system/sqlite.js";
+import { Database, finishClosing, isBusy, isDamaged } from "../../src/system/sqlite.js";
 import { scratch } from "../support/scratch.js";
 
 function open(file = join(scratch(), "test.db"), options = {}) {
@@ -42,7 +42,10 @@ it("leaves every write in the file itself when it closes, so that the file can b
 it("tells apart texts that differ after a NUL, and stores undefined as null", () => {
   const db = withTable();
   for (const key of ["a", "a\0b", "a\0c", undefined]) db.run("INSERT INTO t VALUES (?)", key);
-  expect(db.all("SELECT rowid FROM t WHERE key = ? OR key IS NULL ORDER BY 1", "a\0c")).toEqual([{ rowid: 3 }, { rowid: 4 }]);
+  expect(db.all("SELECT rowid FROM t WHERE key = ? OR key IS NULL ORDER BY 1", "a\0c")).toEqual([
+    { rowid: 3 },
+    { rowid: 4 },
+  ]);
 });
 
 it("rolls back a transaction that fills the disk, and reports that cause", () => {
@@ -60,4 +63,15 @@ it("knows a damaged file from a wrong query, and writes nothing when read-only",
   expect(failureOf(() => open(file).get("SELECT * FROM t"))).toEqual({ busy: false, damaged: true });
   expect(failureOf(() => open().get("SELECT * FROM t"))).toEqual({ busy: false, damaged: false });
   expect(() => open(withTable().file, { readOnly: true }).run("DELETE FROM t")).toThrow("readonly");
+});
+
+it.runIf(process.platform === "linux")("leaves no closed database open once finishClosing returns", async () => {
+  const file = join(realpathSync(scratch()), "closed.db");
+  const database = new Database(file).exec("PRAGMA journal_mode = WAL; CREATE TABLE t (n)");
+  database.run("INSERT INTO t VALUES (?)", 1);
+  database.close();
+  await finishClosing();
+  const links = readdirSync("/proc/self/fd").map((fd) => `/proc/self/fd/${fd}`);
+  const open = links.filter((link) => existsSync(link)).map((link) => readlinkSync(link));
+  expect(open.filter((path) => path.startsWith(file))).toEqual([]);
 });

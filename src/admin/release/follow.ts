@@ -7,6 +7,7 @@ import { CrewError } from "../../system/errors.js";
 import { importModule } from "../../system/import-module.js";
 import { createLogger } from "../../system/logger.js";
 import { thisProcess } from "../../system/process-table.js";
+import { finishClosing } from "../../system/sqlite.js";
 import { activeRelease, releaseFolder } from "./store.js";
 
 const LOOK_MS = 1000;
@@ -31,6 +32,7 @@ export async function handOverToRelease(home: Home): Promise<boolean> {
   }
   createLogger({ stderr: "info" }).info(`Running the active release, ${id}.`);
   process.argv[1] = entry;
+  await finishClosing();
   // A module runs once for each address, and after a rollback this one has run before.
   await importModule(`${pathToFileURL(entry)}?${performance.now()}`);
   return true;
