@@ -2,15 +2,16 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from
 import { dirname, join, resolve } from "node:path";
 import type { CrewApi } from "../api/actions.js";
 import type { Task } from "../api/task.js";
+import { recordedDaemon } from "../app/running-daemon.js";
 import { copyDatabase, openDatabase, verifyDatabase } from "../board/database.js";
 import { MIGRATIONS } from "../board/migrations.js";
 import { openBoard } from "../board/open.js";
 import type { Home } from "../settings/home.js";
 import { CrewError, messageOf } from "../system/errors.js";
+import { identify } from "../system/process-table.js";
 import type { Database } from "../system/sqlite.js";
 import { isTaskLocked } from "../task/lock.js";
 import { taskIdsIn } from "./maintenance.js";
-import { runningDaemon } from "./service/daemon-record.js";
 
 /** A file name that sorts by time, such as `board-2026-03-01T09-30-00-000Z.db`. */
 function datedName(stem: string): string {
@@ -99,7 +100,9 @@ function copyTables(db: Database): void {
 /** For a board that is missing, damaged or too new. A file must not be swapped under a process that has it open. */
 async function replaceFile(home: Home, draft: string, replaced: string, trouble: string): Promise<Restored> {
   const isWorkedOn = (taskId: string) => isTaskLocked(home, taskId);
-  if (runningDaemon(home) || taskIdsIn(home.taskLock("")).some(isWorkedOn)) {
+  // Any process with the daemon's pid counts, since refusing by mistake does less harm than swapping the file.
+  const daemon = recordedDaemon(home);
+  if ((daemon && identify(daemon.pid)) || taskIdsIn(home.taskLock("")).some(isWorkedOn)) {
     throw new CrewError(
       `Stop the daemon and let its workers end, then restore: the board cannot be rewritten in place. ${trouble}`,
     );

@@ -1,19 +1,18 @@
-import { accessSync, constants, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { projectSchema } from "../api/project.js";
 import { ForgeError, type ForgeHost } from "../forge/forge.js";
 import { findForge, openForge } from "../forge/open.js";
-import type { GitHost } from "../git/git.js";
 import { openRepository } from "../landing/repository.js";
 import { CrewError, describeIssues } from "../system/errors.js";
+import { isWritable } from "../system/files.js";
 import { ProcessScope } from "../system/process-scope.js";
-import { normalizeLines } from "../system/text.js";
+import { normalizeLines, parseJson } from "../system/text.js";
 import type { Target } from "../worktree/contract.js";
 import { type CommittedFiles, committedFiles, discover } from "../worktree/discover.js";
-
-const GIT_TIMEOUT_MS = 60_000;
+import { hostWithoutProject } from "./run-tool.js";
 
 export interface Detected {
   /** The project's folder, with symlinks resolved, and the top of its repository. */
@@ -35,14 +34,7 @@ export async function detectProject(
   choices: { target_branch?: string | null; push?: boolean | null } = {},
 ): Promise<Detected> {
   const scratch = mkdtempSync(join(tmpdir(), "crew-detect-"));
-  const host: GitHost = {
-    scope: new ProcessScope(scratch),
-    timeoutMs: GIT_TIMEOUT_MS,
-    env: {},
-    run: () => Promise.reject(new Error("Detection runs none of the project's commands.")),
-    warn() {},
-    addSecrets() {},
-  };
+  const host = hostWithoutProject(new ProcessScope(scratch));
   try {
     const layout = await discover(given, host);
     const { path, top } = layout;
@@ -74,15 +66,6 @@ export function slugFor(path: string, taken: readonly string[]): string {
   let slug = stem;
   for (let count = 2; taken.includes(slug); count++) slug = `${stem}-${count}`;
   return slug;
-}
-
-function isWritable(folder: string): boolean {
-  try {
-    accessSync(folder, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** `pr` if a forge protects the target, with the forge's name. `doubt` says why the forge could not be asked. */
@@ -134,7 +117,8 @@ export async function detectStacks(files: CommittedFiles): Promise<Stack[]> {
 }
 
 async function node(files: CommittedFiles): Promise<Stack> {
-  const manifest = manifestSchema.parse(parseObject(await files.read("package.json")));
+  const given = parseJson(normalizeLines(await files.read("package.json")));
+  const manifest = manifestSchema.safeParse(given).data ?? manifestSchema.parse({});
   const declared = /^(npm|pnpm|yarn)@/.exec(manifest.packageManager)?.[1];
   const name = declared ?? (files.has("pnpm-lock.yaml") ? "pnpm" : files.has("yarn.lock") ? "yarn" : "npm");
   const usable = (script: string) => !NO_CHECK.test(manifest.scripts[script] ?? "");
@@ -173,12 +157,4 @@ async function make(files: CommittedFiles): Promise<Stack | undefined> {
     new RegExp(`^([\\w-]+ +)*${name}( +[\\w-]+)* *:(?!:?=)`, "m").test(rules),
   );
   return target ? { name: "make", setup: [], checks: [`make ${target}`] } : undefined;
-}
-
-function parseObject(text: string): unknown {
-  try {
-    return { ...JSON.parse(normalizeLines(text)) };
-  } catch {
-    return {};
-  }
 }

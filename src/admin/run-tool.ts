@@ -48,17 +48,13 @@ export async function mustRun(failure: string, command: string, args: readonly s
 
 /** Runs git in a folder that is no project's, as unable to prompt as a task's git is. */
 export function runGit(cwd: string, args: readonly string[], env: Environment = {}) {
-  return inScope((scope) => {
-    const host: GitHost = {
-      scope,
-      env,
-      timeoutMs: 60_000,
-      run: () => Promise.reject(new Error("Only a project has commands to run.")),
-      warn: () => {},
-      addSecrets: () => {},
-    };
-    return new Git(host, cwd, gitEnvironment(env)).run(args);
-  });
+  return inScope((scope) => new Git(hostWithoutProject(scope, env), cwd, gitEnvironment(env)).run(args));
+}
+
+/** For git commands that belong to no task, and so run none of a project's commands. */
+export function hostWithoutProject(scope: ProcessScope, env: Environment = {}): GitHost {
+  const run = () => Promise.reject(new Error("Only a project has commands to run."));
+  return { scope, env, timeoutMs: 60_000, run, warn() {}, addSecrets() {} };
 }
 
 async function inScope<T>(work: (scope: ProcessScope) => Promise<T>): Promise<T> {

@@ -1,7 +1,6 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { writeFileAtomic } from "../system/files.js";
+import { readJsonFile, writeFileAtomic } from "../system/files.js";
 
 export interface Viewport {
   width: number;
@@ -131,9 +130,5 @@ export function writeCaptureRecord(folder: string, record: CaptureRecord): void 
 
 /** Undefined for a folder that Crew did not fill. */
 export function readCaptureRecord(folder: string): CaptureRecord | undefined {
-  try {
-    return recordSchema.parse(JSON.parse(readFileSync(join(folder, FILE), "utf8")));
-  } catch {
-    return undefined;
-  }
+  return readJsonFile(join(folder, FILE), recordSchema);
 }

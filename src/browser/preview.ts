@@ -3,7 +3,7 @@ import { get } from "node:http";
 import { createServer } from "node:net";
 import { resolve } from "node:path";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
-import { type Command, describeCommand } from "../system/command.js";
+import { type Command, describeCommand, programOf } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
 import { codeOf } from "../system/errors.js";
 import type { ProcessScope } from "../system/process-scope.js";
@@ -45,7 +45,7 @@ export async function withPreview<T>(
   // Whoever holds the port would answer in the product's place.
   if (await isTaken(port)) return { kind: "unstarted", reason: `port ${port} is already in use`, output: "" };
 
-  const program = typeof command === "string" ? { command: "/bin/sh", args: ["-c", command] } : command;
+  const program = programOf(command);
   const name = `\`${describeCommand(command)}\``;
   const stop = new AbortController();
   const giveUp = new AbortController();

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
-import { readIfThere, replaceFile } from "../system/files.js";
+import { readIfThere, writeFileAtomic } from "../system/files.js";
 import { identify, isAlive } from "../system/process-table.js";
 import type { Git, GitHost } from "./git.js";
 
@@ -41,7 +41,7 @@ export async function runMove(repo: MoveRecords, git: Git, script: string, args:
   try {
     const mover = stdout && identify(Number(await text(stdout).catch(() => "")) || -1);
     if (!mover || !(gate instanceof Writable)) throw new CrewError(`Could not start git in ${git.cwd}. Try again.`);
-    replaceFile(recordOf(repo), `${mover.pid}\t${mover.start}`);
+    writeFileAtomic(recordOf(repo), `${mover.pid}\t${mover.start}`, 0o666, { flush: false });
     await new Promise((resolve) => gate.write("go\n", resolve));
   } finally {
     gate?.destroy();

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { digest } from "../system/digest.js";
-import { readIfThere, replaceFile } from "../system/files.js";
+import { readIfThere, writeFileAtomic } from "../system/files.js";
 import { type Lock, tryLock } from "../system/lock.js";
 import type { Repo } from "../worktree/repo.js";
 
@@ -52,7 +52,9 @@ export async function enqueue(given: Repo, taskId: string): Promise<QueuePositio
   const file = join(repo.crewDir, `${name}.json`);
   const lockSlot = (slot: number) => tryLock(join(repo.crewDir, "locks", `${name}-${slot}`));
   const edit = (by: Repo, change: (entries: QueueEntry[]) => QueueEntry[]) =>
-    by.lock("train", async () => replaceFile(file, JSON.stringify(change(readEntries(file)))));
+    by.lock("train", async () =>
+      writeFileAtomic(file, JSON.stringify(change(readEntries(file))), 0o666, { flush: false }),
+    );
   const isAlive = ({ seat }: QueueEntry) => {
     const lock = lockSlot(seat);
     lock?.release();

@@ -3,6 +3,7 @@ import type { Notice } from "../api/actions/notices.js";
 import type { Home } from "../settings/home.js";
 import type { CommandReceiver, Receiver } from "../settings/notify.js";
 import { backoff } from "../system/clock.js";
+import { programOf } from "../system/command.js";
 import { childEnvironment } from "../system/environment.js";
 import { ProcessScope } from "../system/process-scope.js";
 import { describeEnd, runProcess, succeeded } from "../system/run-process.js";
@@ -95,7 +96,7 @@ const LONGEST_TIMEOUT_MS = 600_000;
 const EXIT = { refused: 65, down: 75 };
 
 function commandTimeoutMs({ command }: CommandReceiver): number {
-  return Math.min((typeof command !== "string" && command.timeoutMs) || DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS);
+  return Math.min(programOf(command).timeoutMs ?? DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS);
 }
 
 /** The message goes on stdin and in variables. Output can quote a secret URL, so only `onOutput` sees it. */
@@ -105,8 +106,7 @@ async function runReceiver(
   message: Message,
   { signal, onOutput }: { signal?: AbortSignal; onOutput?(text: string): void },
 ): Promise<SendResult> {
-  const { command } = receiver;
-  const program = typeof command === "string" ? { command: "/bin/sh", args: ["-c", command] } : command;
+  const program = programOf(receiver.command);
   const { end } = await runProcess({
     command: program.command,
     args: program.args,

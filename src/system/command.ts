@@ -48,8 +48,13 @@ export function describeCommand(command: Command): string {
   return typeof command === "string" ? command : [command.command, ...command.args].join(" ");
 }
 
+/** The program that runs a command: the shell, for a shell line. */
+export function programOf(command: Command): Exclude<Command, string> {
+  return typeof command === "string" ? { command: "/bin/sh", args: ["-c", command] } : command;
+}
+
 export async function runCommand(command: Command, options: CommandOptions): Promise<CommandResult> {
-  const program = typeof command === "string" ? { command: "/bin/sh", args: ["-c", command] } : command;
+  const program = programOf(command);
   const tail = new Tail(OUTPUT_CHARS);
   const onOutput = (text: string) => {
     tail.write(text);

@@ -13,14 +13,18 @@ import {
   writeFileSync,
 } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import type { ZodType } from "zod";
 import { codeOf } from "./errors.js";
 
-/** Replaces a file in one step, so that a crash or a full disk leaves the old content whole. */
-export function writeFileAtomic(path: string, content: string | Uint8Array, mode = 0o600): void {
+/**
+ * Replaces a file in one step, so that a crash or a full disk leaves the old content whole. A file that describes only
+ * running processes need not survive a power cut, so `flush: false` saves it the wait for the disk.
+ */
+export function writeFileAtomic(path: string, content: string | Uint8Array, mode = 0o600, { flush = true } = {}): void {
   mkdirSync(dirname(path), { recursive: true });
   const draft = `${path}.${randomUUID()}.tmp`;
   try {
-    writeFileSync(draft, content, { mode, flush: true });
+    writeFileSync(draft, content, { mode, flush });
     renameSync(draft, path);
   } finally {
     rmSync(draft, { force: true });
@@ -67,10 +71,13 @@ function unlessMissing<T>(read: () => T): T | null {
   }
 }
 
-/** Replaces a file that is written under a lock and describes living processes, so that it need not reach the disk. */
-export function replaceFile(path: string, content: string): void {
-  writeFileSync(`${path}.draft`, content);
-  renameSync(`${path}.draft`, path);
+/** A JSON file that Crew wrote. Undefined if it is missing, damaged or of another shape. */
+export function readJsonFile<T>(path: string, schema: ZodType<T>): T | undefined {
+  try {
+    return schema.parse(JSON.parse(readFileSync(path, "utf8")));
+  } catch {
+    return undefined;
+  }
 }
 
 /** Differs whenever one of these files has been written, replaced, made or removed. */
@@ -100,4 +107,15 @@ export function diskSpace(path: string): DiskSpace {
   const { bavail, bsize } = statfsSync(path);
   const freeBytes = bavail * bsize;
   return { path, freeBytes, freeMb: Math.floor(freeBytes / 2 ** 20), blockBytes: bsize };
+}
+
+/** Whether this user may write in `folder`, or create it if it is missing. */
+export function isWritable(folder: string): boolean {
+  if (!existsSync(folder)) return isWritable(dirname(folder));
+  try {
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }

@@ -1,5 +1,4 @@
-import { accessSync, constants, existsSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync } from "node:fs";
 import { Cron } from "croner";
 import { readPolicy } from "../../api/config.js";
 import type { DispatchState } from "../../api/dispatch-state.js";
@@ -15,6 +14,7 @@ import type { Home } from "../../settings/home.js";
 import type { TemporalSettings } from "../../settings/hosts.js";
 import { formatDuration } from "../../system/clock.js";
 import { namedVariables } from "../../system/environment.js";
+import { isWritable } from "../../system/files.js";
 import { createLogger } from "../../system/logger.js";
 import { clip, listSome, plural } from "../../system/text.js";
 import type { Crew, Setup } from "../../task/crew.js";
@@ -108,7 +108,7 @@ async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
     problems.push(warn(check, message, "Commit them, or set allow_dirty."));
   }
   const root = await repository.worktreeRoot();
-  if (!canWrite(root))
+  if (!isWritable(root))
     problems.push(fail(check, `${root} cannot be written.`, "Set worktree_root to a folder of yours."));
   const disk = checkDisk(check, root, crew.settings);
   if (disk.level !== "ok") problems.push(disk);
@@ -124,16 +124,6 @@ async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
     problems.push(warn(check, "Its simultaneity is 0, so no task starts.", fix));
   }
   return [ok(check, `${project.repo_path} lands on ${remote ? `${remote}/${branch}` : branch}`), ...problems];
-}
-
-function canWrite(folder: string): boolean {
-  if (!existsSync(folder)) return canWrite(dirname(folder));
-  try {
-    accessSync(folder, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** The first word of each command, where it is a plain name that the shell does not know. */

@@ -3,6 +3,7 @@ import { userInfo } from "node:os";
 import { z } from "zod";
 import type { Home } from "../../settings/home.js";
 import { namedVariables } from "../../system/environment.js";
+import { parseJson } from "../../system/text.js";
 import { runTool } from "../run-tool.js";
 import { installedService, launcherFile, type Service } from "../service/definition.js";
 import { envFile } from "../service/env-file.js";
@@ -42,7 +43,7 @@ async function checkInside(home: Home, service: Service, here: readonly Finding[
     service.manager === "launchd" ? ["SSH_AUTH_SOCK", "TMPDIR"] : ["XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
   const env = { USER: username, LOGNAME: username, ...namedVariables(service.system ? [] : session), ...service.env };
   const run = await runTool("/bin/sh", [launcherFile(home), "doctor", "--here", "--json"], { env, timeoutMs: 300_000 });
-  const findings = readFindings(run.stdout);
+  const findings = z.object({ findings: z.array(findingSchema) }).safeParse(parseJson(run.stdout)).data?.findings;
   if (!findings) return [fail("service", `Its command does not start: ${run.said}`, REINSTALL)];
 
   const isKnown = ({ check, message }: Finding) => here.some((one) => one.check === check && one.message === message);
@@ -50,12 +51,4 @@ async function checkInside(home: Home, service: Service, here: readonly Finding[
   if (own.length === 0) return [ok("service", "its own environment shows no other problem")];
   const carry = `\`crew service install\` gives the service this shell's PATH and variables; see also ${envFile(home)}.`;
   return own.map(({ check, fix, ...finding }) => ({ ...finding, check: `service: ${check}`, fix: `${fix} ${carry}` }));
-}
-
-function readFindings(output: string): Finding[] | undefined {
-  try {
-    return z.object({ findings: z.array(findingSchema) }).parse(JSON.parse(output)).findings;
-  } catch {
-    return undefined;
-  }
 }

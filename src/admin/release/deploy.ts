@@ -7,7 +7,7 @@ import type { Home } from "../../settings/home.js";
 import { childEnvironment } from "../../system/environment.js";
 import { CrewError, codeOf, messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
-import { readText } from "../../system/text.js";
+import { parseJson, readText } from "../../system/text.js";
 import { mustRun, runGit } from "../run-tool.js";
 import { writeLauncher } from "../service/definition.js";
 import { type Progress, type Staged, stage } from "./stage.js";
@@ -200,9 +200,6 @@ class SmokeTest {
 
 /** Text that is no JSON object stays as it is, for the release to refuse. */
 function withoutRemoteBoard(settings: string): string {
-  try {
-    return JSON.stringify({ ...z.looseObject({}).parse(JSON.parse(settings)), board: undefined });
-  } catch {
-    return settings;
-  }
+  const fields = z.looseObject({}).safeParse(parseJson(settings)).data;
+  return fields ? JSON.stringify({ ...fields, board: undefined }) : settings;
 }

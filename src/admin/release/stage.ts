@@ -16,6 +16,7 @@ import { z } from "zod";
 import { CrewError, messageOf } from "../../system/errors.js";
 import { isInside } from "../../system/files.js";
 import { packagePath } from "../../system/package.js";
+import { readText } from "../../system/text.js";
 import { mustRun, runGit } from "../run-tool.js";
 
 /** Long enough for a slow network. */
@@ -119,7 +120,7 @@ type Manifest = z.output<typeof manifestSchema>;
 export function readManifest(folder: string): Manifest {
   const file = join(folder, "package.json");
   try {
-    return manifestSchema.parse(JSON.parse(readFileSync(file, "utf8")));
+    return manifestSchema.parse(JSON.parse(readText(file)));
   } catch (error) {
     throw new CrewError(`It has no sound package.json (${messageOf(error).replace(/\s+/g, " ")}).`);
   }

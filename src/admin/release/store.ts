@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { pinnedReleases } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
-import { writeFileAtomic } from "../../system/files.js";
+import { readJsonFile, writeFileAtomic } from "../../system/files.js";
 
 const KEPT = 5;
 
@@ -40,12 +40,8 @@ export function listReleases(home: Home): Release[] {
   const names = existsSync(home.path("releases")) ? readdirSync(home.path("releases")) : [];
   return names
     .flatMap((id) => {
-      try {
-        const release = releaseSchema.parse(JSON.parse(readFileSync(recordFile(releaseFolder(home, id)), "utf8")));
-        return release.id === id ? [release] : [];
-      } catch {
-        return [];
-      }
+      const release = readJsonFile(recordFile(releaseFolder(home, id)), releaseSchema);
+      return release?.id === id ? [release] : [];
     })
     .sort((a, b) => b.deployed_at.localeCompare(a.deployed_at));
 }

@@ -6,7 +6,7 @@ import { ownRelease } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
-import { findExecutable, writeFileAtomic } from "../../system/files.js";
+import { findExecutable, readJsonFile, writeFileAtomic } from "../../system/files.js";
 import { packagePath } from "../../system/package.js";
 import { swapLink } from "../release/store.js";
 
@@ -100,11 +100,9 @@ export function serviceFile(home: Home): string {
 export function installedService(home: Home): Service | undefined {
   const file = serviceFile(home);
   if (!existsSync(file)) return undefined;
-  try {
-    return serviceSchema.parse(JSON.parse(readFileSync(file, "utf8")));
-  } catch {
-    throw new CrewError(`${file} is damaged. Delete it, then run: crew service install`);
-  }
+  const service = readJsonFile(file, serviceSchema);
+  if (!service) throw new CrewError(`${file} is damaged. Delete it, then run: crew service install`);
+  return service;
 }
 
 export function launcherFile(home: Home): string {

@@ -6,7 +6,7 @@ import { createContext, Script } from "node:vm";
 import { z } from "zod";
 import { codeOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
-import { clip, normalizeLines, plural } from "../../system/text.js";
+import { clip, decodeText, plural } from "../../system/text.js";
 import { defineTool, type Tool } from "../../system/tool.js";
 import type { AgentRequest } from "../executor.js";
 import type { PathGuard } from "./path-guard.js";
@@ -126,7 +126,7 @@ async function readTextBytes(path: string): Promise<Buffer> {
 }
 
 async function readLines(path: string, first: number, count: number): Promise<string> {
-  const text = normalizeLines((await readTextBytes(path)).toString());
+  const text = decodeText(await readTextBytes(path));
   if (text === "") return "(empty file)";
   const lines = text.replace(/\n$/, "").split("\n");
   if (first > lines.length) throw new Error(`That file has only ${plural(lines.length, "line")}.`);
@@ -172,7 +172,7 @@ function searchFiles(fence: PathGuard, start: string, { pattern, suffix, signal 
       if (kind !== "file" || !path.endsWith(suffix)) continue;
       const bytes = await readTextBytes(path).catch((error) => (single ? Promise.reject(error) : undefined));
       if (!bytes) continue;
-      const lines = normalizeLines(bytes.toString()).split("\n");
+      const lines = decodeText(bytes).split("\n");
       for (const at of match(lines)) yield `${fence.name(path)}:${at + 1}:${clip(lines[at] ?? "", MATCH_CHARS)}`;
     }
   }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { writeFileAtomic } from "../../system/files.js";
+import { readJsonFile, writeFileAtomic } from "../../system/files.js";
 
 /** Screenshots from tools that stay in the conversation. Older ones would crowd out the work. */
 const KEPT_SCREENSHOTS = 4;
@@ -54,12 +54,8 @@ export class History {
 
   /** Undefined if the conversation is lost or damaged, or was another provider's. */
   static load(folder: string, id: string): History | undefined {
-    try {
-      const stored = readFileSync(fileOf(folder, z.uuid().parse(id)), "utf8");
-      return new History(folder, id, z.array(messageSchema).min(1).parse(JSON.parse(stored)));
-    } catch {
-      return undefined;
-    }
+    const messages = z.uuid().safeParse(id).success && readJsonFile(fileOf(folder, id), z.array(messageSchema).min(1));
+    return messages ? new History(folder, id, messages) : undefined;
   }
 
   /** Only between turns: endpoints refuse a conversation in which a tool call has no result. */

@@ -1,8 +1,8 @@
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { EndpointProvider } from "../../settings/providers.js";
 import { messageOf } from "../../system/errors.js";
-import { clip, clipMiddle, decodeText, parseJson, plural } from "../../system/text.js";
+import { clip, clipMiddle, parseJson, plural, readText } from "../../system/text.js";
 import type { Tool, ToolReply } from "../../system/tool.js";
 import {
   type AgentEnd,
@@ -285,7 +285,7 @@ function projectInstructions(fence: PathGuard): string[] {
 function readInstructions(fence: PathGuard, path: string): string | undefined {
   try {
     const file = fence.target(path);
-    return statSync(file).isFile() ? clip(decodeText(readFileSync(file)).trim(), INSTRUCTION_CHARS) : undefined;
+    return statSync(file).isFile() ? clip(readText(file).trim(), INSTRUCTION_CHARS) : undefined;
   } catch {
     return undefined;
   }

@@ -1,6 +1,6 @@
 import { deploy as deployRelease, rollBack, type Switched } from "../../admin/release/deploy.js";
 import { activeRelease, listReleases } from "../../admin/release/store.js";
-import { runningDaemon } from "../../admin/service/daemon-record.js";
+import { runningDaemon } from "../../app/running-daemon.js";
 import { pinnedReleases } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
 import type { CommandContext } from "../context.js";

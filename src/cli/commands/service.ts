@@ -2,7 +2,6 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { activeRelease } from "../../admin/release/store.js";
-import { runningDaemon } from "../../admin/service/daemon-record.js";
 import {
   defineService,
   installedService,
@@ -15,6 +14,7 @@ import {
 import { envFile, saveVariables } from "../../admin/service/env-file.js";
 import { installService, managerOf, uninstallService } from "../../admin/service/manager.js";
 import { unitFiles } from "../../admin/service/units.js";
+import { runningDaemon } from "../../app/running-daemon.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
@@ -74,7 +74,7 @@ export async function status({ home }: CommandContext, { json }: { json?: boolea
   const { name, manager, every } = installed;
   const { running, detail } = await managerOf(home, installed).state();
   const files = unitFiles(home, installed).map(({ path }) => path);
-  const [daemon = null, release = null] = [runningDaemon(home), activeRelease(home)];
+  const [daemon, release = null] = [runningDaemon(home), activeRelease(home)];
   if (json) printJson({ installed: true, running, detail, name, manager, every, files, daemon, release });
   else {
     print(
