@@ -8,7 +8,7 @@ import { launch } from "./services.mjs";
 import { linesOf } from "./stage.mjs";
 
 /** How long Crew watches a silent worker before it gives it up, and a little more. */
-const LAST_CHANCE_MS = 11_000;
+const graceMs = ({ patienceMs }) => Math.min(8000, 0.4 * patienceMs) + 3000;
 /** Heartbeats are nearly all of the traffic, so the calls that decide something are sought out. */
 const ACTIONS = ["finishsession", "finishsession", "claimtask", "heartbeat", "getdispatchstate", "gettask", undefined];
 
@@ -46,7 +46,7 @@ const freeze = (victim, long) => async (world, random) => {
   const target = VICTIMS[victim](world, random);
   if (!target || world.frozen.has(target.pid) || !signal(target, "SIGSTOP")) return false;
   world.frozen.add(target.pid);
-  const until = Date.now() + random.between(200, 3000) + (long ? world.stage.patienceMs + LAST_CHANCE_MS : 0);
+  const until = Date.now() + random.between(200, 3000) + (long ? world.stage.patienceMs + graceMs(world.stage) : 0);
   while (Date.now() < until && isAlive(target)) await sleep(100);
   signal(target, "SIGCONT");
   world.frozen.delete(target.pid);

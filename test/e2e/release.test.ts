@@ -98,7 +98,7 @@ const someChunk = (source) =>
   join(
     source,
     "dist/chunks",
-    readdirSync(join(source, "dist/chunks")).find((name) => name.startsWith("doctor")),
+    readdirSync(join(source, "dist/chunks")).find((name) => name.startsWith("undici")),
   );
 
 it.each([
