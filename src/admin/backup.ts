@@ -41,8 +41,8 @@ interface Restored extends Reconciled {
   replaced: string | null;
 }
 
-/** Money that was spent stays spent, so these tables are added to and never emptied. */
-const LEDGERS = ["spend", "daily_spend"];
+/** A restore must not forget money that was spent, so it only adds rows to these tables. */
+const APPEND_ONLY = ["spend", "daily_spend"];
 
 /** Replaces the board with a backup, which is only read. Other processes may have the board open. */
 export async function restore(home: Home, backup: string): Promise<Restored> {
@@ -58,7 +58,7 @@ export async function restore(home: Home, backup: string): Promise<Restored> {
     try {
       verifyDatabase(home.boardFile, MIGRATIONS);
     } catch (error) {
-      return await replaceFile(home, draft, replaced, messageOf(error));
+      return await replaceBoardFile(home, draft, replaced, messageOf(error));
     }
     return await replaceRows(home, draft, replaced);
   } finally {
@@ -86,19 +86,20 @@ async function replaceRows(home: Home, draft: string, replaced: string): Promise
 function copyTables(db: Database): void {
   const query = "SELECT name FROM main.sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
   const inUse = db.get("SELECT 1 FROM main.projects UNION ALL SELECT 1 FROM main.tokens") !== undefined;
-  // Counters only ever rise, a token that was revoked stays revoked, and no notice is sent again.
+  // These tables keep their current rows, so that counters never fall, revoked tokens stay revoked and no notice is
+  // sent twice.
   const kept = inUse ? ["board", "session_totals", "tokens", "notices", "receivers"] : ["board"];
   for (const { name: table } of db.all<{ name: string }>(query)) {
     if (kept.includes(table)) continue;
     const name = `"${table.replaceAll('"', '""')}"`;
-    if (!LEDGERS.includes(table)) db.exec(`DELETE FROM main.${name}`);
+    if (!APPEND_ONLY.includes(table)) db.exec(`DELETE FROM main.${name}`);
     db.exec(`INSERT OR IGNORE INTO main.${name} SELECT * FROM backup.${name}`);
   }
   db.exec("DELETE FROM main.tokens WHERE project NOT IN (SELECT id FROM main.projects) AND project IS NOT NULL");
 }
 
 /** For a board that is missing, damaged or too new. A file must not be swapped under a process that has it open. */
-async function replaceFile(home: Home, draft: string, replaced: string, trouble: string): Promise<Restored> {
+async function replaceBoardFile(home: Home, draft: string, replaced: string, trouble: string): Promise<Restored> {
   const isWorkedOn = (taskId: string) => isTaskLocked(home, taskId);
   // Any process with the daemon's pid counts, since refusing by mistake does less harm than swapping the file.
   const daemon = recordedDaemon(home);
@@ -140,10 +141,10 @@ async function reconcile(draft: string, replaced: string | null): Promise<Reconc
     const tasks = await allTasks(board);
     const parked: Reconciled["parked"] = [];
     for (const task of tasks.filter(({ state, pending }) => state !== "done" && (state !== "parked" || pending))) {
-      const reason = doubtAbout(task, byId.get(task.id));
+      const reason = reasonToPark(task, byId.get(task.id));
       if (!reason) continue;
       const message = `Restored from a backup. ${reason} See whether its work has landed, then retry or cancel it.`;
-      // One that waits for an answer is parked already, and keeps its question.
+      // A task that waits for an answer is parked already, and keeps its question.
       if (task.state !== "parked") await board.call("parktask", { id: task.id, message });
       parked.push({ ...named(task), reason });
     }
@@ -161,7 +162,7 @@ async function reconcile(draft: string, replaced: string | null): Promise<Reconc
   }
 }
 
-function doubtAbout(task: Task, latest: Task | undefined): string | undefined {
+function reasonToPark(task: Task, latest: Task | undefined): string | undefined {
   if (!latest) return "Nothing is known of what happened to it after the backup.";
   if (task.status !== "running" && latest.updated_at === task.updated_at) return undefined;
   return `It was ${latest.status.replace("_", " ")} on the board that was replaced.`;

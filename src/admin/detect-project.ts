@@ -99,7 +99,10 @@ const manifestSchema = z.object({
   workspaces: z.unknown().optional(),
 });
 
-/** npm's placeholder always fails, a watcher never ends, and a fixer changes what it should judge. */
+/**
+ * Scripts that are no use as checks: npm's placeholder always fails, a watcher never ends, and a fixer changes the
+ * files.
+ */
 const NO_CHECK = /no test specified|--(watch|watchAll|fix|write)(\s|$)|^\s*$/;
 const PYTEST_CONFIGS = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
 
@@ -130,7 +133,9 @@ async function node(files: CommittedFiles): Promise<Stack> {
   return { name, setup: locked ? [locked] : needed || manifest.workspaces ? [loose] : [], checks };
 }
 
-/** `loose` is for a project that commits no lockfile. */
+/**
+ * The commands that install dependencies: `locked` from a committed lockfile, and `loose` for a project that has none.
+ */
 function installers(manager: string, files: CommittedFiles, modernYarn: boolean) {
   if (manager === "pnpm") {
     return { locked: files.has("pnpm-lock.yaml") && "pnpm install --frozen-lockfile", loose: "pnpm install" };

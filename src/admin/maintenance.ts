@@ -15,12 +15,15 @@ import { plural } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree } from "../task/lock.js";
 
-/** Brings the home's disk use back to its bounds. It never throws, and leaves the work to a process already at it. */
+/**
+ * Brings the home's disk use back within its limits. It never throws, and does nothing while another process is doing
+ * so.
+ */
 export async function runMaintenance(crew: Crew): Promise<void> {
   const { api, home, log, settings } = crew;
-  async function attempt(chore: () => unknown): Promise<void> {
+  async function attempt(job: () => unknown): Promise<void> {
     try {
-      await chore();
+      await job();
     } catch (error) {
       log.warn(`Housekeeping failed, and is tried again at the next scheduled tick: ${messageOf(error)}`);
     }
@@ -51,7 +54,10 @@ function keepNewest(folder: string, pattern: RegExp, count: number): void {
   for (const name of newestFirst.slice(count)) rmSync(join(folder, name), { force: true });
 }
 
-/** A lock's file goes only when nobody has a reason to ask for it: a day after its task has finished. */
+/**
+ * Removes a task's lock file and agent state a day after it finished. Removing a lock file that someone may still take
+ * would let two processes hold the lock.
+ */
 async function clearRunFiles(crew: Crew, ready: ReadonlySet<string>): Promise<void> {
   const { home } = crew;
   const cutoff = Date.now() - DAY_MS;
@@ -67,7 +73,7 @@ async function clearRunFiles(crew: Crew, ready: ReadonlySet<string>): Promise<vo
   }
 }
 
-/** Moves each log that is too long to `NAME.1`, and the older ones down the line. One process does this at a time. */
+/** Moves each log that is too long to `NAME.1`, and renumbers the older ones. The caller holds the maintenance lock. */
 function rotateLogs(home: Home, { logMaxMb, logFiles }: Settings["storage"]): void {
   const names = readdirSync(home.path("logs"));
   for (const name of names.filter((found) => found.endsWith(".log"))) {
@@ -84,7 +90,7 @@ function rotateLogs(home: Home, { logMaxMb, logFiles }: Settings["storage"]): vo
     }
     if (file === home.logFile) renameSync(file, `${file}.1`);
     else {
-      // The others are some process's stderr, which would follow a rename and grow for ever under the old name.
+      // The other logs are held open as a process's stderr, which would follow a rename and keep growing.
       copyFileSync(file, `${file}.1`);
       truncateSync(file);
     }
@@ -106,9 +112,9 @@ async function expireEvidence(crew: Crew, ready: ReadonlySet<string>): Promise<n
     if (ready.has(taskId)) continue;
     await whenFinished(crew, taskId, async (found) => {
       const expired = Math.max(modified, found ? Date.parse(found.task.updated_at) : 0) <= cutoff;
-      // A task that the board lacks may be on the copy that a restore put aside, so it gets its full time.
+      // A task that the board lacks may be on a board that a restore replaced, so its evidence is never removed early.
       if (!expired && (excess <= 0 || !found)) return;
-      if (found && (await backsOpenTask(api, found.sessions))) return;
+      if (found && (await filedOpenTask(api, found.sessions))) return;
       await rm(home.evidence(taskId), { recursive: true, force: true });
       excess -= bytes;
       removed++;
@@ -117,16 +123,16 @@ async function expireEvidence(crew: Crew, ready: ReadonlySet<string>): Promise<n
   return removed;
 }
 
-/** A task that the tester filed points at the pictures of the task that found it. */
-async function backsOpenTask(api: CrewApi, sessions: readonly Session[]): Promise<boolean> {
+/** Whether these sessions filed a task that is still open. Such a task refers to this task's screenshots. */
+async function filedOpenTask(api: CrewApi, sessions: readonly Session[]): Promise<boolean> {
   for (const filed of allFacts(sessions, "filed").flat()) {
-    const found = await lookUp(api, filed);
+    const found = await findTask(api, filed);
     if (found && isOpen(found.task)) return true;
   }
   return false;
 }
 
-/** Follows no link. A worker may remove a file meanwhile, which then counts for nothing. */
+/** Total size and latest change, without following links. A file that a worker removes meanwhile counts as empty. */
 async function measure(path: string): Promise<{ bytes: number; modified: number }> {
   const entry = await lstat(path).catch(() => undefined);
   if (!entry?.isDirectory()) return { bytes: entry?.size ?? 0, modified: entry?.mtimeMs ?? 0 };
@@ -140,13 +146,13 @@ async function measure(path: string): Promise<{ bytes: number; modified: number 
 
 const DAY_MS = 86_400_000;
 
-/** The entries of a folder that are named for a task. Crew made no other, so it removes no other. */
+/** The entries of a folder that are named after a task. Crew did not create the others, so it never removes them. */
 export function taskIdsIn(folder: string): string[] {
   return existsSync(folder) ? readdirSync(folder).filter((name) => id.safeParse(name).success) : [];
 }
 
 /** Null if the board says that there is no such task. Any other failure is thrown, so that nothing is removed on it. */
-async function lookUp(api: CrewApi, taskId: string): Promise<Output<"gettask"> | null> {
+async function findTask(api: CrewApi, taskId: string): Promise<Output<"gettask"> | null> {
   try {
     return await api.call("gettask", { id: taskId });
   } catch (error) {
@@ -166,7 +172,7 @@ async function whenFinished(
   work: (found: Output<"gettask"> | null) => Promise<void>,
 ): Promise<void> {
   await ifTaskIsFree(home, taskId, async () => {
-    const found = await lookUp(api, taskId);
+    const found = await findTask(api, taskId);
     if (!found || !isOpen(found.task)) await work(found);
   });
 }

@@ -12,7 +12,7 @@ import { clipMiddle } from "../system/text.js";
 
 export interface ToolOptions {
   cwd?: string;
-  /** By default the person's own, since they asked for this command. */
+  /** By default the user's whole environment, since they asked for this command. */
   env?: Environment;
   timeoutMs?: number;
   signal?: AbortSignal;
@@ -20,8 +20,8 @@ export interface ToolOptions {
 
 export interface ToolResult extends ProcessResult {
   ok: boolean;
-  /** What it said, or else how it ended. */
-  said: string;
+  /** Its stderr or stdout, or how it ended if it printed nothing. */
+  summary: string;
 }
 
 export function ownEnvironment(): Environment {
@@ -33,20 +33,20 @@ export function runTool(command: string, args: readonly string[], options: ToolO
   return inScope(async (scope) => {
     const { cwd = "/", env = ownEnvironment(), timeoutMs = 120_000, signal } = options;
     const result = await runProcess({ command, args, cwd, env, timeoutMs, signal, scope });
-    const said = clipMiddle(result.stderr.trim() || result.stdout.trim(), 2000) || `it ${describeEnd(result.end)}`;
-    return { ...result, ok: succeeded(result.end), said };
+    const summary = clipMiddle(result.stderr.trim() || result.stdout.trim(), 2000) || `it ${describeEnd(result.end)}`;
+    return { ...result, ok: succeeded(result.end), summary };
   });
 }
 
 /** Returns what the program printed. A failure is a `CrewError` that begins with `failure`. */
 export async function mustRun(failure: string, command: string, args: readonly string[], options?: ToolOptions) {
-  const { ok, said, stdout } = await runTool(command, args, options);
+  const { ok, summary, stdout } = await runTool(command, args, options);
   options?.signal?.throwIfAborted();
-  if (!ok) throw new CrewError(`${failure}: ${said}`);
+  if (!ok) throw new CrewError(`${failure}: ${summary}`);
   return stdout;
 }
 
-/** Runs git in a folder that is no project's, as unable to prompt as a task's git is. */
+/** Runs git outside any project. Like a task's git, it cannot prompt for credentials. */
 export function runGit(cwd: string, args: readonly string[], env: Environment = {}) {
   return inScope((scope) => new Git(hostWithoutProject(scope, env), cwd, gitEnvironment(env)).run(args));
 }

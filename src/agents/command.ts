@@ -23,7 +23,7 @@ import {
 } from "./executor.js";
 import { serveTools, type ToolServer } from "./tool-server.js";
 
-/** More than `REPORT_CHARS` is a log and no report. Only its end is kept, where the verdict is. */
+/** Output longer than `REPORT_CHARS` is taken for a log. Only its end is kept, where the verdict is. */
 const LOG_END_CHARS = 100_000;
 /** EX_TEMPFAIL in sysexits.h. */
 const USAGE_LIMIT_EXIT = 75;
@@ -78,7 +78,7 @@ export class CommandExecutor implements AgentExecutor {
 
   async #run(request: AgentRequest, variables: Environment): Promise<ProcessResult> {
     const { command, args, env } = this.provider;
-    const said = narrate((text) => request.onEvent({ type: "text", text }));
+    const said = stdoutEmitter((text) => request.onEvent({ type: "text", text }));
     const logged = wholeLines((text) => request.onEvent({ type: "notice", text }), LINE_CHARS);
     const stdout = new Tail(REPORT_CHARS);
     const result = await runProcess({
@@ -153,8 +153,11 @@ function readStdout(stdout: string): { report: string; usage: AgentUsage } {
   return envelopeSchema.safeParse(parseJson(text)).data ?? { report: text, usage: unknownUsage };
 }
 
-/** Passes stdout on in whole lines as it comes. What may be an envelope is held back, and then only its report is told. */
-function narrate(onText: (text: string) => void): LineReader {
+/**
+ * Emits stdout in whole lines as it arrives. Output that may be a JSON envelope is held back, and only its report is
+ * emitted.
+ */
+function stdoutEmitter(onText: (text: string) => void): LineReader {
   const lines = wholeLines(onText, LINE_CHARS);
   let held: string | null = "";
   return {
@@ -172,7 +175,10 @@ function narrate(onText: (text: string) => void): LineReader {
   };
 }
 
-/** A program that logs one JSON object a line shows with its first line that it writes no envelope. */
+/**
+ * Whether output that starts like this can still be an envelope. For a program that logs JSON lines, the first line
+ * rules it out.
+ */
 function mayBeEnvelope(start: string): boolean {
   const text = start.trimStart();
   if (!/^(\{\s*("|$)|$)/.test(text)) return false;

@@ -39,7 +39,7 @@ export interface AgentRequest {
   role: string;
   access: Access;
   ownTools: OwnTools;
-  /** Tools that Crew lends for this call. */
+  /** Tools that Crew provides for this call. */
   tools?: readonly Tool[];
   cwd: string;
   /** Every folder that the agent works in. `cwd` is one of them, or lies in one. */
@@ -70,7 +70,7 @@ export interface AgentRequest {
 export type AgentEnd =
   /** `structured` is a reply that the provider itself has parsed. */
   | { kind: "finished"; report: string; structured?: unknown }
-  /** Nobody's fault: the provider is paused, and no attempt is spent. */
+  /** A limit or an expired login. The provider is paused, and the task spends no attempt. */
   | { kind: "limited"; cause: ProviderPause["cause"]; message: string; resetsAt?: Date }
   /** Another try would end the same way. The message says what to change. */
   | { kind: "misconfigured"; message: string }

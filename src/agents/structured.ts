@@ -16,15 +16,15 @@ const STRICT_FORMATS = new Set("date-time time date duration email hostname ipv4
 export function readStructured<T>(schema: z.ZodType<T>, reply: { report: string; structured?: unknown }): Reading<T> {
   const spans = bracketedSpans(reply.report);
   if (reply.structured != null) spans.push({ text: JSON.stringify(reply.structured), closed: true });
-  // Prose has brackets too, so the longest attempt is the one that was meant as the answer.
-  let meant = { length: 1, problem: "Your reply holds no JSON." };
+  // Prose has brackets too, so if nothing fits, report the problem of the longest span, which is the likeliest answer.
+  let likeliest = { length: 1, problem: "Your reply holds no JSON." };
   for (const { text, closed } of spans.reverse()) {
-    if (!closed && text.length <= meant.length) continue;
+    if (!closed && text.length <= likeliest.length) continue;
     const reading = readSpan(schema, text);
     if (reading.ok) return reading;
-    if (text.length > meant.length) meant = { length: text.length, problem: reading.problem };
+    if (text.length > likeliest.length) likeliest = { length: text.length, problem: reading.problem };
   }
-  return { ok: false, problem: `${meant.problem} ${REPAIR}` };
+  return { ok: false, problem: `${likeliest.problem} ${REPAIR}` };
 }
 
 function readSpan<T>(schema: z.ZodType<T>, text: string): Reading<T> {
@@ -62,16 +62,16 @@ function dropRefusedNulls(value: unknown, issues: readonly z.core.$ZodIssue[]): 
  */
 function bracketedSpans(report: string): { text: string; closed: boolean }[] {
   const spans = [];
-  const doomed = new Uint8Array(report.length);
+  const unclosed = new Uint8Array(report.length);
   for (let start = 0; start < report.length; start++) {
-    if ((report[start] !== "{" && report[start] !== "[") || doomed[start]) continue;
+    if ((report[start] !== "{" && report[start] !== "[") || unclosed[start]) continue;
     const { end, open } = scan(report, start);
     const closed = open.length === 0;
     // "[see below]" is prose, not an attempt at JSON.
     const text = report.slice(start, end + 1);
     if (closed || text.includes('"')) spans.push({ text, closed });
     if (closed) start = end;
-    for (const bracket of open) doomed[bracket] = 1;
+    for (const bracket of open) unclosed[bracket] = 1;
   }
   return spans;
 }

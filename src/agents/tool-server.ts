@@ -24,7 +24,7 @@ export async function serveTools(tools: readonly Tool[]): Promise<ToolServer> {
   const server = createServer((request, response) => {
     const asked = Buffer.from(request.url ?? "");
     if (asked.length !== path.length || !timingSafeEqual(asked, path)) response.writeHead(404).end();
-    // The server never speaks first, so it has no event stream to offer.
+    // The server sends no notifications, so it offers no event stream.
     else if (request.method !== "POST") response.writeHead(405, { allow: "POST" }).end();
     else answer(request, response).catch(() => response.destroy());
   });

@@ -10,7 +10,7 @@ export interface Viewport {
 export const DESKTOP: Viewport = { width: 1440, height: 900 };
 export const VIEWPORTS = { desktop: DESKTOP, mobile: { width: 390, height: 844 } };
 export const MOST_TARGETS = 4;
-/** Splitting a list of unclosed brackets takes the square of its length. */
+/** The list is cut here, since splitting one with unclosed brackets takes quadratic time. */
 const LONGEST_LIST = 4000;
 
 export type CaptureKind = "baseline" | "postchange";
@@ -99,7 +99,7 @@ const viewSchema = z.object({
   target: z.string(),
   device: z.string(),
   status: z.number().nullable(),
-  /** False when nothing matched, and the page stood in for the target. */
+  /** False when nothing matched, and the whole page was captured instead. */
   found: z.boolean(),
   scrollY: z.number(),
   /** How much wider than the window the page is. */

@@ -24,13 +24,16 @@ const VIEW_MS = 180_000;
 const SETTLED = { locale: "en-US", timezoneId: "UTC", colorScheme: "light", reducedMotion: "reduce" } as const;
 
 interface CaptureRequest {
-  fence: OriginGuard;
+  guard: OriginGuard;
   plan: readonly PlannedTarget[];
   kind: CaptureKind;
   /** Replaced as a whole, and only once every capture has been taken. */
   folder: string;
   origin: Pick<CaptureRecord, "source" | "targets">;
-  /** The other half of the pair. Its scroll positions and frames are repeated, so that only the change differs. */
+  /**
+   * The capture that this one is compared with. Its scroll positions and frames are repeated, so that only the change
+   * differs.
+   */
   alignWith?: CaptureRecord;
   mask?(text: string): string;
 }
@@ -59,24 +62,24 @@ export async function capture(browser: Browser, request: CaptureRequest): Promis
 }
 
 async function captureView(browser: Browser, request: CaptureRequest, planned: PlannedTarget, device: Device) {
-  const { fence, mask = (text) => text } = request;
+  const { guard, mask = (text) => text } = request;
   const label = describeTarget(planned);
-  const twin = request.alignWith?.views.find((view) => view.target === label && view.device === device);
-  const address = fence.resolve(planned.path);
+  const paired = request.alignWith?.views.find((view) => view.target === label && view.device === device);
+  const address = guard.resolve(planned.path);
   if (!address) throw new CaptureError(`${planned.path} is outside the product`);
   // A context of its own, so that no cookie or storage carries over from one capture to the next.
   const context = await browser.newContext({ ...SETTLED, viewport: VIEWPORTS[device], hasTouch: device === "mobile" });
-  const frozen = wakingDeadline(VIEW_MS, () => void context.close().catch(() => {}));
+  const deadline = wakingDeadline(VIEW_MS, () => void context.close().catch(() => {}));
   try {
-    const log = new PageLog(context, fence);
+    const log = new PageLog(context, guard);
     const page = await context.newPage();
     const response = await page.goto(address, { waitUntil: "domcontentloaded", timeout: 60_000 });
     await log.settle(page);
-    if (!fence.admits(page.url())) throw new Error("it leads outside the product");
+    if (!guard.admits(page.url())) throw new Error("it leads outside the product");
 
     const target = await findTarget(page, planned.element);
     const region = target ?? page.locator("css=main, body").last();
-    const absent = !target && planned.element !== "" && (isExact(planned.element) || twin?.found);
+    const absent = !target && planned.element !== "" && (isExact(planned.element) || paired?.found);
     const control = absent ? undefined : await findControl(page, region);
     const measured = {
       aria: mask(clip(await region.ariaSnapshot(), 6000)),
@@ -86,11 +89,11 @@ async function captureView(browser: Browser, request: CaptureRequest, planned: P
     const stems: string[] = [];
     for (const { stem, state } of planned.frames.filter((frame) => frame.device === device)) {
       if (state === "target") {
-        measured.scrollY = await scrollTo(page, target, twin);
+        measured.scrollY = await scrollTo(page, target, paired);
         await log.settle(page);
       } else if (state !== "top") {
         if (control) await enter(page, control, state);
-        else if (!twin?.stems.includes(stem)) continue;
+        else if (!paired?.stems.includes(stem)) continue;
       }
       writeFileAtomic(join(request.folder, captureFile(request.kind, stem)), await steadyScreenshot(page));
       stems.push(stem);
@@ -112,18 +115,20 @@ async function captureView(browser: Browser, request: CaptureRequest, planned: P
   } catch (error) {
     throw new CaptureError(`${planned.path || "/"} could not be captured: ${messageOf(error).split("\n")[0]}`);
   } finally {
-    frozen.cancel();
+    deadline.cancel();
     await context.close().catch(() => {});
   }
 }
 
-/** Centres the target, unless it can be seen from where its twin was captured. Returns the scroll position. */
-async function scrollTo(page: Page, target: Locator | undefined, twin: View | undefined): Promise<number> {
-  if (twin) await page.evaluate(`scrollTo({ top: ${twin.scrollY}, behavior: "instant" })`);
+/**
+ * Centres the target, unless it is visible at the scroll position of the `paired` view. Returns the scroll position.
+ */
+async function scrollTo(page: Page, target: Locator | undefined, paired: View | undefined): Promise<number> {
+  if (paired) await page.evaluate(`scrollTo({ top: ${paired.scrollY}, behavior: "instant" })`);
   const box = await target?.boundingBox();
   const height = page.viewportSize()?.height ?? 0;
   const middle = box ? box.y + box.height / 2 : 0;
-  if (target && box && !(twin && middle >= 0 && middle <= height)) {
+  if (target && box && !(paired && middle >= 0 && middle <= height)) {
     const block = box.height > height ? "start" : "center";
     await target.evaluate((node, where) => node.scrollIntoView({ block: where, behavior: "instant" }), block);
   }
@@ -144,7 +149,7 @@ async function enter(page: Page, control: Locator, state: Frame["state"]): Promi
   if (state === "pressed") await page.mouse.down();
 }
 
-/** CSS animations are stilled; one that a script drives is given a few frames to finish. */
+/** CSS animations are disabled. For one that a script drives, it shoots again until two screenshots match. */
 async function steadyScreenshot(page: Page): Promise<Buffer> {
   const shoot = () => page.screenshot({ animations: "disabled", caret: "hide" });
   let shot = await shoot();
@@ -177,7 +182,9 @@ async function findTarget(page: Page, element: string): Promise<Locator | undefi
   return isExact(element) ? undefined : mentionedIn(page, element);
 }
 
-/** A selector or a quotation that matches nothing means an element that is not there, and nothing stands in for it. */
+/**
+ * Whether `element` is a selector or a quotation. If one of those matches nothing, no similar element is used instead.
+ */
 function isExact(element: string): boolean {
   return /^(["'].+["']$|\w*[#.[]\S)/.test(element);
 }
@@ -213,6 +220,6 @@ async function mentionedIn(page: Page, sentence: string): Promise<Locator | unde
 
 async function firstVisible(way: Locator): Promise<Locator | undefined> {
   const visible = way.filter({ visible: true });
-  // Words that are no selector make the count throw.
+  // Counting throws if the text is not a valid selector.
   return (await visible.count().catch(() => 0)) > 0 ? visible.first() : undefined;
 }

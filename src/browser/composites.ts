@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
 import type { CaptureKind } from "./capture-plan.js";
 import type { Box, Comparison } from "./picture.js";
 
-/** Files are named as they are cited: from the task's evidence folder. */
+/** Paths are relative to the task's evidence folder, as reports cite them. */
 export type Composite =
   | {
       kind: "pair";
@@ -53,8 +53,8 @@ export async function compose(evidence: string, { useBaseline = true } = {}): Pr
   const composites: Composite[] = [];
   for (const stem of [...new Set([...befores.keys(), ...afters.keys()])].sort()) {
     composites.push(composeOne(stem));
-    // Each pair holds the event loop, and the worker's heartbeat must get through.
-    await breathe();
+    // Comparing a pair blocks the event loop, so yield to let the worker send its heartbeat.
+    await yieldToEventLoop();
   }
   writeFileAtomic(join(evidence, "composites", "manifest.txt"), `${manifest(composites)}\n`);
   return composites;

@@ -32,19 +32,19 @@ export function findBrowser({ executablePath }: Pick<Settings["browser"], "execu
 
 export interface BrowserOptions {
   executablePath: string;
-  fence: OriginGuard;
+  guard: OriginGuard;
   scope: ProcessScope;
   signal?: AbortSignal;
 }
 
 /**
- * Lends `work` a headless browser with an empty profile that reaches only what the fence admits.
+ * Runs `work` with a headless browser that has an empty profile and reaches only the origins that the guard admits.
  * Chromium is driven over a pipe and quits when that closes, so it does not outlive a killed worker.
  */
 export async function withBrowser<T>(options: BrowserOptions, work: (browser: Browser) => Promise<T>): Promise<T> {
   const { signal } = options;
   const family = options.scope.family();
-  const { flags, lower } = await options.fence.raise();
+  const { flags, stopProxy } = await options.guard.startProxy();
   let browser: Browser | undefined;
   const close = () => browser?.close().catch(() => {});
   signal?.addEventListener("abort", close);
@@ -60,7 +60,7 @@ export async function withBrowser<T>(options: BrowserOptions, work: (browser: Br
     signal?.removeEventListener("abort", close);
     await close();
     await family.end();
-    lower();
+    stopProxy();
   }
 }
 
@@ -91,7 +91,10 @@ async function launch(executablePath: string, flags: string[], family: ProcessFa
   }
 }
 
-/** Chromium writes its title over its environment, tag included, so the scope needs the pid as well. */
+/**
+ * Records the browser's pid. Chromium overwrites its environment with its process title, so the scope's tag cannot find
+ * it.
+ */
 async function adopt(browser: Browser, family: ProcessFamily): Promise<void> {
   const session = await browser.newBrowserCDPSession();
   const { processInfo } = await session.send("SystemInfo.getProcessInfo");

@@ -36,10 +36,10 @@ export class OriginGuard {
    * Sends all of Chromium's traffic, but for the product's, to a proxy that hangs up. Intercepting requests
    * in the page would miss redirects, sockets and workers; the network layer misses none.
    */
-  async raise(): Promise<{ flags: string[]; lower(): void }> {
-    const deadEnd = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
-    await once(deadEnd, "listening");
-    const address = deadEnd.address();
+  async startProxy(): Promise<{ flags: string[]; stopProxy(): void }> {
+    const proxy = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
+    await once(proxy, "listening");
+    const address = proxy.address();
     if (address === null || typeof address === "string") throw new Error("The browser's proxy has no port.");
     const direct = this.#origins.map(
       ({ protocol, hostname, port }) => `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`,
@@ -51,7 +51,7 @@ export class OriginGuard {
         `--proxy-bypass-list=<-loopback>;${direct.join(";")}`,
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
       ],
-      lower: () => deadEnd.close(),
+      stopProxy: () => proxy.close(),
     };
   }
 }

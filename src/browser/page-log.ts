@@ -11,7 +11,7 @@ const LONGEST_SETTLE_MS = 3000;
 const STREAMS = ["eventsource", "websocket", "media"];
 
 export interface LogEntry {
-  /** `blocked` is Crew's doing, not a fault of the product. */
+  /** `blocked` is a request that Crew refused, not a fault of the product. */
   level: "error" | "warning" | "info" | "blocked";
   text: string;
 }
@@ -23,12 +23,12 @@ export class PageLog {
   /** Every error so far, also those that were taken or dropped. */
   errors = 0;
 
-  constructor(context: BrowserContext, fence: OriginGuard) {
-    const outside = (url: string) => /^https?:/.test(url) && !fence.admits(url);
+  constructor(context: BrowserContext, guard: OriginGuard) {
+    const outside = (url: string) => /^https?:/.test(url) && !guard.admits(url);
     context.on("console", (message) => {
       const { url } = message.location();
       const failedLoad = message.text().startsWith("Failed to load resource");
-      // The browser asks for an icon unbidden, and only some of the time.
+      // The browser requests a favicon by itself, and only some of the time, so a missing one is not reported.
       if (failedLoad && (outside(url) || url.endsWith("/favicon.ico"))) return;
       const socket = /^WebSocket connection to 'ws(.+?)'/.exec(message.text())?.[1];
       if (socket && outside(`http${socket}`)) return this.#add("blocked", `ws${socket}`);
@@ -64,7 +64,7 @@ export class PageLog {
     if (level === "error") this.errors++;
     this.#entries.push({ level, text: clip(text, 500) });
     if (this.#entries.length <= MOST_ENTRIES) return;
-    // Chatter makes room first, so that it cannot push an error out.
+    // Drop the oldest entry that is not an error, so that a noisy page cannot push errors out.
     const chatter = this.#entries.findIndex((entry) => entry.level !== "error");
     this.#entries.splice(Math.max(chatter, 0), 1);
   }

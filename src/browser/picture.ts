@@ -11,7 +11,7 @@ const GUTTER = 16;
 const HEADER = 44;
 const DOT = 4;
 
-/** Five dots wide and seven high, a row to a number. Drawn here, since a system font would vary by machine. */
+/** A bitmap font, five dots wide and seven high, with one number for each row. A system font would vary by machine. */
 const LETTERS: Record<string, readonly number[]> = {
   A: [14, 17, 17, 31, 17, 17, 17],
   B: [30, 17, 17, 30, 17, 17, 30],

@@ -42,7 +42,7 @@ export async function withPreview<T>(
   work: (preview: Preview) => Promise<T>,
 ): Promise<Previewed<T>> {
   const { command, port, signal } = options;
-  // Whoever holds the port would answer in the product's place.
+  // Otherwise the process that holds the port would be taken for the product.
   if (await isTaken(port)) return { kind: "unstarted", reason: `port ${port} is already in use`, output: "" };
 
   const program = programOf(command);
@@ -69,14 +69,14 @@ export async function withPreview<T>(
     giveUp.abort(`${ended} before it answered on port ${port}`);
   });
   server.catch((error) => giveUp.abort(error));
-  const patienceMs = program.timeoutMs ?? options.startTimeoutMs;
-  const patience = wakingDeadline(patienceMs, () =>
-    giveUp.abort(`${name} did not answer on port ${port} within ${formatDuration(patienceMs)}`),
+  const startMs = program.timeoutMs ?? options.startTimeoutMs;
+  const startDeadline = wakingDeadline(startMs, () =>
+    giveUp.abort(`${name} did not answer on port ${port} within ${formatDuration(startMs)}`),
   );
 
   try {
     const answered = await waitForAnswer(port, giveUp.signal);
-    patience.cancel();
+    startDeadline.cancel();
     signal?.throwIfAborted();
     if (answered) return { kind: "done", value: await work({ url: `http://localhost:${port}/`, ended: () => ended }) };
     return { kind: "unstarted", reason: String(giveUp.signal.reason), output };
@@ -131,10 +131,10 @@ exec 3<&0
   kill -TERM 0
   sleep 1
   if [ -e /proc/self/environ ]
-  then strays=$(grep -lF "CREW_TETHER=$mark" /proc/[0-9]*/environ | cut -d/ -f3)
-  else strays=$(ps -axEww -o pid=,command= | awk -v mark="$mark" 'index($0, "CREW_TETHER=" mark) { print $1 }')
+  then escaped=$(grep -lF "CREW_TETHER=$mark" /proc/[0-9]*/environ | cut -d/ -f3)
+  else escaped=$(ps -axEww -o pid=,command= | awk -v mark="$mark" 'index($0, "CREW_TETHER=" mark) { print $1 }')
   fi
-  kill -KILL $strays 0
+  kill -KILL $escaped 0
 ) >/dev/null 2>&1 & )
 export CREW_TETHER="$mark"
 exec "$@" 3<&-

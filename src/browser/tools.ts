@@ -7,8 +7,8 @@ import { messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
 import { clip } from "../system/text.js";
 import { defineTool, type Tool, type ToolReply } from "../system/tool.js";
+import { BrowsingSession } from "./browsing-session.js";
 import type { OriginGuard } from "./origin-guard.js";
-import { Visit } from "./visit.js";
 
 const TREE_CHARS = 12_000;
 const MOST_SCREENSHOTS = 60;
@@ -29,24 +29,27 @@ interface TesterTools {
   looked(): boolean;
 }
 
-/** The tester's browser. Screenshots are saved in `folder`, and she is told to cite each as `<citeAs>/<name>`. */
+/**
+ * The tester's browser tools. Screenshots are saved in `folder`, and the tester is told to cite each as
+ * `<citeAs>/<name>`.
+ */
 export async function testerTools(
   browser: Browser,
-  options: { fence: OriginGuard; folder: string; citeAs: string },
+  options: { guard: OriginGuard; folder: string; citeAs: string },
 ): Promise<TesterTools> {
-  const { fence } = options;
-  const visit = await Visit.begin(browser, fence);
-  const tool = toolMaker(visit);
+  const { guard } = options;
+  const session = await BrowsingSession.begin(browser, guard);
+  const tool = toolMaker(session);
   const screenshots: string[] = [];
   let looked = false;
 
   const front = async () => {
-    const page = await visit.productPage();
+    const page = await session.productPage();
     looked = true;
     return page;
   };
   const show = async (from = 0): Promise<ToolReply> => {
-    await visit.log.settle(await visit.page());
+    await session.log.settle(await session.page());
     const page = await front();
     const tree = await page.ariaSnapshot({ mode: "ai" });
     const end = from + TREE_CHARS;
@@ -60,9 +63,9 @@ export async function testerTools(
       "Open a page of the product and read its accessibility tree. Open the same path again to reload.",
       { url: z.string().default("").describe("A path such as /cart. Empty for the product's start page") },
       async ({ url }) => {
-        const address = fence.resolve(url);
-        if (!address) throw new Mistake(`${url} is outside the product. Open a path such as /.`);
-        const response = await visit.open(address);
+        const address = guard.resolve(url);
+        if (!address) throw new ToolMistake(`${url} is outside the product. Open a path such as /.`);
+        const response = await session.open(address);
         const { text } = await show();
         return { text: response && !response.ok() ? `HTTP status ${response.status()}\n${text}` : text };
       },
@@ -114,7 +117,7 @@ export async function testerTools(
       "Resize the window. It starts at 1440 by 900; a phone is 390 by 844.",
       { width: side, height: side },
       async (size) => {
-        await visit.resize(size);
+        await session.resize(size);
         return show();
       },
     ),
@@ -123,7 +126,8 @@ export async function testerTools(
       "See the window as the user does. The picture is kept as evidence, under a name for you to cite.",
       { label: z.string().max(200).default("page").describe("A few words on what it shows"), ...element },
       async ({ label, ...which }) => {
-        if (screenshots.length >= MOST_SCREENSHOTS) throw new Mistake("No screenshots are left. Write your report.");
+        if (screenshots.length >= MOST_SCREENSHOTS)
+          throw new ToolMistake("No screenshots are left. Write your report.");
         const page = await front();
         if (which.ref || which.name) await (await locate(page, which)).scrollIntoViewIfNeeded();
         const words = label.toLowerCase().match(/[a-z0-9]+/g) ?? ["page"];
@@ -139,7 +143,7 @@ export async function testerTools(
       "Read console messages, uncaught errors and failed requests since the last call.",
       {},
       async () => {
-        const lines = visit.log
+        const lines = session.log
           .take()
           .map(({ level, text }) => `[${level === "blocked" ? "blocked by Crew" : level}] ${text}`);
         return { text: lines.join("\n").slice(-TREE_CHARS) || "The console has nothing new." };
@@ -151,13 +155,13 @@ export async function testerTools(
 
 async function locate(page: Page, { ref, name }: { ref?: string; name?: string }): Promise<Locator> {
   const ways = ref ? [page.locator(`aria-ref=${ref}`)] : name ? byName(page, name) : [];
-  if (ways.length === 0) throw new Mistake("Give the element's ref or its name.");
+  if (ways.length === 0) throw new ToolMistake("Give the element's ref or its name.");
   for (const way of ways) {
     const count = await way.count();
     if (count === 1) return way;
-    if (count > 1) throw new Mistake(`${count} elements are called "${name}". Give the ref of the one you mean.`);
+    if (count > 1) throw new ToolMistake(`${count} elements are called "${name}". Give the ref of the one you mean.`);
   }
-  throw new Mistake(`Nothing on the page matches "${ref ?? name}". Read it again with browser_snapshot.`);
+  throw new ToolMistake(`Nothing on the page matches "${ref ?? name}". Read it again with browser_snapshot.`);
 }
 
 function byName(page: Page, name: string): Locator[] {
@@ -174,22 +178,25 @@ function byName(page: Page, name: string): Locator[] {
 const LONGEST_CALL_MS = 120_000;
 const FROZEN_MS = 15_000;
 
-/** A call that the model should put differently. */
-class Mistake extends Error {}
+/** A tool call that the model got wrong. The message tells it what to do instead. */
+class ToolMistake extends Error {}
 
-/** Makes tools that share one visit: they run one at a time, never throw, and report what else happened. */
-function toolMaker(visit: Visit) {
+/**
+ * Makes tools that share one browsing session. They run one at a time, never throw, and report dialogs and console
+ * errors.
+ */
+function toolMaker(session: BrowsingSession) {
   let queue: Promise<unknown> = Promise.resolve();
 
   async function attempt(act: () => Promise<ToolReply>): Promise<ToolReply> {
     const acted = act().catch((error): ToolReply => ({ text: explain(error), isError: true }));
     let reply = await within(LONGEST_CALL_MS, acted);
-    // A tab that spins in a script would fail every later call too, so a failure is the time to find out.
-    if (!reply || (reply.isError && !(await within(FROZEN_MS, visit.ping())))) {
-      await visit.closeTabs();
+    // A tab stuck in a script would fail every later call too, so after a failure check that it still responds.
+    if (!reply || (reply.isError && !(await within(FROZEN_MS, session.ping())))) {
+      await session.closeTabs();
       reply = { text: "The page stopped responding, and was closed. Open the product again.", isError: true };
     }
-    return { ...reply, text: [...visit.takeNotices(), reply.text].join("\n") };
+    return { ...reply, text: [...session.takeNotices(), reply.text].join("\n") };
   }
 
   const queued: typeof defineTool = (name, description, shape, act) =>
@@ -210,9 +217,9 @@ async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
   return Promise.race([work, expiry]).finally(() => deadline?.cancel());
 }
 
-/** Playwright's first line, and from its log the reason why a user could not have done it either. */
+/** The first line of Playwright's error, and the line of its log that says why the element could not be used. */
 function explain(error: unknown): string {
-  if (error instanceof Mistake) return error.message;
+  if (error instanceof ToolMistake) return error.message;
   const [first = "", ...log] = stripVTControlCharacters(messageOf(error)).split("\n");
   const cause = log.findLast((line) =>
     /intercepts pointer|is not (visible|enabled|editable|stable)|did not find/.test(line),

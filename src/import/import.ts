@@ -82,7 +82,10 @@ export async function importBacklog(api: CrewApi, backlog: Backlog, options: Imp
 
 const idOf = (project: string, ...names: (string | number)[]) => derivedId(["import", project, ...names]);
 
-/** An item is known by its tracker's name for it, or else by its title and its parent's. Closed ones count too. */
+/**
+ * Derives each item's task id from its tracker's key, or else from its title and its parent's. Closed items get one
+ * too.
+ */
 function identify(rows: readonly Row[], project: string): Map<Row, string> {
   const ids = new Map<Row, string>();
   const taken = new Set<string>();
@@ -110,7 +113,7 @@ async function findOnBoard(api: CrewApi, reference: string, project: string): Pr
   return undefined;
 }
 
-/** What is too long for a title goes in the description, and what is too long for that, in the brief. */
+/** A title that is too long is repeated whole in the description, and a description that is too long in the brief. */
 function fitTexts(row: Row, parent: Row | undefined): Pick<ImportedTask, "title" | "description" | "brief"> {
   const paragraphs = (...parts: (string | null | false | undefined)[]) => parts.filter(Boolean).join("\n\n");
   const title = clip(row.title, TITLE_CHARS);

@@ -29,7 +29,7 @@ export function linkRows(rows: readonly Row[]): Map<Row, Links> {
     throw problemAt(from.place, `${problem} Give each an id of its own, and name that.`);
   }
 
-  /** A title may hold a comma, so a cell is a list only where it names nothing whole. */
+  /** A title may hold a comma, so a cell is split into a list only if the whole cell names no row. */
   function references(from: Row, cell: string): string[] {
     if (find(from, cell)) return [cell];
     const parts = cell.split(/[,;|\n]/).map((part) => part.trim());
@@ -52,10 +52,10 @@ export function linkRows(rows: readonly Row[]): Map<Row, Links> {
     own.parent = typeof row.parent === "string" ? find(row, row.parent) : row.parent;
   }
   for (const [row, { parent, after }] of links) {
-    // A subtask that says it waits for its parent is taken at its word.
+    // A parent waits for its subtask, unless the subtask says that it waits for the parent.
     if (parent && parent !== row && !after.has(parent)) links.get(parent)?.after.add(row);
   }
-  refuseCircles(links);
+  refuseCycles(links);
   return links;
 }
 
@@ -76,8 +76,8 @@ function indexBy(rows: readonly Row[], namesOf: (row: Row) => string[]): Map<str
   return index;
 }
 
-/** Walks with a stack of its own, since a chain can be as long as the file. */
-function refuseCircles(links: ReadonlyMap<Row, Links>): void {
+/** Throws if rows wait for each other. It does not recurse, since a chain can be as long as the file. */
+function refuseCycles(links: ReadonlyMap<Row, Links>): void {
   const cleared = new Set<Row>();
   for (const start of links.keys()) {
     const path = [start];

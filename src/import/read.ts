@@ -17,7 +17,8 @@ const READERS: Record<string, (text: string) => Backlog> = {
 
 /** Reads a backlog in the format that its file's name gives, or else that its text shows. */
 export function readBacklog(given: string, name: string): Backlog {
-  // An assistant's answer comes in a code fence. The fence's line stays, empty, so that lines keep their numbers.
+  // Text copied from a chat assistant may be in a code fence. The fence's line is left empty, so that line numbers
+  // hold.
   const text = /^```\w*(\n[\s\S]*\n)```\s*$/.exec(given)?.[1] ?? given;
   if (text.trim() === "") throw new CrewError("it is empty.");
   if (text.includes("\0")) throw new CrewError("it has NUL bytes, so it is not text. Save a spreadsheet as CSV first.");
@@ -104,7 +105,8 @@ function readRecords(body: string, header: Header, relax_quotes = false): { cell
     return records;
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    // A quote inside a bare cell, as in 13" screen, can mean nothing else. One that is left open would swallow rows.
+    // A quote inside an unquoted cell, as in 13" screen, is unambiguous and is accepted. An unclosed quote is refused,
+    // since it would swallow the rows below.
     if (!relax_quotes && codeOf(error) === "INVALID_OPENING_QUOTE") return readRecords(body, header, true);
     const fix = 'End a quoted cell with ", and write each quote inside it twice.';
     throw problemAt(`line ${line}`, `a cell's quotes do not pair up. ${fix}`);
@@ -115,7 +117,7 @@ const list = z.array(z.unknown());
 const object = z.record(z.string(), z.unknown());
 /** The keys under which Crew, `gh` and trackers' APIs put a list. */
 const LISTS = ["tasks", "issues", "items", "nodes"];
-/** What names a linked issue, a label or a status. */
+/** The fields that may name a linked issue, a label or a status, in order of preference. */
 const NAMES = ["name", "html_url", "url", "identifier", "key", "number", "id", "title"];
 
 function readJson(text: string): Backlog {
@@ -228,7 +230,9 @@ function is<Type extends MarkedToken["type"]>(token: Token, type: Type): token i
   return token.type === type;
 }
 
-/** Parts a task's own `name: value` lines from the rest of a paragraph or a list. Code and subtasks keep theirs. */
+/**
+ * Separates a task's `name: value` lines from the rest of a paragraph or list. Such lines in code or in a subtask stay.
+ */
 function splitFields(token: Token): { fields: [string, string][]; rest: Token } {
   const fields: [string, string][] = [];
   const isProse = (line: string) => {

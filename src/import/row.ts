@@ -14,9 +14,9 @@ export interface Row {
   profile: Task["profile"];
   priority: Task["priority"];
   state: "todo" | "parked" | "closed";
-  /** What other rows may call it, besides its title. */
+  /** The ids by which other rows may refer to it, besides its title. */
   keys: string[];
-  /** What its tracker calls it: a name that no other backlog uses, and that outlives a change of title. */
+  /** Its key or URL in its tracker. That is unique across backlogs, and survives a change of title. */
   origin: string | undefined;
   /** The id that it has, or had, on a Crew board. */
   taskId: string | undefined;
@@ -71,7 +71,7 @@ const COLUMNS = {
 };
 type Field = keyof typeof COLUMNS;
 
-/** Columns that only a tracker's export has. A spreadsheet's ids begin again in each file, and a tracker's do not. */
+/** Columns that only a tracker's export has. A tracker's ids are unique across files, and a spreadsheet's are not. */
 const TRACKER_COLUMNS = words("issue key, work item key, identifier, cycle number, parent issue");
 const GITHUB_ITEM = /^https?:\/\/\S+\/(?:issues|pull)\/(\d+)\/?$/;
 const KNOWN = new Set(Object.values(COLUMNS).flat());
@@ -82,7 +82,7 @@ type Cells = readonly (readonly [column: string, value: string])[];
 export const isKnownColumn = (name: string) => KNOWN.has(plain(name));
 export const isTitleColumn = (name: string) => COLUMNS.title.includes(plain(name));
 
-/** Reads the fields that a row has. It returns nothing for one that says nothing of any work. */
+/** Reads a row's fields. Undefined for a row with neither a title nor a description. */
 export function readRow(place: string, given: Cells, warnings: string[]): Row | undefined {
   const cells = given.map(([column, value]) => ({ column: plain(column), value: tidy(value) }));
   const all = (field: Field) =>

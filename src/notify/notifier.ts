@@ -5,20 +5,20 @@ import type { DispatchState } from "../api/dispatch-state.js";
 import { remoteBoardUrl } from "../app/connect.js";
 import { digest } from "../system/digest.js";
 import { messageOf } from "../system/errors.js";
-import { deliverOwed, type Sender } from "./sender.js";
+import { type Sender, sendPending } from "./sender.js";
 
-/** How long a stop waits for a send in hand. One that is cut short may be sent twice. */
+/** How long `stop` waits for a send in progress. A notice whose send is cut short may be sent twice. */
 const STOP_GRACE_MS = 2000;
-const LONGEST_NAP_MS = 60_000;
+const LONGEST_WAIT_MS = 60_000;
 
-/** Sends notices beside the dispatch loop. Each receiver has a lane of its own, so none waits for another. */
+/** Sends notices beside the dispatch loop. Each receiver has its own loop, so a slow one delays no other. */
 export class Notifier {
   readonly #stop = new AbortController();
-  readonly #lanes = new Map<string, { again: boolean; busy: boolean; timer?: NodeJS.Timeout }>();
+  readonly #loops = new Map<string, { again: boolean; busy: boolean; timer?: NodeJS.Timeout }>();
   readonly #work = new Set<Promise<void>>();
   #sender: Sender | undefined;
   #registered: string | undefined;
-  #complaint = "";
+  #lastWarning = "";
   #stopping = false;
 
   /** Call after each tick, with the settings that it used. It returns at once and never throws. */
@@ -29,11 +29,11 @@ export class Notifier {
       await this.#register(sender);
       if (sender.settings.notify.length === 0) return;
       await logBudgets(sender, state ?? (await sender.api.call("getdispatchstate", {})));
-      for (const { id } of sender.settings.notify) this.#drive(id);
+      for (const { id } of sender.settings.notify) this.#runLoop(id);
     });
   }
 
-  /** Waits until each receiver has had all that it is owed or has failed once, and stops. */
+  /** Waits until each receiver has been sent all of its pending notices or has failed once, then stops. */
   async finish(): Promise<void> {
     while (this.#work.size > 0) await Promise.all(this.#work);
     this.#stopping = true;
@@ -48,44 +48,48 @@ export class Notifier {
 
   async #register({ api, home, settings }: Sender): Promise<void> {
     const ids = settings.notify.map(({ id }) => id);
-    // Another board need not offer notices to those who use none.
+    // With no receivers, skip the call: a remote board may not implement the actions for notices.
     const unused = ids.length === 0 && !this.#registered && remoteBoardUrl(settings) !== undefined;
     if (unused || this.#registered === ids.join()) return;
-    // A receiver is owed what has happened since it was written down, which may be before any tick has seen it.
+    // A new receiver gets the notices since the settings file was saved, which may be before any tick read it.
     const since = statSync(home.settingsFile).ctime.toISOString();
     await api.call("setreceivers", { owner: digest([hostname(), home.root]), ids, since });
     this.#registered = ids.join();
   }
 
-  #drive(id: string): void {
-    const lane = this.#lanes.get(id) ?? { again: false, busy: false };
-    this.#lanes.set(id, lane);
-    lane.again = true;
-    if (lane.busy) return;
-    lane.busy = true;
+  #runLoop(id: string): void {
+    const loop = this.#loops.get(id) ?? { again: false, busy: false };
+    this.#loops.set(id, loop);
+    loop.again = true;
+    if (loop.busy) return;
+    loop.busy = true;
     this.#track(async () => {
       try {
-        while (lane.again && !this.#stopping) {
-          lane.again = false;
+        while (loop.again && !this.#stopping) {
+          loop.again = false;
           const receiver = this.#sender?.settings.notify.find((one) => one.id === id);
           if (!this.#sender || !receiver) return;
-          const waitMs = await deliverOwed(this.#sender, receiver, this.#stop.signal);
-          clearTimeout(lane.timer);
-          if (waitMs !== null) lane.timer = setTimeout(() => this.#drive(id), Math.min(waitMs, LONGEST_NAP_MS)).unref();
+          const waitMs = await sendPending(this.#sender, receiver, this.#stop.signal);
+          clearTimeout(loop.timer);
+          if (waitMs !== null)
+            loop.timer = setTimeout(() => this.#runLoop(id), Math.min(waitMs, LONGEST_WAIT_MS)).unref();
         }
       } finally {
-        lane.busy = false;
+        loop.busy = false;
       }
     });
   }
 
-  /** A board that fails is tried again after the next tick, from the start, since it may have been restored. */
+  /**
+   * Runs `work` in the background. After a failure the next tick registers the receivers again, since the board may
+   * have been restored.
+   */
   #track(work: () => Promise<void>): void {
     const done: Promise<void> = work()
       .catch((error) => {
-        const complaint = `Cannot send notices: ${messageOf(error)}`;
-        if (complaint !== this.#complaint) this.#sender?.log.warn(complaint);
-        this.#complaint = complaint;
+        const warning = `Cannot send notices: ${messageOf(error)}`;
+        if (warning !== this.#lastWarning) this.#sender?.log.warn(warning);
+        this.#lastWarning = warning;
         this.#registered = undefined;
       })
       .finally(() => this.#work.delete(done));

@@ -30,8 +30,11 @@ export function send(
   return postMessage(receiver, message, options.signal);
 }
 
-/** Sends a receiver what it is owed, in order. Returns how long to wait before trying again, or null if all is sent. */
-export async function deliverOwed(sender: Sender, receiver: Receiver, signal?: AbortSignal): Promise<number | null> {
+/**
+ * Sends a receiver its pending notices, in order. Returns how long to wait before trying again, or null if all were
+ * sent.
+ */
+export async function sendPending(sender: Sender, receiver: Receiver, signal?: AbortSignal): Promise<number | null> {
   const { home, api, log } = sender;
   const { id } = receiver;
   const timeoutMs = receiver.kind === "command" ? commandTimeoutMs(receiver) : receiver.timeoutMs;
@@ -39,8 +42,11 @@ export async function deliverOwed(sender: Sender, receiver: Receiver, signal?: A
   const drop = (notice: Notice, problem: string) =>
     log.warn({ task: notice.task?.id }, `The receiver ${id} refuses the "${notice.type}" notice: ${problem}. Dropped.`);
 
-  /** Tries the notices behind one that keeps failing. If the receiver takes one, those before it get a last try. */
-  async function overtake(notices: Notice[]): Promise<Notice | undefined> {
+  /**
+   * When the first notice keeps failing, tries the later ones. If the receiver accepts one, those before it get a last
+   * try and are then dropped. Returns the accepted notice.
+   */
+  async function tryLaterNotices(notices: Notice[]): Promise<Notice | undefined> {
     const deadline = Date.now() + timeoutMs;
     for (const [index, later] of notices.entries()) {
       if (index === 0) continue;
@@ -74,7 +80,7 @@ export async function deliverOwed(sender: Sender, receiver: Receiver, signal?: A
       if (failures > 0) log.info(`The receiver ${id} takes notices again.`);
       continue;
     }
-    const passed = result.kind === "failed" && failures >= SUSPECT_AFTER ? await overtake(notices) : undefined;
+    const passed = result.kind === "failed" && failures >= SUSPECT_AFTER ? await tryLaterNotices(notices) : undefined;
     if (passed || signal?.aborted) {
       await api.call("settlenotices", { receiver: id, through: passed?.id });
       continue;
@@ -92,7 +98,7 @@ export async function deliverOwed(sender: Sender, receiver: Receiver, signal?: A
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_TIMEOUT_MS = 600_000;
-/** `EX_DATAERR` and `EX_TEMPFAIL`. */
+/** The exit codes `EX_DATAERR` and `EX_TEMPFAIL` of sysexits.h. */
 const EXIT = { refused: 65, down: 75 };
 
 function commandTimeoutMs({ command }: CommandReceiver): number {

@@ -8,7 +8,7 @@ import { bodyOf, type Message, type SendResult } from "./message.js";
 const BAD_MESSAGE = [400, 413, 422];
 const BUSY = [408, 429, 502, 503, 504];
 
-/** A webhook's URL is its password. Errors and replies may quote it, so a problem is told by its code alone. */
+/** A webhook's URL is a secret, and errors and replies may quote it. So a problem is described only by its code. */
 export async function postMessage(
   receiver: WebhookReceiver,
   message: Message,
@@ -36,7 +36,7 @@ export async function postMessage(
       signal: signal ? AbortSignal.any([signal, expiry.signal]) : expiry.signal,
     });
     reply.body.on("error", () => {}).resume();
-    return judge(reply.statusCode, Number(reply.headers["retry-after"]));
+    return resultOfStatus(reply.statusCode, Number(reply.headers["retry-after"]));
   } catch (error) {
     const late = `it did not answer within ${formatDuration(receiver.timeoutMs)}`;
     const code = codeOf(error) ?? "no connection";
@@ -47,7 +47,7 @@ export async function postMessage(
   }
 }
 
-function judge(status: number, retryAfterSeconds: number): SendResult {
+function resultOfStatus(status: number, retryAfterSeconds: number): SendResult {
   if (status >= 200 && status < 300) return { kind: "delivered" };
   const problem = `it answered HTTP ${status}`;
   if (BAD_MESSAGE.includes(status)) return { kind: "refused", problem };
@@ -102,11 +102,11 @@ const FORMATS: Record<WebhookReceiver["kind"], (message: Message, url: URL) => P
 
   // Nothing is markup inside a code block, and a zero-width space after each backtick keeps the text from ending it.
   discord(message, url) {
-    const defuse = (text: string) => text.replaceAll("`", "`\u200b");
-    const head = `\`\`\`\n${defuse(message.title)}\n`;
+    const escapeBackticks = (text: string) => text.replaceAll("`", "`\u200b");
+    const head = `\`\`\`\n${escapeBackticks(message.title)}\n`;
     const tail = "\n```";
     const room = DISCORD_CONTENT_CHARS - head.length - tail.length;
-    const content = head + bodyOf({ ...message, message: defuse(message.message) }, room) + tail;
+    const content = head + bodyOf({ ...message, message: escapeBackticks(message.message) }, room) + tail;
     return { url, body: { content, allowed_mentions: { parse: [] }, flags: DISCORD_SUPPRESS_EMBEDS } };
   },
 

@@ -26,7 +26,10 @@ export function gitHubHost({ apiUrl }: GitHubSettings): string {
   return new URL(apiUrl).hostname.replace(/^api\.(?=github\.com$|.+\.ghe\.com$)/, "");
 }
 
-/** Where the token may be, best first. As with `gh`, one meant for github.com goes to no company's server. */
+/**
+ * The variables that may hold the token, in order of preference. As with `gh`, a token for github.com is never sent to
+ * an Enterprise Server.
+ */
 export function tokenVariables(settings: GitHubSettings): string[] {
   if (settings.tokenEnv) return [settings.tokenEnv];
   const hosted = /^github\.com$|\.ghe\.com$/.test(gitHubHost(settings));

@@ -77,7 +77,10 @@ export function openHome(flag?: string): Home {
   }
 }
 
-/** A link either makes the whole file appear or fails, so a racing reader never sees half of it. */
+/**
+ * Creates the file unless it exists. A hard link never replaces a file, and makes the whole content appear at once, so
+ * racing processes agree on one.
+ */
 function createOnce(path: string, content: () => string): void {
   if (existsSync(path)) return;
   const draft = `${path}.${randomUUID()}.tmp`;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { variableName } from "../system/command.js";
 
-/** From the home, unless it is absolute. */
+/** A path relative to the home, unless it is absolute. */
 const file = z.string().min(1);
 
 const temporalSchema = z.strictObject({

@@ -51,6 +51,6 @@ function readJson(path: string): unknown {
     const cause = messageOf(error).replace(/\s+/g, " ");
     throw new CrewError(`${path} is not valid JSON${line}: ${cause}. Mend it, or delete it to get the defaults.`);
   }
-  // So it is while an editor saves it, and the defaults could bill another account.
+  // The file is empty for a moment while an editor saves it. Using the defaults then could bill another account.
   throw new CrewError(`${path} is empty. Restore it, or delete it to get the defaults.`);
 }

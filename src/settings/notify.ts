@@ -4,7 +4,10 @@ import { commandSchema, variableName } from "../system/command.js";
 export const NOTICE_TYPES = ["parked", "asked", "landed", "provider_paused", "budget_reached"] as const;
 
 const common = {
-  /** The board keeps a receiver's place under this name, so mending its URL loses nothing. The default is its kind. */
+  /**
+   * The board records under this name which notices were sent, so changing the URL loses none. The default is the
+   * receiver's kind.
+   */
   id: z
     .string()
     .regex(/^[a-z0-9][a-z0-9_-]{0,79}$/, "expected lower-case letters, digits, dashes and underscores")
@@ -36,7 +39,7 @@ const receiverSchema = z
   .discriminatedUnion("kind", [webhookSchema, commandReceiverSchema])
   .transform((receiver) => ({ ...receiver, id: receiver.id ?? receiver.kind }));
 
-export const opsSettings = {
+export const notifySettings = {
   notify: z
     .array(receiverSchema)
     .max(100)

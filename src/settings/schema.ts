@@ -2,7 +2,7 @@ import { z } from "zod";
 import { variableName } from "../system/command.js";
 import { forgeSettings } from "./forge.js";
 import { hostSettings } from "./hosts.js";
-import { opsSettings } from "./notify.js";
+import { notifySettings } from "./notify.js";
 import { providerId, providerSchema } from "./providers.js";
 import { specSettings } from "./spec.js";
 
@@ -15,9 +15,9 @@ const storageSettings = {
       evidenceMaxMb: z.number().nonnegative().default(2048),
       /** The size at which a log is rotated. */
       logMaxMb: z.number().positive().default(10),
-      /** Rotated files kept of each log. */
+      /** How many rotated files of each log are kept. */
       logFiles: z.int().min(1).max(100).default(5),
-      /** Kept of the copies that migrations make, and of those that restores make. */
+      /** How many of the board copies that migrations make are kept, and how many of those that restores make. */
       boardCopies: z.int().positive().default(3),
     })
     .prefault({}),
@@ -74,7 +74,7 @@ const limits = z.strictObject({
 export const settingsSchema = z.strictObject({
   ...specSettings,
   ...storageSettings,
-  ...opsSettings,
+  ...notifySettings,
   ...forgeSettings,
   ...hostSettings,
   providers: z.array(providerSchema).default([]),
@@ -111,7 +111,7 @@ export interface ProviderChoice {
   maxTurns: number;
 }
 
-/** Who plays a role, in order of preference: its provider, then its fallback. Empty when there is no provider. */
+/** The providers for a role, in order of preference: its own, then its fallback. Empty when there is no provider. */
 export function providerChoices({ agents, providers }: Settings, role: Role): ProviderChoice[] {
   const { default: general = {}, [role]: own = {} } = agents;
   const usual = general.provider ?? providers[0]?.id;

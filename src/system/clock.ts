@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 
-const STRIDE_MS = 1000;
+const INTERVAL_MS = 1000;
 
 /** Milliseconds on a clock that all processes of this host share. On Linux it stands still during sleep. */
 export function monotonicMs(): number {
@@ -13,19 +13,19 @@ export interface Deadline {
 }
 
 /**
- * Calls `expire` after `ms` of waking time. It counts short strides and no stride counts for more than two,
- * so an hour in which the machine slept costs two seconds, whatever the system's clocks do meanwhile.
+ * Calls `expire` once the machine has been awake for `ms`. Time is counted in short intervals, and none counts for more
+ * than twice its length, so an hour of sleep costs two seconds whatever the system's clocks do.
  */
 export function wakingDeadline(ms: number, expire: () => void): Deadline {
   let left = ms;
   let last = performance.now();
-  let timer = setTimeout(stride, Math.min(left, STRIDE_MS));
-  function stride() {
+  let timer = setTimeout(onInterval, Math.min(left, INTERVAL_MS));
+  function onInterval() {
     const now = performance.now();
-    left -= Math.min(now - last, 2 * STRIDE_MS);
+    left -= Math.min(now - last, 2 * INTERVAL_MS);
     last = now;
     if (left <= 0) expire();
-    else timer = setTimeout(stride, Math.min(left, STRIDE_MS));
+    else timer = setTimeout(onInterval, Math.min(left, INTERVAL_MS));
   }
   return {
     restart() {

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 
-/** A failure that a person can mend. Its message gives the cause and the fix, and is shown without a stack. */
+/** A failure that a person can fix. Its message gives the cause and the fix, and is shown without a stack. */
 export class CrewError extends Error {
   override name = "CrewError";
 }

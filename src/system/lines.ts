@@ -26,7 +26,7 @@ export function lineReader(onLine: (line: string) => void, longest = 16_000_000)
   };
 }
 
-/** Passes on all of a chunk's finished lines as one text. A secret that two chunks split would escape masking. */
+/** Passes on all of a chunk's finished lines as one text, so that masking sees a secret that two chunks split. */
 export function wholeLines(onLines: (text: string) => void, longest: number): LineReader {
   let pending = "";
   const end = () => {

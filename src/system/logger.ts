@@ -12,7 +12,7 @@ const LEVEL_COLOURS: Record<string, number> = { warn: 33, error: 31 };
 export interface LogOptions {
   /** Gets every line as JSON. Several processes may append to it at once. */
   file?: string;
-  /** The least level that also goes to stderr: as plain lines on a terminal, else as JSON. */
+  /** The lowest level that also goes to stderr: as plain lines on a terminal, else as JSON. */
   stderr?: "info" | "warn";
 }
 

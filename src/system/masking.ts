@@ -1,7 +1,10 @@
 /** Shorter values (`1`, `true`, `debug`) are settings, and masking them would garble every report. */
 const SHORTEST_SECRET = 8;
-/** Long enough, and no secret. Masked, they would spoil paths such as `config/production.yml`. */
-const EVERYDAY = new Set(["production", "development", "localhost", "127.0.0.1"]);
+/**
+ * Common values that are long enough to count as secrets. Masking them would spoil paths such as
+ * `config/production.yml`.
+ */
+const COMMON_VALUES = new Set(["production", "development", "localhost", "127.0.0.1"]);
 const MASK = "[masked]";
 
 /** Replaces known secrets in text that is about to be stored or logged. */
@@ -13,7 +16,7 @@ export class Masker {
     const forms = values
       .flatMap((value) => [value, ...value.split(/\r?\n/)])
       .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)])
-      .filter((value) => value.trim().length >= SHORTEST_SECRET && !EVERYDAY.has(value.trim().toLowerCase()));
+      .filter((value) => value.trim().length >= SHORTEST_SECRET && !COMMON_VALUES.has(value.trim().toLowerCase()));
     this.#secrets = [...new Set([...this.#secrets, ...forms])].sort((a, b) => b.length - a.length);
   }
 

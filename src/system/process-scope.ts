@@ -52,7 +52,7 @@ export class ProcessScope {
         writeFileSync(record, `${leader.pid}\t${leader.start}`);
       },
       end: async () => {
-        // This process made the tag, so none that is older can carry it.
+        // This process made the tag, so no older process can carry it.
         await endTagged({ text: `${TAG}=${this.#tag}/${id}`, since: identify(process.pid) }, leaders);
         rmSync(record, { force: true });
       },
@@ -66,7 +66,8 @@ export class ProcessScope {
       const [pid, start = ""] = readFileSync(record, "utf8").split("\t");
       return { pid: Number(pid), start };
     });
-    // An old record's pid may lead a stranger's group by now, so only a living leader counts.
+    // An old record's pid may have been reused by an unrelated process group, so only a leader that is still alive
+    // counts.
     await endTagged({ text: `${TAG}=${this.#tag}/` }, leaders.filter(isAlive));
     for (const record of records) rmSync(record, { force: true });
   }
@@ -82,7 +83,8 @@ async function endTagged(tag: Tag, leaders: readonly ProcessIdentity[]): Promise
   // Listed before any signal: once a parent is gone, its children can no longer be traced to it.
   let members = findMembers(tag, leaders, []);
   if (members.length === 0) return;
-  // Agent CLIs stop their own tools when they alone are asked, and some fail to when the whole group is.
+  // Signal only the leaders first. An agent CLI then stops its own tools, which some fail to do when the whole group is
+  // signalled.
   const living = leaders.filter(isAlive);
   const asked = living.length > 0 ? living : members;
   for (const member of asked) signalProcess(member, "SIGTERM");

@@ -84,10 +84,10 @@ function procRow(pid: number): ProcessRow | undefined {
 
 function readProc(pid: number, file: string): string | undefined {
   try {
-    // Node has a quick way for this encoding alone. For another it allocates 64 kB for each of these files.
+    // Node has a fast path for UTF-8 only. With another encoding it allocates 64 kB for each of these files.
     return readFileSync(`/proc/${pid}/${file}`, "utf8");
   } catch (error) {
-    // Gone, or someone else's. Any other failure must not be mistaken for a dead process.
+    // The process is gone, or belongs to another user. Any other failure must not be mistaken for a dead process.
     if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(codeOf(error) ?? "")) return undefined;
     throw error;
   }

@@ -1,8 +1,8 @@
 const BYTES_PER_CHAR = 2;
 
 /**
- * The end of a stream of text. It is kept in one ring, outside the heap: a string that is cut again and again leaves
- * garbage that is too large and too old to be collected soon, and a flood would double the process.
+ * The end of a stream of text, kept in a ring buffer outside the heap. Slicing a string again and again leaves large
+ * garbage that is collected late, so heavy output would double the process's memory.
  */
 export class Tail {
   #ring = Buffer.alloc(0);
@@ -34,7 +34,10 @@ export class Tail {
     return (read(from, to) + read(0, length - (to - from))).replace(/^[\uDC00-\uDFFF]/, "");
   }
 
-  /** Most streams are short, and megabytes allocated for each would keep the collector busy. */
+  /**
+   * The buffer grows on demand, since most streams are short and megabytes for each would keep the garbage collector
+   * busy.
+   */
   #makeRoom(chars: number): void {
     if (this.#ring.length >= Math.min(chars, this.chars) * BYTES_PER_CHAR) return;
     const larger = Buffer.alloc(Math.min(chars * 8, this.chars) * BYTES_PER_CHAR);

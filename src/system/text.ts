@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 
-/** Text as an editor on any system saves it (UTF-8 or UTF-16, a BOM, CRLF or CR), with `\n` line ends. */
+/**
+ * Decodes text as an editor on any system saves it: UTF-8 or UTF-16, with or without a byte order mark. Line ends
+ * become `\n`. Without a mark, a zero in the first two bytes means UTF-16.
+ */
 export function decodeText(bytes: Uint8Array): string {
   const [first, second] = bytes;
   let encoding = "utf-8";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { describeIssues } from "./errors.js";
 
-/** A tool that Crew lends to an agent: over MCP to a CLI, and as a function to a bare model. */
+/** A tool that Crew provides to an agent: over MCP to a CLI, and as a function to a model behind an endpoint. */
 export interface Tool {
   name: string;
   description: string;

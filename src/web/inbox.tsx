@@ -6,7 +6,7 @@ import { Fix, NoProject, ResumeProvider } from "./controls/fixes.js";
 import { Request } from "./controls/request.js";
 import { fileTask } from "./controls/task-form.js";
 import { cancel, Parked } from "./controls/task-state.js";
-import { activity, cards, isOpen, needsPerson, pick, useProject } from "./data/board.js";
+import { activity, cards, filterCards, isOpen, needsPerson, useProject } from "./data/board.js";
 import { useCell } from "./data/cell.js";
 import { useExplanations } from "./data/query.js";
 import { taskLink } from "./data/route.js";
@@ -22,8 +22,8 @@ export function InboxPage() {
   const state = useCell(activity);
   const project = useProject();
   // The oldest first, so that a new one never moves a button from under the pointer.
-  const held = pick(all, project, needsPerson).sort((a, b) => a.updated_at.localeCompare(b.updated_at));
-  const open = pick(all, project, isOpen);
+  const held = filterCards(all, project, needsPerson).sort((a, b) => a.updated_at.localeCompare(b.updated_at));
+  const open = filterCards(all, project, isOpen);
   const logins = state?.provider_pauses.filter(({ cause }) => cause === "login") ?? [];
   const blockers = useBlockers(open);
   const obstacles = logins.length + blockers.length;
@@ -106,7 +106,7 @@ function Item({ task }: { task: Card }) {
   );
 }
 
-/** The waits that only a person can end, each with its heading. */
+/** The reasons for waiting that only a person can remove, each with its heading. */
 const HEADINGS: Record<string, string> = {
   no_provider: "No agent can run",
   dirty_checkout: "Uncommitted changes are in the way",
@@ -117,7 +117,7 @@ const HEADINGS: Record<string, string> = {
   unknown_step: "A step is missing",
 };
 
-/** These causes hold whole projects, so a sample of each project's tasks finds them. */
+/** These reasons block whole projects, so asking about a sample of each project's tasks finds them. */
 const SAMPLE = 50;
 
 interface BlockerGroup {

@@ -13,14 +13,14 @@ import { chromium, describeWithBrowser, serve, shopPage } from "../support/web-a
 /** Captures `after`, then `before` in line with it, and composes them. */
 async function captureBoth(before, after, plan) {
   const [site, evidence] = [await serve(), scratch("evidence")];
-  const fence = new OriginGuard(site.url);
+  const guard = new OriginGuard(site.url);
   const records = await withBrowser(
-    { executablePath: chromium, fence, scope: new ProcessScope(scratch()) },
+    { executablePath: chromium, guard, scope: new ProcessScope(scratch()) },
     async (browser) => {
       const take = (kind, page, alignWith) => {
         site.pages["/"] = page;
         return capture(browser, {
-          fence,
+          guard,
           plan,
           kind,
           folder: join(evidence, kind),

@@ -27,7 +27,7 @@ describeWithBrowser("when the process that owns them is killed, and nothing foll
         const [command, port, executablePath] = process.argv.slice(2);
         const scope = new ProcessScope(process.cwd() + "/scope");
         await withPreview({ command, port: Number(port), cwd: ".", env: process.env, scope, startTimeoutMs: 120000 }, ({ url }) =>
-          withBrowser({ executablePath, fence: new OriginGuard(url), scope }, async (browser) => {
+          withBrowser({ executablePath, guard: new OriginGuard(url), scope }, async (browser) => {
             await (await browser.newPage()).goto(url);
             console.log("ready");
             await new Promise(() => {});

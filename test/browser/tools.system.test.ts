@@ -25,10 +25,10 @@ describeWithBrowser("the tester's tools", () => {
       "/about.html": "<h1>About the shop</h1>",
       "/away": (_, response) => response.writeHead(302, { location: elsewhere.url }).end(),
     });
-    const fence = new OriginGuard(site.url, [cdn.url]);
+    const guard = new OriginGuard(site.url, [cdn.url]);
     await new Promise((ready, fail) => {
-      closed = withBrowser({ executablePath: chromium, fence, scope: new ProcessScope(scratch()) }, async (browser) => {
-        lent = await testerTools(browser, { fence, folder, citeAs: "qa/1" });
+      closed = withBrowser({ executablePath: chromium, guard, scope: new ProcessScope(scratch()) }, async (browser) => {
+        lent = await testerTools(browser, { guard, folder, citeAs: "qa/1" });
         await new Promise((resolve) => {
           finish = resolve;
           ready();

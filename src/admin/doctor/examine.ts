@@ -20,24 +20,24 @@ import { clip, listSome, plural } from "../../system/text.js";
 import type { Crew, Setup } from "../../task/crew.js";
 import { runGit, runTool } from "../run-tool.js";
 import { installedService } from "../service/definition.js";
-import { checking, type Finding, fail, ok, warn } from "./finding.js";
+import { type Finding, fail, ok, runCheck, warn } from "./finding.js";
 import { checkBrowser, checkDisk, checkGit, checkNode } from "./machine.js";
 import { checkProviders, checkVariables } from "./providers.js";
 
 /** Checks all that a tick and its workers need, in this process's environment. It calls no model. */
 export async function examine(home: Home): Promise<Finding[]> {
   const node = checkNode();
-  const git = await checking("git", async () => [await checkGit()]);
-  const rest = await checking("settings", async () => {
+  const git = await runCheck("git", async () => [await checkGit()]);
+  const rest = await runCheck("settings", async () => {
     const setup = loadSetup(home);
     const { launcher } = setup.settings;
     // The machine with the board hands its runs to hosts, and calls no agent.
     const routes = launcher.kind !== "local" && remoteBoardUrl(setup.settings) === undefined;
     const [providers, temporal, board] = await Promise.all([
       routes ? [] : checkProviders(setup),
-      launcher.kind === "local" ? [] : checking("temporal", async () => [await checkTemporal(home, launcher)]),
-      // With no SQLite the board could only repeat what is wrong with Node.
-      node.level === "fail" ? [] : checking("board", () => checkBoard(home, setup)),
+      launcher.kind === "local" ? [] : runCheck("temporal", async () => [await checkTemporal(home, launcher)]),
+      // If SQLite does not load, checking the board would only repeat that failure.
+      node.level === "fail" ? [] : runCheck("board", () => checkBoard(home, setup)),
     ]);
     const settings = ok("settings", `${home.settingsFile}, with ${plural(setup.catalog.workflows.length, "workflow")}`);
     return [settings, checkDisk("disk", home.root, setup.settings), ...providers, ...temporal, ...board];
@@ -54,9 +54,9 @@ async function checkBoard(home: Home, setup: Setup): Promise<Finding[]> {
     const crew = { ...setup, home, api, log: createLogger({}) };
     const hasPages = state.projects.some(({ preview, qa_url }) => preview !== null || qa_url !== null);
     const others = await Promise.all([
-      ...state.projects.map((project) => checking(`project ${project.id}`, () => checkProject(crew, project))),
+      ...state.projects.map((project) => runCheck(`project ${project.id}`, () => checkProject(crew, project))),
       checkBrowser(setup.settings, hasPages),
-      checking("poll", () => [checkPoll(state, installedService(home)?.every)]),
+      runCheck("poll", () => [checkPoll(state, installedService(home)?.every)]),
     ]);
     return [
       ...state.provider_pauses.map(({ provider, until, message }) =>
@@ -98,9 +98,9 @@ async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
 
   const asked = remote && (await runGit(project.repo_path, ["ls-remote", remote, branch], namedVariables(project.env)));
   if (asked && asked.code !== 0) {
-    const said = clip(asked.stderr.trim().split("\n")[0] || "no answer", 300);
+    const cause = clip(asked.stderr.trim().split("\n")[0] || "no answer", 300);
     const fix = "Give git a key or a credential helper that needs no prompt, or set push to false.";
-    problems.push(fail(check, `The remote ${remote} cannot be reached: ${said}`, fix));
+    problems.push(fail(check, `The remote ${remote} cannot be reached: ${cause}`, fix));
   }
   const dirty = await repository.dirtyCheckout();
   if (dirty) {
@@ -135,7 +135,9 @@ async function missingPrograms({ setup, checks, teardown, preview, qa_install, d
   return (await runTool("/bin/sh", ["-c", script, "sh", ...names])).stdout.split("\n").filter(Boolean);
 }
 
-/** Asks for a run that does not exist, which takes the SDK, the server, the key and standalone activities. */
+/**
+ * Looks up a run that does not exist. That tests the SDK, the server, the key and support for standalone activities.
+ */
 async function checkTemporal(home: Home, settings: TemporalSettings): Promise<Finding> {
   const runs = new TemporalRuns(home, settings);
   try {

@@ -15,17 +15,17 @@ export const ok = (check: string, message: string): Finding => ({ check, level: 
 export const warn = (check: string, message: string, fix: string): Finding => ({ check, level: "warn", message, fix });
 export const fail = (check: string, message: string, fix: string): Finding => ({ check, level: "fail", message, fix });
 
-/** Crew's own errors end with their fix, as a sentence of its own. */
-export function explained(check: string, text: string, level: Finding["level"] = "fail"): Finding {
+/** A finding made from one of Crew's error messages, whose last sentence is the fix. */
+export function findingFromError(check: string, text: string, level: Finding["level"] = "fail"): Finding {
   const [, message = text, fix = "Mend that, and run `crew doctor` again."] = /^(.*\.) ([A-Z].*)$/s.exec(text) ?? [];
   return { check, level, message, fix };
 }
 
-/** One check that throws must not hide the others. */
-export async function checking(check: string, work: () => Finding[] | Promise<Finding[]>): Promise<Finding[]> {
+/** Runs a check and turns an exception into a failed finding, so that it does not hide the other checks. */
+export async function runCheck(check: string, work: () => Finding[] | Promise<Finding[]>): Promise<Finding[]> {
   try {
     return await work();
   } catch (error) {
-    return [explained(check, messageOf(error))];
+    return [findingFromError(check, messageOf(error))];
   }
 }

@@ -7,7 +7,7 @@ import { diskSpace } from "../../system/files.js";
 import { Database } from "../../system/sqlite.js";
 import { clip } from "../../system/text.js";
 import { runGit, runTool } from "../run-tool.js";
-import { explained, type Finding, fail, ok, warn } from "./finding.js";
+import { type Finding, fail, findingFromError, ok, warn } from "./finding.js";
 
 export function isOlder(version: string, least: string): boolean {
   return coerce(version)?.compare(least) === -1;
@@ -44,10 +44,10 @@ export function checkDisk(check: string, folder: string, { minFreeDiskMb }: Sett
 export async function checkBrowser({ browser }: Settings, needed: boolean): Promise<Finding> {
   const found = findBrowser(browser);
   if (found.kind === "missing") {
-    return needed ? explained("browser", found.reason) : ok("browser", "none found, and no project needs one");
+    return needed ? findingFromError("browser", found.reason) : ok("browser", "none found, and no project needs one");
   }
   const asked = await runTool(found.path, ["--version"], { env: childEnvironment() });
   if (asked.ok) return ok("browser", asked.stdout.trim());
   const fix = "Install it again, or name another with browser.executablePath in crew.json.";
-  return (needed ? fail : warn)("browser", `${found.path} does not run: ${asked.said}`, fix);
+  return (needed ? fail : warn)("browser", `${found.path} does not run: ${asked.summary}`, fix);
 }

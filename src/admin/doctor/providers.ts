@@ -7,7 +7,7 @@ import { childEnvironment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
 import type { Setup } from "../../task/crew.js";
 import { runTool } from "../run-tool.js";
-import { checking, explained, type Finding, fail, ok, warn } from "./finding.js";
+import { type Finding, fail, findingFromError, ok, runCheck, warn } from "./finding.js";
 import { isOlder } from "./machine.js";
 
 export async function checkProviders(setup: Setup): Promise<Finding[]> {
@@ -17,14 +17,14 @@ export async function checkProviders(setup: Setup): Promise<Finding[]> {
     const fix = `Install ${titles.slice(0, -1).join(", ")} or ${titles.at(-1)}, or add a provider to crew.json.`;
     return [fail("provider", `No agent CLI is on PATH (${process.env.PATH}), and crew.json names no provider.`, fix)];
   }
-  const found = used.map((provider) => checking(`provider ${provider.id}`, () => checkProvider(setup, provider)));
+  const found = used.map((provider) => runCheck(`provider ${provider.id}`, () => checkProvider(setup, provider)));
   return (await Promise.all(found)).flat();
 }
 
 async function checkProvider({ executors }: Setup, provider: Provider): Promise<Finding[]> {
   const check = `provider ${provider.id}`;
   const missing = executors.get(provider.id)?.unavailable?.();
-  if (missing) return [explained(check, missing)];
+  if (missing) return [findingFromError(check, missing)];
   const unset = checkVariables(check, provider.env);
   if (provider.kind === "cli") return [...(await checkCli(check, provider)), ...unset];
   if (provider.kind === "openai-compatible") return [await checkEndpoint(check, provider), ...unset];
@@ -44,7 +44,7 @@ async function checkCli(check: string, provider: CliProvider): Promise<Finding[]
   const env = childEnvironment([...provider.env, ...locations]);
   const howToInstall = `Run: ${install}`;
   const asked = await runTool(command, ["--version"], { env });
-  if (!asked.ok) return [fail(check, `${title} does not run: ${asked.said}`, howToInstall)];
+  if (!asked.ok) return [fail(check, `${title} does not run: ${asked.summary}`, howToInstall)];
   const version = /\d+\.\d+\.\d+/.exec(asked.stdout)?.[0] ?? asked.stdout.trim();
   const findings: Finding[] = [];
   if (isOlder(version, testedVersion)) {

@@ -13,7 +13,7 @@ import { type Finding, fail, findingSchema, ok, warn } from "./finding.js";
 
 const REINSTALL = "Run `crew service install` from a shell in which `crew doctor --here` passes.";
 
-/** Checks the service, and repeats every check as the service would run it. Only what differs from `here` is told. */
+/** Checks the service, and repeats every check in its environment. Findings that are already in `here` are left out. */
 export async function checkService(home: Home, here: readonly Finding[]): Promise<Finding[]> {
   const service = installedService(home);
   if (!service) return [ok("service", "none is installed")];
@@ -44,7 +44,7 @@ async function checkInside(home: Home, service: Service, here: readonly Finding[
   const env = { USER: username, LOGNAME: username, ...namedVariables(service.system ? [] : session), ...service.env };
   const run = await runTool("/bin/sh", [launcherFile(home), "doctor", "--here", "--json"], { env, timeoutMs: 300_000 });
   const findings = z.object({ findings: z.array(findingSchema) }).safeParse(parseJson(run.stdout)).data?.findings;
-  if (!findings) return [fail("service", `Its command does not start: ${run.said}`, REINSTALL)];
+  if (!findings) return [fail("service", `Its command does not start: ${run.summary}`, REINSTALL)];
 
   const isKnown = ({ check, message }: Finding) => here.some((one) => one.check === check && one.message === message);
   const own = findings.filter((finding) => finding.level !== "ok" && !isKnown(finding));

@@ -10,7 +10,7 @@ import { writeFileAtomic } from "../../system/files.js";
 import { parseJson, readText } from "../../system/text.js";
 import { mustRun, runGit } from "../run-tool.js";
 import { writeLauncher } from "../service/definition.js";
-import { type Progress, type Staged, stage } from "./stage.js";
+import { type DeployOptions, type Staged, stage } from "./stage.js";
 import {
   activate,
   activeRelease,
@@ -31,13 +31,13 @@ export interface Switched {
 }
 
 /** Stages a release, tries it, and only then makes it the active one. */
-export function deploy(home: Home, given: string, progress: Progress): Promise<Switched> {
-  return switching(home, `deploy ${given}`, async (scratch, assertHeld) => {
+export function deploy(home: Home, given: string, options: DeployOptions): Promise<Switched> {
+  return withReleaseLock(home, `deploy ${given}`, async (scratch, assertHeld) => {
     if (!existsSync(given)) throw new CrewError("There is no such path. Name a checkout, a package or its tarball.");
     const source = realpathSync(given);
-    const staged = await stage(source, scratch, progress);
-    progress.say("Trying it on a scratch task, and on a copy of this home.");
-    const trial = new SmokeTest(staged.folder, `${scratch}/trial`, progress.signal);
+    const staged = await stage(source, scratch, options);
+    options.say("Trying it on a scratch task, and on a copy of this home.");
+    const trial = new SmokeTest(staged.folder, `${scratch}/trial`, options.signal);
     await trial.writeRegistry();
     await trial.landTask();
     await trial.readHome(home);
@@ -59,7 +59,7 @@ export function deploy(home: Home, given: string, progress: Progress): Promise<S
 
 /** Goes back to the release that was active before this one, or to the one that `prefix` names. */
 export function rollBack(home: Home, prefix: string | undefined, signal?: AbortSignal): Promise<Switched> {
-  return switching(home, "roll back", async (scratch, assertHeld) => {
+  return withReleaseLock(home, "roll back", async (scratch, assertHeld) => {
     const releases = listReleases(home);
     const from = activeRelease(home) ?? null;
     const wanted = prefix ?? releases.find(({ id }) => id === from)?.previous;
@@ -94,18 +94,19 @@ async function chooseName(home: Home, staged: Staged, scratch: string): Promise<
   }
 }
 
-async function switching(
+async function withReleaseLock(
   home: Home,
   intent: string,
   work: (scratch: string, assertHeld: () => void) => Promise<Switched>,
 ): Promise<Switched> {
   mkdirSync(home.path("releases"), { recursive: true });
-  const lapse = new AbortController();
+  const lockLost = new AbortController();
   const unlock = await lock(home.path("releases"), {
     // Copying a release blocks this process for a while, which must not make its lock look abandoned.
     stale: 60_000,
     update: 5000,
-    onCompromised: () => lapse.abort(new CrewError("Its lock lapsed, as it does when the machine sleeps. Try again.")),
+    onCompromised: () =>
+      lockLost.abort(new CrewError("Its lock lapsed, as it does when the machine sleeps. Try again.")),
   }).catch((error) => {
     if (codeOf(error) !== "ELOCKED") throw error;
     throw new CrewError("Another deploy or rollback is under way. Wait for it; a killed one gives way in a minute.");
@@ -113,7 +114,7 @@ async function switching(
   const scratch = scratchFolder(home);
   try {
     clearScratch(home);
-    return await work(scratch, () => lapse.signal.throwIfAborted());
+    return await work(scratch, () => lockLost.signal.throwIfAborted());
   } catch (error) {
     // An error with a code is the system's, such as a full disk.
     if (!(error instanceof CrewError) && codeOf(error) === undefined) throw error;
@@ -126,7 +127,7 @@ async function switching(
   }
 }
 
-/** Most of the bundle is loaded only when it is needed, which may be days from now. */
+/** Loads every chunk. Most are loaded only on demand, so a broken one could otherwise go unnoticed for days. */
 const LOAD_ALL = `for (const file of (await import("node:fs")).readdirSync("dist/chunks"))
   if (file.endsWith(".js")) await import("./dist/chunks" + file);`;
 const AGENT = 'cat >/dev/null; if [ "$CREW_ACCESS" = write ]; then echo ok > smoke.md; fi; echo "VERDICT: PASS"';
@@ -144,13 +145,16 @@ class SmokeTest {
     mkdirSync(scratch, { recursive: true });
   }
 
-  /** The release reads its own workflow files, which stay the source of truth. */
+  /** Writes `workflows/registry.json` from what the release itself reads in its workflow files. */
   async writeRegistry(): Promise<void> {
     const registry = await this.#crew("Its workflows cannot be read", "empty", "release", "registry");
     writeFileAtomic(join(this.release, "workflows", "registry.json"), registry, 0o644);
   }
 
-  /** Loads all of its code, and has it land one task in a scratch repository, with a shell script for an agent. */
+  /**
+   * Loads all of the release's code, and has it land one task in a scratch repository, with a shell script as the
+   * agent.
+   */
   async landTask(): Promise<void> {
     await this.#node("Its code does not load", ["--input-type=module", "-e", LOAD_ALL]);
     const repo = join(this.scratch, "repo");
@@ -171,11 +175,11 @@ class SmokeTest {
     if (existsSync(join(repo, "smoke.md"))) return;
     const last = history.parse(await call("gettask", { id })).sessions.at(-1);
     const crashes = join(this.scratch, "task", "logs", "workers.log");
-    const said = last?.failure_reason ?? (existsSync(crashes) ? readText(crashes).trim().slice(-1000) : "");
-    throw new CrewError(`${failure}: the trial stopped at ${last?.step ?? "its start"}. ${said}`);
+    const cause = last?.failure_reason ?? (existsSync(crashes) ? readText(crashes).trim().slice(-1000) : "");
+    throw new CrewError(`${failure}: the trial stopped at ${last?.step ?? "its start"}. ${cause}`);
   }
 
-  /** Has it plan a tick on a copy of the home's settings, workflows and board. */
+  /** Has the release plan a tick on a copy of the home's settings, workflows and board. */
   async readHome(home: Home): Promise<void> {
     const copy = join(this.scratch, "copy");
     for (const name of ["identities", "personas", "workflows"]) {
@@ -198,7 +202,9 @@ class SmokeTest {
   }
 }
 
-/** Text that is no JSON object stays as it is, for the release to refuse. */
+/**
+ * Keeps the trial away from a remote board. Invalid settings are left as they are, so that the release reports them.
+ */
 function withoutRemoteBoard(settings: string): string {
   const fields = z.looseObject({}).safeParse(parseJson(settings)).data;
   return fields ? JSON.stringify({ ...fields, board: undefined }) : settings;

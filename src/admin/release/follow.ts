@@ -10,21 +10,21 @@ import { thisProcess } from "../../system/process-table.js";
 import { finishClosing } from "../../system/sqlite.js";
 import { activeRelease, releaseFolder } from "./store.js";
 
-const LOOK_MS = 1000;
+const POLL_MS = 1000;
 
-/** The active release, if this code is not it. */
-function successor(home: Home): string | undefined {
+/** The active release, unless this process is already running it. */
+function otherActiveRelease(home: Home): string | undefined {
   const active = activeRelease(home);
   return active === ownRelease(home) ? undefined : active;
 }
 
 /**
- * Runs this same command from the active release, if that is other code than this, and returns whether it did.
- * It stays in this process, so that whoever started it, a terminal or an init system, keeps hold of it.
+ * Runs this command from the active release, unless that is the running code, and returns whether it did. The release
+ * is loaded into this process, so the terminal or init system that started it still controls it.
  */
 export async function handOverToRelease(home: Home): Promise<boolean> {
   pinRelease(home, thisProcess());
-  const id = successor(home);
+  const id = otherActiveRelease(home);
   if (id === undefined) return false;
   const entry = join(releaseFolder(home, id), "dist", basename(realpathSync(process.argv[1] ?? "")));
   if (!existsSync(entry)) {
@@ -33,7 +33,7 @@ export async function handOverToRelease(home: Home): Promise<boolean> {
   createLogger({ stderr: "info" }).info(`Running the active release, ${id}.`);
   process.argv[1] = entry;
   await finishClosing();
-  // A module runs once for each address, and after a rollback this one has run before.
+  // Node runs a module once per URL, and after a rollback this entry has run before. The query makes the URL new.
   await importModule(`${pathToFileURL(entry)}?${performance.now()}`);
   return true;
 }
@@ -45,10 +45,10 @@ export function untilDaemonEnds(home: Home): Promise<DaemonEnd> {
   return new Promise((resolve) => {
     const signalled = () => end({ kind: "signal" });
     const timer = setInterval(() => {
-      const [id, problem] = [successor(home), nodeProblem()];
+      const [id, problem] = [otherActiveRelease(home), nodeProblem()];
       if (problem) end({ kind: "node", problem });
       else if (id !== undefined) end({ kind: "release", id });
-    }, LOOK_MS).unref();
+    }, POLL_MS).unref();
     function end(how: DaemonEnd): void {
       clearInterval(timer);
       process.off("SIGINT", signalled).off("SIGTERM", signalled);

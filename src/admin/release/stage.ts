@@ -22,7 +22,7 @@ import { mustRun, runGit } from "../run-tool.js";
 /** Long enough for a slow network. */
 const INSTALL_MS = 30 * 60_000;
 
-export interface Progress {
+export interface DeployOptions {
   say(message: string): void;
   signal?: AbortSignal;
 }
@@ -35,17 +35,17 @@ export interface Staged {
 }
 
 /** Makes a whole release in `scratch` from a checkout's last commit, a tarball or an installed package. */
-export async function stage(source: string, scratch: string, progress: Progress): Promise<Staged> {
+export async function stage(source: string, scratch: string, options: DeployOptions): Promise<Staged> {
   const [unpacked, folder] = [join(scratch, "source"), join(scratch, "release")];
   for (const path of [unpacked, folder]) mkdirSync(path, { recursive: true });
   const isTarball = statSync(source).isFile();
-  const commit = !isTarball && existsSync(join(source, ".git")) ? await exportCommit(source, scratch, progress) : null;
+  const commit = !isTarball && existsSync(join(source, ".git")) ? await exportCommit(source, scratch, options) : null;
   if (isTarball) await untar(source, unpacked, "--strip-components=1");
   const root = isTarball || commit ? unpacked : source;
 
   const manifest = readManifest(root);
   if (manifest.name !== "crew-dispatch") throw new CrewError(`It is the package ${manifest.name}, not Crew.`);
-  if (commit) await build(source, root, manifest, progress);
+  if (commit) await build(source, root, manifest, options);
   if (!existsSync(join(root, "dist", "crew.js"))) throw new CrewError("It has no dist/crew.js. Build it first.");
   for (const name of ["package.json", ...manifest.files]) {
     const path = join(root, name);
@@ -55,12 +55,12 @@ export async function stage(source: string, scratch: string, progress: Progress)
   const fingerprint = fingerprintOf(folder);
   if (!copyDependencies(folder, manifest, isTarball ? [] : [root])) {
     // Crew's own `prepare` script builds from source, which a release has none of.
-    await npm(folder, ["install", "--omit=dev", "--ignore-scripts"], progress);
+    await npm(folder, ["install", "--omit=dev", "--ignore-scripts"], options);
   }
   return { folder, version: manifest.version, commit, fingerprint };
 }
 
-async function exportCommit(checkout: string, scratch: string, { say }: Progress): Promise<string> {
+async function exportCommit(checkout: string, scratch: string, { say }: DeployOptions): Promise<string> {
   async function git(...args: string[]): Promise<string> {
     const { code, stdout, stderr } = await runGit(checkout, args);
     if (code !== 0) throw new CrewError(`git ${args[0]} failed: ${stderr.trim()}`);
@@ -78,16 +78,16 @@ function untar(archive: string, folder: string, ...flags: string[]) {
   return mustRun("It cannot be unpacked", "tar", ["-xf", archive, "--no-same-owner", ...flags], { cwd: folder });
 }
 
-async function build(checkout: string, root: string, manifest: Manifest, progress: Progress): Promise<void> {
+async function build(checkout: string, root: string, manifest: Manifest, options: DeployOptions): Promise<void> {
   const modules = join(checkout, "node_modules");
   if (existsSync(modules) && hasInstalled(checkout, { ...manifest.dependencies, ...manifest.devDependencies })) {
     symlinkSync(modules, join(root, "node_modules"));
-  } else await npm(root, ["ci", "--include=dev", "--ignore-scripts"], progress);
-  const options = { cwd: root, timeoutMs: INSTALL_MS, signal: progress.signal };
-  await mustRun("It does not build", process.execPath, ["scripts/build.mjs", "--no-types"], options);
+  } else await npm(root, ["ci", "--include=dev", "--ignore-scripts"], options);
+  const limits = { timeoutMs: INSTALL_MS, signal: options.signal };
+  await mustRun("It does not build", process.execPath, ["scripts/build.mjs", "--no-types"], { cwd: root, ...limits });
 }
 
-function npm(cwd: string, args: string[], { say, signal }: Progress) {
+function npm(cwd: string, args: string[], { say, signal }: DeployOptions) {
   say(`Running npm ${args.join(" ")}. That can take a few minutes.`);
   const options = { cwd, timeoutMs: INSTALL_MS, signal };
   return mustRun(`npm ${args[0]} failed`, "npm", [...args, "--no-audit", "--no-fund"], options);
@@ -148,12 +148,12 @@ function hasInstalled(folder: string, wanted: Record<string, string>): boolean {
 }
 
 /**
- * Gives a release its own copy of what it loads, from the first of `donors`, or else this installation, whose copy
- * fits. That needs no network. Returns whether one did.
+ * Copies the packages that a release loads from the first of `sources`, or else this installation, that has fitting
+ * versions. That needs no network. Returns false if none has them.
  */
-function copyDependencies(release: string, manifest: Manifest, donors: string[]): boolean {
+function copyDependencies(release: string, manifest: Manifest, sources: string[]): boolean {
   const { required, optional } = loadedDependencies(release, manifest);
-  const donor = [...donors, packagePath()].find((folder) => hasInstalled(folder, required));
+  const donor = [...sources, packagePath()].find((folder) => hasInstalled(folder, required));
   if (donor) copyTree(donor, Object.keys({ ...required, ...optional }), release);
   return donor !== undefined;
 }

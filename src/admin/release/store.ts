@@ -35,7 +35,7 @@ export function activeRelease(home: Home): string | undefined {
   }
 }
 
-/** Newest first. A folder with no sound record is not Crew's, and is never listed or pruned. */
+/** Newest first. A folder without a valid record is not Crew's, and is never listed or pruned. */
 export function listReleases(home: Home): Release[] {
   const names = existsSync(home.path("releases")) ? readdirSync(home.path("releases")) : [];
   return names
@@ -73,18 +73,18 @@ export function swapLink(link: string, target: string): void {
 export function prune(home: Home): string[] {
   const releases = listReleases(home);
   const active = releases.find(({ id }) => id === activeRelease(home));
-  const spared = new Set([active?.id, active?.previous, ...pinnedReleases(home)]);
-  const old = releases.slice(KEPT).flatMap(({ id }) => (spared.has(id) ? [] : id));
+  const kept = new Set([active?.id, active?.previous, ...pinnedReleases(home)]);
+  const old = releases.slice(KEPT).flatMap(({ id }) => (kept.has(id) ? [] : id));
   for (const id of old) {
-    // Renamed first, so that a crash leaves no half of a release under its name.
-    const doomed = scratchFolder(home);
-    renameSync(releaseFolder(home, id), doomed);
-    rmSync(doomed, { recursive: true, force: true });
+    // Rename before removing, so that a crash cannot leave a partial release under its name.
+    const trash = scratchFolder(home);
+    renameSync(releaseFolder(home, id), trash);
+    rmSync(trash, { recursive: true, force: true });
   }
   return old;
 }
 
-/** A path beside the releases, so that a rename can make one of it. */
+/** A temporary path on the same file system as the releases, so that a rename can turn it into one. */
 export function scratchFolder(home: Home): string {
   return home.path("releases", `.scratch-${randomUUID()}`);
 }

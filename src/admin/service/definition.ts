@@ -62,7 +62,7 @@ export function defineService(home: Home, options: ServiceOptions): Service {
       launcherFile(home),
       ...(options.worker ? workerCommand(options) : ["dispatch", ...(ticks ? ["--tick"] : [])]),
     ],
-    env: { HOME: homedir(), PATH: folders.join(delimiter), CREW_NODE: lastingNode(folders) },
+    env: { HOME: homedir(), PATH: folders.join(delimiter), CREW_NODE: stableNodePath(folders) },
   };
   const odd = [home.root, ...Object.values(service.env)].find((text) => /\p{Cc}/u.test(text));
   if (odd) throw new CrewError(`A unit cannot hold ${JSON.stringify(odd)}. Use a path with no control character.`);
@@ -83,8 +83,11 @@ function usualFolder(manager: Service["manager"], system: boolean): string {
   return join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "systemd", "user");
 }
 
-/** `process.execPath` is a link's end, such as a Homebrew cellar, which an upgrade removes. The link itself stays. */
-function lastingNode(folders: string[]): string {
+/**
+ * A path to this Node that survives an upgrade. `process.execPath` has its symlinks resolved, to a versioned folder
+ * that an upgrade removes, so a link on PATH is preferred.
+ */
+function stableNodePath(folders: string[]): string {
   const links = folders
     // fnm makes a link for each shell, and removes it later.
     .filter((folder) => !folder.includes("fnm_multishells"))

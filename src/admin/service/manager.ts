@@ -16,8 +16,8 @@ interface ServiceState {
   detail: string;
 }
 
-/** One init system's hold on one service. Stopping it never ends a worker. */
-interface Manager {
+/** Controls one service through one init system. Stopping the service never ends a worker. */
+interface ServiceManager {
   /** Writes the files, enables the service and starts it afresh. */
   install(files: readonly UnitFile[]): Promise<void>;
   uninstall(files: readonly UnitFile[]): Promise<void>;
@@ -30,7 +30,7 @@ interface Manager {
   logsCommand(lines: number, follow: boolean): [string, ...string[]];
 }
 
-export function managerOf(home: Home, service: Service): Manager {
+export function managerOf(home: Home, service: Service): ServiceManager {
   return service.manager === "systemd" ? systemd(service) : launchd(home, service);
 }
 
@@ -54,7 +54,7 @@ export async function uninstallService(home: Home, service: Service): Promise<vo
   rmSync(serviceFile(home), { force: true });
 }
 
-export function systemd({ name, system, every }: Service): Manager {
+export function systemd({ name, system, every }: Service): ServiceManager {
   const unit = `${name}.${every === null ? "service" : "timer"}`;
   const scope = system ? [] : ["--user"];
   const needsSudo = system && process.getuid?.() !== 0;
@@ -94,7 +94,7 @@ export function systemd({ name, system, every }: Service): Manager {
     restart: () => systemctl("restart", unit),
     async state() {
       const shown = await runTool("systemctl", [...scope, "show", unit, "--property=ActiveState,SubState"]);
-      if (!shown.ok) return { running: false, detail: shown.said };
+      if (!shown.ok) return { running: false, detail: shown.summary };
       const property = (key: string) => new RegExp(`^${key}=(.*)$`, "m").exec(shown.stdout)?.[1] ?? "unknown";
       const active = property("ActiveState");
       return { running: active === "active", detail: `${active} (${property("SubState")})` };
@@ -115,13 +115,13 @@ export function systemd({ name, system, every }: Service): Manager {
   };
 }
 
-/** It stays on the terminal, where sudo asks for its password. */
+/** Runs attached to the terminal, where sudo asks for its password. */
 function sudo(args: string[], input = ""): void {
   const { status } = spawnSync("sudo", args, { input, stdio: ["pipe", 2, 2] });
   if (status !== 0) throw new CrewError(`\`sudo ${args.join(" ")}\` failed. Leave out --system to need no rights.`);
 }
 
-function launchd(home: Home, service: Service): Manager {
+function launchd(home: Home, service: Service): ServiceManager {
   const domain = `gui/${process.getuid?.()}`;
   const job = `${domain}/${labelOf(service)}`;
   const launchctl = (...args: string[]) => mustRun(`\`launchctl ${args.join(" ")}\` failed`, "launchctl", args);
@@ -135,9 +135,9 @@ function launchd(home: Home, service: Service): Manager {
   /** Unloads the job, since launchd would start a loaded one again. `bootout` returns before the job has gone. */
   async function stop(): Promise<void> {
     if (!(await print()).ok) return;
-    const { said } = await runTool("launchctl", ["bootout", job]);
+    const { summary } = await runTool("launchctl", ["bootout", job]);
     for (let tries = 0; (await print()).ok; tries++) {
-      if (tries === 120) throw new CrewError(`\`launchctl bootout ${job}\` did not stop the service: ${said}`);
+      if (tries === 120) throw new CrewError(`\`launchctl bootout ${job}\` did not stop the service: ${summary}`);
       await sleep(250);
     }
   }
@@ -160,7 +160,7 @@ function launchd(home: Home, service: Service): Manager {
     async state() {
       const { ok, stdout } = await print();
       const detail = ok ? (/^\s*state = (.*)$/m.exec(stdout)?.[1] ?? "loaded") : "not loaded";
-      // Between its ticks, a timer's job is loaded and no more.
+      // A timer's job is loaded but not running between its ticks.
       return { running: ok && (service.every !== null || detail === "running"), detail };
     },
     lingerFix: async () => undefined,

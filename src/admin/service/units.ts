@@ -21,7 +21,7 @@ export function unitFiles(home: Home, service: Service): UnitFile[] {
 function systemdUnits({ name, folder, system, every, command, env }: Service): UnitFile[] {
   const quoted = (text: string) => `"${text.replace(/[\\"]/g, "\\$&").replaceAll("%", "%%")}"`;
   const text = fill(every === null ? "daemon.service" : "tick.service", {
-    // Only a command line expands variables.
+    // systemd expands variables only in a command line, so `$` is escaped only here.
     command: command.map((word) => (/^[\w/.-]+$/.test(word) ? word : quoted(word).split("$").join("$$"))).join(" "),
     environment: Object.entries(env)
       .map(([key, value]) => `Environment=${quoted(`${key}=${value}`)}`)
@@ -53,7 +53,7 @@ function launchdAgent(home: Home, service: Service): UnitFile {
   return { path: join(service.folder, `${labelOf(service)}.plist`), text };
 }
 
-/** A line whose only value is empty is left out. */
+/** Fills a template's `{{name}}` placeholders. An empty value also removes the line end that follows it. */
 function fill(template: string, values: Record<string, string>): string {
   return readFileSync(packagePath("seed", "service", template), "utf8").replace(
     /\{\{(\w+)\}\}(\n?)/g,

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
 import { z } from "zod";
-import type { Progress } from "./progress.js";
+import type { CliProgress } from "./progress.js";
 
 const failure = z.object({ code: z.number(), message: z.string(), data: z.unknown().optional() });
 const envelope = z.object({
@@ -34,7 +34,7 @@ export class AcpClient {
   /** By id. A call's first title is the name of its tool, and later ones describe it. */
   readonly #toolNames = new Map<string, string>();
 
-  constructor(private readonly progress: Progress) {}
+  constructor(private readonly progress: CliProgress) {}
 
   open(stdin: Writable): void {
     this.#stdin = stdin;
@@ -56,8 +56,9 @@ export class AcpClient {
     if (id === undefined) this.#record(params?.update);
     else if (method === undefined) this.#waiting.get(id)?.(error ? { ok: false, error } : { ok: true, result });
     else if (method === "session/request_permission") {
-      // Whatever the role allows runs unasked, and nobody is there to allow more.
-      this.progress.denied("permission for", params?.toolCall);
+      // Everything that the role allows runs without asking, and nobody is there to allow more, so every request is
+      // refused.
+      this.progress.addDenial("permission for", params?.toolCall);
       this.#send({ id, result: { outcome: { outcome: "cancelled" } } });
     } else this.#send({ id, error: { code: -32601, message: `Crew does not offer ${method}.` } });
   }
@@ -70,17 +71,17 @@ export class AcpClient {
     const change = update.safeParse(message).data;
     if (!change) return;
     if (change.sessionUpdate === "agent_message_chunk") {
-      this.progress.saying(change.content.text);
+      this.progress.appendText(change.content.text);
       return;
     }
     const { toolCallId, title = "tool", status, rawInput, rawOutput } = change;
     const name = this.#toolNames.get(toolCallId) ?? title;
     this.#toolNames.set(toolCallId, name);
-    if (rawInput !== undefined) this.progress.called(name, rawInput);
+    if (rawInput !== undefined) this.progress.emitToolCall(name, rawInput);
     if (status !== "completed" && status !== "failed") return;
     this.#toolNames.delete(toolCallId);
-    this.progress.returned(rawOutput, status === "failed");
+    this.progress.emitToolResult(rawOutput, status === "failed");
     if (status === "failed" && typeof rawOutput === "string" && /^Tool "[^"]+" (not found|is disabled)/.test(rawOutput))
-      this.progress.denied(name, "");
+      this.progress.addDenial(name, "");
   }
 }

@@ -7,7 +7,7 @@ import { ProcessScope } from "../../system/process-scope.js";
 import { describeEnd, type ProcessResult, runProcess, succeeded } from "../../system/run-process.js";
 import { clip } from "../../system/text.js";
 import type { AgentRequest, Conversation } from "../executor.js";
-import type { Progress } from "./progress.js";
+import type { CliProgress } from "./progress.js";
 
 /** An installed CLI, and the environment that it runs in. */
 export interface Program {
@@ -22,9 +22,9 @@ export interface CliCall {
   prompt: string;
   resumed: Conversation | undefined;
   sandboxed: boolean;
-  /** The MCP server that holds the lent tools. Its URL is a secret. */
+  /** The MCP server that offers Crew's tools. Its URL is a secret. */
   toolServer: { name: string; url: string } | undefined;
-  /** Private, and removed after the run. */
+  /** A private temporary folder, which is removed after the run. */
   folder: string;
 }
 
@@ -36,7 +36,7 @@ export interface CliCommand {
   /** Gets each line of stdout that is JSON. */
   onMessage(message: unknown): void;
   onStderrLine?(line: string): void;
-  /** Called once the process is gone, however it ended, for what the stream did not tell. */
+  /** Called after the process has ended in any way, to read what only its exit code or stderr can tell. */
   onExit?(result: ProcessResult): void;
 }
 
@@ -46,19 +46,19 @@ export interface CliAdapter {
   /** The command that installs it. It ends with the name of the package, so `@VERSION` can follow. */
   install: string;
   testedVersion: string;
-  /** Completes "To log in, run". */
+  /** The command that logs in. */
   login: string;
   /** How doctor sees a login without calling a model: the arguments of a status command, or the files that hold it. */
   loginCheck: { args: string[] } | { files(env: Environment): string[] };
   /** The variables that say where the CLI keeps its settings and its login. None holds a secret. */
   locations: readonly string[];
   attachesImages: boolean;
-  /** A CLI that reports dollars can also cap them. */
+  /** Whether it reports its cost in dollars. Only such a CLI can enforce `limits.maxCostUsd`. */
   reportsCost: boolean;
   /** Why the CLI's own sandbox cannot run on this machine, or undefined if it can. */
   sandboxObstacle(program: Program): Promise<string | undefined>;
   /** Throws a `CrewError` if the CLI cannot be held to what the request allows. */
-  launch(call: CliCall, progress: Progress): CliCommand | Promise<CliCommand>;
+  launch(call: CliCall, progress: CliProgress): CliCommand | Promise<CliCommand>;
 }
 
 /** The folders that a sandbox leaves open: the roots, and the task's own temporary folder. */

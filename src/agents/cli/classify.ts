@@ -27,7 +27,7 @@ export function classify({ message: full, status, resetsAt }: CliError, now = ne
   const wait = (cause: "usage_limit" | "rate_limit"): AgentEnd => {
     return { kind: "limited", cause, message, resetsAt: resetsAt ?? resetTime(message, now) };
   };
-  // The wording comes first: Kimi reports a used-up plan as an authentication error.
+  // Test the wording before the status, since some CLIs report a used-up plan as an authentication error.
   if (USAGE_LIMIT.test(message) || status === 402) return wait("usage_limit");
   if (status === 401 || LOGIN.test(message)) return { kind: "limited", cause: "login", message };
   if (status === 429 || status === 529 || RATE_LIMIT.test(message)) return wait("rate_limit");
@@ -41,10 +41,15 @@ export function classify({ message: full, status, resetsAt }: CliError, now = ne
 }
 
 /**
- * How to end a run whose CLI is about to retry, or undefined to let it. Left alone, the CLIs spend minutes on a
- * dead login. The first retry is always allowed for one, since that is when a token is refreshed.
+ * How to end a run whose CLI is about to retry, or undefined to let it retry. The CLIs would spend minutes on an
+ * expired login. One retry is still allowed then, since that is when they refresh a token.
  */
-export function hopelessRetry(error: CliError, attempt: number, delayMs = 0, now = new Date()): AgentEnd | undefined {
+export function endInsteadOfRetry(
+  error: CliError,
+  attempt: number,
+  delayMs = 0,
+  now = new Date(),
+): AgentEnd | undefined {
   const end = classify(error, now);
   if (end.kind !== "limited") return undefined;
   if (end.cause === "login") return attempt > 1 ? end : undefined;
@@ -58,7 +63,10 @@ const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: MINUTE_MS, h: 60 * 
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 /** No plan resets later than this, so a time beyond it was misread. */
 const FURTHEST_MS = 40 * DAY_MS;
-/** A clock time is cut to the minute and takes a moment to arrive: one that has only just passed is not tomorrow's. */
+/**
+ * A printed time is rounded down to the minute and arrives late, so one that has only just passed does not mean
+ * tomorrow.
+ */
 const JUST_PASSED_MS = 5 * MINUTE_MS;
 
 const CUE = String.raw`\b(?:resets?|try again|retry|refreshed)`;

@@ -4,10 +4,10 @@ import { z } from "zod";
 import { findExecutable } from "../../system/files.js";
 import type { OwnTools } from "../executor.js";
 import { type CliAdapter, type CliCall, ownFolders, probe } from "./adapter.js";
-import { classify, hopelessRetry } from "./classify.js";
-import { type CliEnd, outOfTurns, type Progress } from "./progress.js";
+import { classify, endInsteadOfRetry } from "./classify.js";
+import { type CliEnd, type CliProgress, outOfTurns } from "./progress.js";
 
-/** Lists, so that a tool that a later version adds stays off. */
+/** Tools are allowed by name, so that one that a later version adds stays off. */
 const TOOLS: Record<OwnTools, string[]> = {
   none: [],
   read: ["Read", "Grep", "Glob"],
@@ -42,12 +42,12 @@ export const claude: CliAdapter = {
   },
 
   launch(call, progress) {
-    const tidy = () => {
+    const cleanUp = () => {
       if (call.sandboxed && call.request.ownTools === "all")
         new Set([call.request.cwd, ...call.request.roots]).forEach(removePlaceholders);
     };
-    // Also beforehand, for a run that was killed together with its worker.
-    tidy();
+    // Also clean up before the run, in case an earlier one was killed together with its worker.
+    cleanUp();
     const images = (call.request.images ?? []).map((path) => ({
       type: "image",
       source: { type: "base64", media_type: "image/png", data: readFileSync(path, "base64") },
@@ -60,7 +60,7 @@ export const claude: CliAdapter = {
       env: { DISABLE_AUTOUPDATER: "1", CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1" },
       stdin: `${JSON.stringify({ type: "user", message })}\n`,
       onMessage: claudeReader(call, progress),
-      onExit: tidy,
+      onExit: cleanUp,
     };
   },
 };
@@ -176,7 +176,7 @@ const event = z.union([
 ]);
 
 /** Reads Claude Code's `stream-json` output. */
-export function claudeReader({ request, resumed }: CliCall, progress: Progress): (message: unknown) => void {
+export function claudeReader({ request, resumed }: CliCall, progress: CliProgress): (message: unknown) => void {
   let planResetsAt: Date | undefined;
   let lastCounted = "";
 
@@ -185,7 +185,7 @@ export function claudeReader({ request, resumed }: CliCall, progress: Progress):
     const message = end.errors.join("\n") || end.result || end.subtype;
     if (end.subtype === "error_max_turns") return outOfTurns(request.maxTurns);
     if (end.subtype === "error_max_budget_usd") return { kind: "failed", message: `${message} (limits.maxCostUsd).` };
-    // These errors can quote the model's reply.
+    // This error can quote the model's reply, so its text must not be classified.
     if (end.subtype === "error_max_structured_output_retries") return { kind: "failed", message };
     if (resumed && !progress.conversation) return { kind: "lost" };
     if (planResetsAt && end.api_error_status === 429) {
@@ -200,12 +200,12 @@ export function claudeReader({ request, resumed }: CliCall, progress: Progress):
       case "system":
         if (line.subtype === "init") {
           progress.model = line.model;
-          progress.began(resumed?.id === line.session_id ? resumed : { id: line.session_id });
+          progress.setConversation(resumed?.id === line.session_id ? resumed : { id: line.session_id });
         } else {
           const error = { message: `API error ${line.error_status ?? ""}: ${line.error}`, status: line.error_status };
-          const end = hopelessRetry(error, line.attempt, line.retry_delay_ms);
+          const end = endInsteadOfRetry(error, line.attempt, line.retry_delay_ms);
           if (end) progress.abandon(end);
-          else progress.noticed(`${error.message}. Retrying.`);
+          else progress.emitNotice(`${error.message}. Retrying.`);
         }
         break;
       case "rate_limit_event": {
@@ -218,11 +218,11 @@ export function claudeReader({ request, resumed }: CliCall, progress: Progress):
         // A message with several blocks repeats its usage.
         if (line.message.usage && line.message.id !== lastCounted) {
           lastCounted = line.message.id;
-          progress.spent(line.message.usage.inputTokens, line.message.usage.outputTokens);
+          progress.addTokens(line.message.usage.inputTokens, line.message.usage.outputTokens);
         }
         for (const { type, text = "", name = "", input } of line.message.content) {
-          if (type === "text") progress.said(text);
-          if (type === "tool_use") progress.called(name, input);
+          if (type === "text") progress.emitText(text);
+          if (type === "tool_use") progress.emitToolCall(name, input);
         }
         break;
       case "user":
@@ -231,21 +231,21 @@ export function claudeReader({ request, resumed }: CliCall, progress: Progress):
           const output = Array.isArray(content)
             ? content.map((part) => part.text ?? `[${part.type}]`).join("\n")
             : content;
-          progress.returned(output, is_error);
+          progress.emitToolResult(output, is_error);
           const missing = is_error && /^<tool_use_error>Error: No such tool available: (\w+)/.exec(output);
-          if (missing) progress.denied(missing[1] ?? "", "");
+          if (missing) progress.addDenial(missing[1] ?? "", "");
         }
         progress.checkTokens();
         break;
       case "result": {
         // The tokens are this run's, but the cost is the whole conversation's.
-        const { costUsd } = progress.addedBy({
+        const { costUsd } = progress.usageSinceResume({
           inputTokens: null,
           outputTokens: null,
           costUsd: line.total_cost_usd ?? null,
         });
         progress.usage = { ...progress.usage, ...line.usage, costUsd };
-        for (const denial of line.permission_denials) progress.denied(denial.tool_name, denial.tool_input);
+        for (const denial of line.permission_denials) progress.addDenial(denial.tool_name, denial.tool_input);
         progress.conclude(outcomeOf(line));
         break;
       }
@@ -256,12 +256,13 @@ export function claudeReader({ request, resumed }: CliCall, progress: Progress):
 
 const inspect = (path: string) => lstatSync(path, { throwIfNoEntry: false });
 
-/** Those that Claude Code's sandbox is known to make beside the project's own files. */
+/** The placeholder files that Claude Code's sandbox is known to create beside the project's own files. */
 const NAMES = /^\.(bash_profile|bashrc|gitconfig|gitmodules|idea|mcp\.json|profile|ripgreprc|vscode|zprofile|zshrc)$/;
 
 /**
- * While a command runs, Claude Code's Linux sandbox puts an empty read-only file wherever a protected one could be made.
- * Killed, it leaves them: they would be committed, and a `config.lock` among them blocks the user's own `git config`.
+ * While a command runs, Claude Code's Linux sandbox puts an empty read-only file wherever a protected file could be
+ * created. If it is killed they remain: they would be committed, and a `config.lock` among them blocks the user's own
+ * `git config`.
  */
 function removePlaceholders(root: string): void {
   const left = placeholdersIn(root, NAMES);

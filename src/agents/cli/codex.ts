@@ -4,12 +4,12 @@ import { z } from "zod";
 import { CrewError } from "../../system/errors.js";
 import { parseJson } from "../../system/text.js";
 import { type CliAdapter, type CliCall, type CliCommand, ownFolders, type Program, probe } from "./adapter.js";
-import { type CliError, classify, hopelessRetry } from "./classify.js";
-import type { Progress } from "./progress.js";
+import { type CliError, classify, endInsteadOfRetry } from "./classify.js";
+import type { CliProgress } from "./progress.js";
 
 type Toml = string | boolean | number | Toml[] | { [key: string]: Toml };
 
-/** The user's own extras, nested agents, and what makes no sense with nobody watching. */
+/** Features that are turned off: the user's own extensions, nested agents, and those that need a person watching. */
 const FEATURES_OFF = `apps browser_use computer_use goals hooks image_generation memories multi_agent_v2 plugins
   tool_suggest unbounded_connection_retries`.split(/\s+/);
 
@@ -72,7 +72,10 @@ function settingsFor({ request }: CliCall): Record<string, Toml> {
   };
 }
 
-/** A profile, since only that can hide a folder. Given as an argument it outranks the user's `sandbox_mode`. */
+/**
+ * Permissions are given as a profile, since only a profile can hide a folder. As an argument it overrides the user's
+ * `sandbox_mode`.
+ */
 function permissionsFor({ request, sandboxed }: CliCall): Record<string, Toml> {
   const writes = request.ownTools === "all";
   if (writes && !sandboxed) return { default_permissions: ":danger-full-access" };
@@ -176,13 +179,13 @@ const event = z.discriminatedUnion("type", [
 type Item = z.output<typeof item>;
 
 /** Reads the output of `codex exec --json`. */
-export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliCommand, "args" | "stdin"> {
+export function codexReader({ resumed }: CliCall, progress: CliProgress): Omit<CliCommand, "args" | "stdin"> {
   let report = "";
 
   function started(step: Item): void {
-    if (step.type === "command_execution") progress.called("shell", step.command);
-    else if (step.type === "file_change") progress.called("apply_patch", step.changes);
-    else if (step.type === "mcp_tool_call") progress.called(step.tool, step.arguments);
+    if (step.type === "command_execution") progress.emitToolCall("shell", step.command);
+    else if (step.type === "file_change") progress.emitToolCall("apply_patch", step.changes);
+    else if (step.type === "mcp_tool_call") progress.emitToolCall(step.tool, step.arguments);
     else return;
     report = "";
     progress.countTurn();
@@ -191,9 +194,9 @@ export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliC
   function completed(step: Item): void {
     if (step.type === "agent_message") {
       report = step.text;
-      progress.said(step.text);
-    } else if (step.type === "error") progress.noticed(step.message);
-    else progress.returned(outputOf(step), step.status !== "completed");
+      progress.emitText(step.text);
+    } else if (step.type === "error") progress.emitNotice(step.message);
+    else progress.emitToolResult(outputOf(step), step.status !== "completed");
   }
 
   function onMessage(message: unknown): void {
@@ -202,7 +205,7 @@ export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliC
       case "thread.started":
         // Codex answers some unknown ids by starting a new thread, which would get only the short prompt.
         if (resumed && resumed.id !== line.thread_id) progress.abandon({ kind: "lost" });
-        else progress.began(resumed ?? { id: line.thread_id });
+        else progress.setConversation(resumed ?? { id: line.thread_id });
         break;
       case "item.started":
         started(line.item);
@@ -212,9 +215,9 @@ export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliC
         break;
       case "error": {
         const attempt = /^Reconnecting\W+(\d+)/.exec(line.message)?.[1];
-        const end = attempt && hopelessRetry(errorOf(line.message), Number(attempt));
+        const end = attempt && endInsteadOfRetry(errorOf(line.message), Number(attempt));
         if (end) progress.abandon(end);
-        else progress.noticed(line.message);
+        else progress.emitNotice(line.message);
         break;
       }
       case "turn.failed":
@@ -223,7 +226,7 @@ export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliC
       case "turn.completed":
         if (line.usage?.input_tokens) {
           const { input_tokens: inputTokens, output_tokens: outputTokens } = line.usage;
-          progress.usage = progress.addedBy({ inputTokens, outputTokens, costUsd: null });
+          progress.usage = progress.usageSinceResume({ inputTokens, outputTokens, costUsd: null });
         }
         progress.conclude({ kind: "finished", report });
         break;
@@ -236,7 +239,7 @@ export function codexReader({ resumed }: CliCall, progress: Progress): Omit<CliC
     onStderrLine(line) {
       // A refused call leaves no event in the stream.
       const refusal = /codex_core::tools::router: error=((?:patch rejected|unsupported call).*)/.exec(line)?.[1];
-      if (refusal) progress.denied(refusal, "");
+      if (refusal) progress.addDenial(refusal, "");
     },
     onExit({ end, stderr }) {
       if (progress.conversation || end.kind !== "exited") return;

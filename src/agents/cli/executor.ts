@@ -24,7 +24,7 @@ import {
 } from "../executor.js";
 import { serveTools } from "../tool-server.js";
 import { type CliAdapter, type CliCall, type Program, probe } from "./adapter.js";
-import { type CliEnd, Progress } from "./progress.js";
+import { type CliEnd, CliProgress } from "./progress.js";
 
 /** A provider that is one of the agent CLIs. */
 export class CliExecutor implements AgentExecutor {
@@ -63,8 +63,8 @@ export class CliExecutor implements AgentExecutor {
       this.validateLimits(request.limits);
       const sandboxed = await this.#chooseSandbox();
       const execute = (call: AgentRequest) => this.#withTools(call, sandboxed);
-      const lendsImages = request.images?.length && !this.#adapter.attachesImages;
-      return await (lendsImages ? withLentImages(request, execute) : execute(request));
+      const needsImageTool = request.images?.length && !this.#adapter.attachesImages;
+      return await (needsImageTool ? withImageTool(request, execute) : execute(request));
     } catch (error) {
       if (!(error instanceof CrewError)) throw error;
       return { end: { kind: "misconfigured", message: error.message }, usage: unknownUsage };
@@ -137,22 +137,22 @@ const REFUSED_FLAG =
   /^.*(unknown (option|command|arguments?)|unexpected argument|unrecognized (option|subcommand)|invalid values?\b|argument '.*' is invalid).*$/im;
 
 /** Runs a CLI once, under the request's deadlines. When this returns, nothing that it started is still running. */
-async function runCli(adapter: CliAdapter, call: CliCall): Promise<{ outcome: CliEnd; progress: Progress }> {
+async function runCli(adapter: CliAdapter, call: CliCall): Promise<{ outcome: CliEnd; progress: CliProgress }> {
   const { request, program } = call;
   const stop = new AbortController();
   let grace: Deadline | undefined;
-  const progress = new Progress(request, (ms) => {
+  const progress = new CliProgress(request, (ms) => {
     grace?.cancel();
     grace = wakingDeadline(ms, () => stop.abort());
   });
   const launch = await adapter.launch(call, progress);
 
-  let spoke = false;
+  let printedJson = false;
   const stdout = lineReader((line) => {
-    // An exception for each line of a flood would take longer than the flood.
+    // Skip lines that cannot be JSON, since a parse error for each line of heavy output would be slow.
     const message = line.trimStart().startsWith("{") ? parseJson(line) : undefined;
     if (message === undefined) return;
-    spoke = true;
+    printedJson = true;
     launch.onMessage(message);
   });
   const stderr = lineReader((line) => launch.onStderrLine?.(stripVTControlCharacters(line)), 64_000);
@@ -171,14 +171,14 @@ async function runCli(adapter: CliAdapter, call: CliCall): Promise<{ outcome: Cl
       onStderr: stderr.write,
     });
     const { kind } = result.end;
-    // What a CLI says as it is being stopped is no result.
+    // An error that a CLI reports because it is being stopped is not its outcome.
     const interrupted = kind === "timed_out" || (kind === "cancelled" && !stop.signal.aborted);
     stdout.end();
     stderr.end();
     launch.onExit?.(result);
     progress.flush();
     const outcome = interrupted && progress.outcome?.kind !== "finished" ? undefined : progress.outcome;
-    return { progress, outcome: outcome ?? (await withoutResult(adapter, call, result, spoke)) };
+    return { progress, outcome: outcome ?? (await withoutResult(adapter, call, result, printedJson)) };
   } finally {
     grace?.cancel();
   }
@@ -188,7 +188,7 @@ async function withoutResult(
   adapter: CliAdapter,
   call: CliCall,
   run: ProcessResult,
-  spoke: boolean,
+  printedJson: boolean,
 ): Promise<AgentEnd> {
   const ending = `${adapter.title} ${describeEnd(run.end)}`;
   if (run.end.kind === "cancelled") return { kind: "cancelled" };
@@ -197,8 +197,8 @@ async function withoutResult(
     return { kind: "timed_out", message: `${ending} (limits.${setting} in crew.json).` };
   }
   const stderr = stripVTControlCharacters(run.stderr).trim();
-  // Once the agent has begun, such words on stderr may be a tool's.
-  const refusal = spoke ? undefined : REFUSED_FLAG.exec(stderr)?.[0];
+  // Once the CLI has printed a message, such words on stderr may come from a tool that the agent ran.
+  const refusal = printedJson ? undefined : REFUSED_FLAG.exec(stderr)?.[0];
   if (refusal) {
     const version = await probe(call.program, ["--version"]);
     const installed = (version.ok && /\d+\.\d+\S*/.exec(version.output)?.[0]) || "(version unknown)";
@@ -212,17 +212,19 @@ async function withoutResult(
   return { kind: "failed", message: `${ending} and gave no result. ${clipMiddle(stderr, STDERR_CHARS)}`.trim() };
 }
 
-const NAME = "show_images";
+const IMAGE_TOOL = "show_images";
 
-/** For a CLI that cannot attach images to a prompt: a tool shows them, and an answer given without a look fails. */
-async function withLentImages(
+/**
+ * For a CLI that cannot attach images to a prompt. A tool shows them, and the call fails if the agent never uses it.
+ */
+async function withImageTool(
   request: AgentRequest,
   execute: (request: AgentRequest) => Promise<AgentResult>,
 ): Promise<AgentResult> {
   const { images = [], tools = [], resume } = request;
   let seen = false;
   const tool: Tool = {
-    name: NAME,
+    name: IMAGE_TOOL,
     description: "Shows the images that belong to the prompt, in order.",
     inputSchema: { type: "object", properties: {} },
     async call() {
@@ -230,7 +232,8 @@ async function withLentImages(
       return { text: plural(images.length, "image"), images: [...images] };
     },
   };
-  const asking = (prompt: string) => `Call the tool ${NAME} first: it shows the images for what follows.\n\n${prompt}`;
+  const asking = (prompt: string) =>
+    `Call the tool ${IMAGE_TOOL} first: it shows the images for what follows.\n\n${prompt}`;
   const result = await execute({
     ...request,
     tools: [...tools, tool],
@@ -238,5 +241,8 @@ async function withLentImages(
     resume: resume && { ...resume, prompt: asking(resume.prompt) },
   });
   if (seen || result.end.kind !== "finished") return result;
-  return { ...result, end: { kind: "failed", message: `The agent answered without looking at the images (${NAME}).` } };
+  return {
+    ...result,
+    end: { kind: "failed", message: `The agent answered without looking at the images (${IMAGE_TOOL}).` },
+  };
 }

@@ -7,8 +7,8 @@ import { writeFileAtomic } from "../../system/files.js";
 import { parseJson, readText } from "../../system/text.js";
 import type { OwnTools } from "../executor.js";
 import { type CliAdapter, type CliCall, type CliCommand, shareEntries } from "./adapter.js";
-import { classify, hopelessRetry } from "./classify.js";
-import type { Progress } from "./progress.js";
+import { classify, endInsteadOfRetry } from "./classify.js";
+import type { CliProgress } from "./progress.js";
 
 const READING = ["read_file", "list_directory", "glob", "grep_search"];
 const TOOLS: Record<OwnTools, string[]> = {
@@ -55,7 +55,7 @@ export const gemini: CliAdapter = {
   },
 };
 
-/** Its plan mode is no restriction, since the model may leave it. A policy of this rank holds. */
+/** Restricts the tools by an admin policy. Gemini CLI's plan mode would not do, since the model can leave it. */
 function writePolicy({ request, toolServer, folder }: CliCall): string {
   const rule = (decision: string, priority: number, match: string) =>
     `[[rule]]\n${match}\ndecision = "${decision}"\npriority = ${priority}\n`;
@@ -160,7 +160,7 @@ const event = z.discriminatedUnion("type", [
 ]);
 
 /** Reads Gemini CLI's `stream-json` output. */
-export function geminiReader({ resumed }: CliCall, progress: Progress): Omit<CliCommand, "args" | "stdin"> {
+export function geminiReader({ resumed }: CliCall, progress: CliProgress): Omit<CliCommand, "args" | "stdin"> {
   let lastError = "Gemini CLI reported an error and gave no reason.";
   let failed: string | undefined;
 
@@ -169,22 +169,22 @@ export function geminiReader({ resumed }: CliCall, progress: Progress): Omit<Cli
     switch (line?.type) {
       case "init":
         progress.model = line.model?.startsWith("auto") ? undefined : line.model;
-        progress.began({ id: line.session_id });
+        progress.setConversation({ id: line.session_id });
         break;
       case "message":
-        progress.saying(line.content);
+        progress.appendText(line.content);
         break;
       case "tool_use":
-        progress.called(line.tool_name, line.parameters);
+        progress.emitToolCall(line.tool_name, line.parameters);
         progress.countTurn();
         break;
       case "tool_result":
-        progress.returned(line.error?.message ?? line.output ?? "", line.error !== undefined);
-        if (REFUSALS.includes(line.error?.type ?? "")) progress.denied(line.error?.message ?? "", "");
+        progress.emitToolResult(line.error?.message ?? line.output ?? "", line.error !== undefined);
+        if (REFUSALS.includes(line.error?.type ?? "")) progress.addDenial(line.error?.message ?? "", "");
         break;
       case "error":
         lastError = line.message;
-        progress.noticed(line.message);
+        progress.emitNotice(line.message);
         break;
       case "result":
         if (line.stats?.total_tokens) {
@@ -208,9 +208,9 @@ export function geminiReader({ resumed }: CliCall, progress: Progress): Omit<Cli
       const retry = /^Attempt (\d+) failed(?: with status (\d+))?.*Retrying/.exec(line);
       if (!retry) return;
       const delayMs = Number(/Retrying after (\d+)ms/.exec(line)?.[1] ?? 0);
-      const end = hopelessRetry({ message: line, status: Number(retry[2]) }, Number(retry[1]), delayMs);
+      const end = endInsteadOfRetry({ message: line, status: Number(retry[2]) }, Number(retry[1]), delayMs);
       if (end) progress.abandon(end);
-      else progress.noticed(line);
+      else progress.emitNotice(line);
     },
     onExit({ end, stderr }) {
       const code = end.kind === "exited" ? end.code : undefined;

@@ -11,8 +11,8 @@ import { parseJson, readText } from "../../system/text.js";
 import type { OwnTools } from "../executor.js";
 import { AcpClient, type AcpError } from "./acp.js";
 import { type CliAdapter, type CliCall, type CliCommand, shareEntries } from "./adapter.js";
-import { classify, hopelessRetry } from "./classify.js";
-import { type CliEnd, outOfTurns, type Progress } from "./progress.js";
+import { classify, endInsteadOfRetry } from "./classify.js";
+import { type CliEnd, type CliProgress, outOfTurns } from "./progress.js";
 
 /** Driven over ACP, since its print mode takes the prompt as one argument and no images. */
 export const kimi: CliAdapter = {
@@ -62,7 +62,7 @@ function prepareKimiHome({ request, program, toolServer }: CliCall): string {
   const usersHome = usersKimiHome(program.env);
   const home = join(request.stateDir, "kimi");
   shareEntries(usersHome, home, LOGIN_FILES);
-  // An empty list would mean every tool, so the lent ones are always named.
+  // An empty list would enable every tool, so the pattern for Crew's tools is always in it.
   const enabled = [...TOOLS[request.ownTools], `mcp__${toolServer?.name ?? "none"}__*`];
   const config = `${withoutHooksAndTools(join(usersHome, "config.toml"))}\n[tools]\nenabled = ${JSON.stringify(enabled)}\n`;
   writeFileAtomic(join(home, "config.toml"), config);
@@ -94,7 +94,7 @@ const opened = z.object({
 });
 
 /** One prompt to Kimi Code, from the handshake to the result. */
-function kimiClient(call: CliCall, progress: Progress, home: string): Omit<CliCommand, "args"> {
+function kimiClient(call: CliCall, progress: CliProgress, home: string): Omit<CliCommand, "args"> {
   const { request, resumed, toolServer } = call;
   const acp = new AcpClient(progress);
   let readJournal = () => {};
@@ -106,16 +106,16 @@ function kimiClient(call: CliCall, progress: Progress, home: string): Omit<CliCo
     if (entry.type === "turn.ended") turnEnd = entry;
     else if (entry.type === "usage.record") {
       const { inputOther, inputCacheRead, inputCacheCreation, output } = entry.usage;
-      progress.spent(inputOther + inputCacheRead + inputCacheCreation, output);
+      progress.addTokens(inputOther + inputCacheRead + inputCacheCreation, output);
       progress.checkTokens();
     } else {
-      const end = hopelessRetry(
+      const end = endInsteadOfRetry(
         { message: entry.errorMessage, status: entry.statusCode },
         entry.failedAttempt,
         entry.delayMs,
       );
       if (end) progress.abandon(end);
-      else progress.noticed(`${entry.errorMessage}. Retrying.`);
+      else progress.emitNotice(`${entry.errorMessage}. Retrying.`);
     }
   }
 
@@ -132,7 +132,7 @@ function kimiClient(call: CliCall, progress: Progress, home: string): Omit<CliCo
       return resumed && session.error.code !== AUTH_REQUIRED ? { kind: "lost" } : failureOf(session.error);
     const { sessionId = resumed?.id, configOptions } = opened.parse(session.result);
     if (!sessionId) return { kind: "failed", message: "Kimi Code opened a session with no id." };
-    progress.began({ id: sessionId });
+    progress.setConversation({ id: sessionId });
 
     const model = request.model ?? configOptions.find(({ id }) => id === "model")?.currentValue;
     if (typeof model === "string" && !model.startsWith("__")) progress.model = model;

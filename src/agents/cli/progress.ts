@@ -17,7 +17,7 @@ const MOST_DENIALS = 50;
 export type CliEnd = AgentEnd | { kind: "lost" };
 
 /** What is known so far about one run of a CLI. Its adapter fills it in from the stream. */
-export class Progress {
+export class CliProgress {
   outcome: CliEnd | undefined;
   usage = unknownUsage;
   conversation: Conversation | undefined;
@@ -25,7 +25,7 @@ export class Progress {
   readonly denials: string[] = [];
   #turns = 0;
   #turnCounted = false;
-  #unsaid = "";
+  #pendingText = "";
 
   /** `stopIn` ends the process after that many milliseconds, unless it has exited. */
   constructor(
@@ -33,14 +33,14 @@ export class Progress {
     private readonly stopIn: (ms: number) => void,
   ) {}
 
-  began(conversation: Conversation): void {
+  setConversation(conversation: Conversation): void {
     if (this.conversation?.id === conversation.id) return;
     this.conversation = conversation;
     this.request.onEvent({ type: "conversation", conversation });
   }
 
   /** Records the conversation's running totals, and returns what this run has added to them. */
-  addedBy(totals: AgentUsage): AgentUsage {
+  usageSinceResume(totals: AgentUsage): AgentUsage {
     const before = this.conversation?.totals;
     if (this.conversation) this.conversation = { id: this.conversation.id, totals };
     const added = (key: keyof AgentUsage) => {
@@ -51,51 +51,56 @@ export class Progress {
     return { inputTokens: added("inputTokens"), outputTokens: added("outputTokens"), costUsd: added("costUsd") };
   }
 
-  said(text: string): void {
+  emitText(text: string): void {
     if (text.trim() !== "") this.request.onEvent({ type: "text", text });
   }
 
-  /** Part of a message. It is passed on whole, since a secret that two parts split would escape masking. */
-  saying(part: string): void {
-    this.#unsaid += part;
-    if (this.#unsaid.length > 2 * MESSAGE_CHARS) this.#unsaid = this.#unsaid.slice(-MESSAGE_CHARS);
+  /**
+   * Collects part of a message. The message is emitted whole, since a secret split over two parts would escape masking.
+   */
+  appendText(part: string): void {
+    this.#pendingText += part;
+    if (this.#pendingText.length > 2 * MESSAGE_CHARS) this.#pendingText = this.#pendingText.slice(-MESSAGE_CHARS);
   }
 
   /** Ends the message that came in parts, and returns it. */
   flush(): string {
-    const text = this.#unsaid;
-    this.#unsaid = "";
-    this.said(text);
+    const text = this.#pendingText;
+    this.#pendingText = "";
+    this.emitText(text);
     return text;
   }
 
-  called(name: string, input: unknown): void {
+  emitToolCall(name: string, input: unknown): void {
     this.flush();
     this.request.onEvent({ type: "tool", name, input: clipMiddle(asText(input), EVENT_CHARS) });
   }
 
-  returned(output: unknown, isError: boolean): void {
+  emitToolResult(output: unknown, isError: boolean): void {
     this.#turnCounted = false;
     this.request.onEvent({ type: "tool_result", output: clipMiddle(asText(output), EVENT_CHARS), isError });
   }
 
-  noticed(text: string): void {
+  emitNotice(text: string): void {
     this.request.onEvent({ type: "notice", text: clipMiddle(text, EVENT_CHARS) });
   }
 
-  denied(name: string, input: unknown): void {
+  addDenial(name: string, input: unknown): void {
     if (this.denials.length < MOST_DENIALS) this.denials.push(clip(`${name} ${asText(input)}`.trim(), DENIAL_CHARS));
   }
 
-  /** For a CLI with no cap of its own: call it for each tool call. Those made before a result are one turn. */
+  /**
+   * Enforces `maxTurns` for a CLI that cannot. Call it for each tool call; all calls before the next result are one
+   * turn.
+   */
   countTurn(): void {
     if (this.#turnCounted) return;
     this.#turnCounted = true;
     if (++this.#turns > this.request.maxTurns) this.abandon(outOfTurns(this.request.maxTurns));
   }
 
-  /** Adds one answer to a running count, which stands if the run is cut short. A count of zero means unknown. */
-  spent(inputTokens: number, outputTokens: number): void {
+  /** Adds one reply's tokens to the usage, so that a run that is cut short still has a count. Zero means unknown. */
+  addTokens(inputTokens: number, outputTokens: number): void {
     if (inputTokens + outputTokens > 0) this.usage = addUsage(this.usage, { inputTokens, outputTokens, costUsd: null });
   }
 
@@ -115,12 +120,12 @@ export class Progress {
     this.#settle(outcome, this.request.limits.afterResultMs);
   }
 
-  /** The CLI is done, and only its exit will tell how. */
+  /** The CLI has finished, but the outcome depends on its exit code. It gets a moment to exit. */
   awaitExit(): void {
     this.stopIn(this.request.limits.afterResultMs);
   }
 
-  /** The CLI would go on, to no purpose. */
+  /** Sets the outcome and stops the CLI at once, because letting it continue cannot help. */
   abandon(outcome: CliEnd): void {
     this.#settle(outcome, 0);
   }

@@ -7,7 +7,7 @@ import { Masker } from "../../system/masking.js";
 import { clip, parseJson } from "../../system/text.js";
 import type { Tool } from "../../system/tool.js";
 import type { AgentEnd, AgentUsage } from "../executor.js";
-import type { Message } from "./history.js";
+import type { ChatMessage } from "./history.js";
 import { type Reply, ReplyReader } from "./reply-reader.js";
 
 const RETRY_PAUSES_MS = [500, 2000];
@@ -20,14 +20,14 @@ interface ChatOptions {
   key?: string;
   model: string;
   signal: AbortSignal;
-  /** Anything arrived. */
+  /** Called whenever data arrives, to restart the idle deadline. */
   onActivity(): void;
   /** Called for each request that was answered, however the answer ended. */
   onUsage(usage: AgentUsage): void;
   onNotice(text: string): void;
 }
 
-export type Answer = { reply: Reply } | Failure;
+export type ChatResult = { reply: Reply } | Failure;
 
 /** Asks one model at one endpoint. It throws only when the signal has fired. */
 export class ChatClient {
@@ -41,7 +41,7 @@ export class ChatClient {
     if (options.key) this.#masker.add(options.key);
   }
 
-  async complete(messages: readonly Message[], tools: readonly Tool[]): Promise<Answer> {
+  async complete(messages: readonly ChatMessage[], tools: readonly Tool[]): Promise<ChatResult> {
     const pauses = [...RETRY_PAUSES_MS];
     for (;;) {
       const answer = await this.#post(this.#body(messages, tools)).catch((error) => this.#lost(error));
@@ -61,7 +61,7 @@ export class ChatClient {
     await this.#dispatcher?.destroy();
   }
 
-  #body(messages: readonly Message[], tools: readonly Tool[]): string {
+  #body(messages: readonly ChatMessage[], tools: readonly Tool[]): string {
     const functions = tools.map(({ name, description, inputSchema }) => ({
       type: "function",
       function: { name, description, parameters: inputSchema },
@@ -75,7 +75,7 @@ export class ChatClient {
     });
   }
 
-  async #post(body: string): Promise<Answer> {
+  async #post(body: string): Promise<ChatResult> {
     const { provider, key, signal, onActivity } = this.options;
     this.#dispatcher ??= await dispatcherFor(this.#url);
     // A dispatcher follows no redirect, so the key goes to this address and no other.
@@ -99,10 +99,10 @@ export class ChatClient {
     }
     const retryAfter = response.headers["retry-after"]?.toString();
     // Some endpoints quote the key that they refuse.
-    return classify(provider, { status: response.statusCode, body: this.#masker.mask(text), retryAfter });
+    return classifyHttpError(provider, { status: response.statusCode, body: this.#masker.mask(text), retryAfter });
   }
 
-  async #read(body: AsyncIterable<Uint8Array>): Promise<Answer> {
+  async #read(body: AsyncIterable<Uint8Array>): Promise<ChatResult> {
     const { provider, onActivity, onUsage } = this.options;
     const reader = new ReplyReader();
     try {
@@ -119,7 +119,7 @@ export class ChatClient {
         case "reply":
           return { reply: end.reply };
         case "error":
-          return classify(provider, { status: 200, body: this.#masker.mask(end.body) });
+          return classifyHttpError(provider, { status: 200, body: this.#masker.mask(end.body) });
         case "cut_short":
           return { ...this.#failed("broke off its reply."), remedy: "retry" };
         case "malformed":
@@ -178,7 +178,7 @@ const errorSchema = z.union([
 ]);
 
 /** What an error from the endpoint means. Nothing that the model wrote is ever read here. */
-function classify(provider: EndpointProvider, reply: ErrorReply): Failure {
+function classifyHttpError(provider: EndpointProvider, reply: ErrorReply): Failure {
   const { body } = reply;
   const error = errorSchema.safeParse(parseJson(body)).data;
   // An error in the middle of a stream carries its status as its code, if at all.

@@ -17,16 +17,16 @@ const anyPath = z.string().max(4096).default(".").describe("Defaults to the work
 const count = z.coerce.number().int().min(1);
 
 /** The model's own tools. They throw what they cannot do, and the loop tells the model. */
-export function fileTools(fence: PathGuard, request: Pick<AgentRequest, "ownTools" | "access">, signal: AbortSignal) {
+export function fileTools(guard: PathGuard, request: Pick<AgentRequest, "ownTools" | "access">, signal: AbortSignal) {
   if (request.ownTools === "none") return [];
   const writes = request.ownTools === "all" && request.access !== "read";
-  return [...readingTools(fence, signal), ...(writes ? writingTools(fence) : [])];
+  return [...readingTools(guard, signal), ...(writes ? writingTools(guard) : [])];
 }
 
-function readingTools(fence: PathGuard, signal: AbortSignal): Tool[] {
+function readingTools(guard: PathGuard, signal: AbortSignal): Tool[] {
   return [
     tool("list_files", "Lists a folder, to the given depth.", { path: anyPath, depth: count.default(2) }, (input) =>
-      listFolder(fence, fence.target(input.path), input.depth),
+      listFolder(guard, guard.target(input.path), input.depth),
     ),
     tool(
       "search_files",
@@ -40,22 +40,22 @@ function readingTools(fence: PathGuard, signal: AbortSignal): Tool[] {
       },
       (input) => {
         const pattern = new RegExp(input.pattern, input.ignore_case ? "i" : "");
-        return searchFiles(fence, fence.target(input.path), { pattern, suffix: input.suffix, signal });
+        return searchFiles(guard, guard.target(input.path), { pattern, suffix: input.suffix, signal });
       },
     ),
     tool(
       "read_file",
       "Reads a text file. A long one comes in parts.",
       { path, offset: count.default(1).describe("The first line"), limit: count.default(2000).describe("Most lines") },
-      (input) => readLines(fence.target(input.path), input.offset, input.limit),
+      (input) => readLines(guard.target(input.path), input.offset, input.limit),
     ),
   ];
 }
 
-function writingTools(fence: PathGuard): Tool[] {
+function writingTools(guard: PathGuard): Tool[] {
   return [
     tool("write_file", "Creates or replaces a file, and makes its folders.", { path, content: z.string() }, (input) => {
-      replaceFile(fence.target(input.path), input.content);
+      replaceFile(guard.target(input.path), input.content);
       return `Wrote ${input.path}.`;
     }),
     tool(
@@ -63,7 +63,7 @@ function writingTools(fence: PathGuard): Tool[] {
       "Replaces old_text, which must occur exactly once in the file unless replace_all is set.",
       { path, old_text: z.string().min(1), new_text: z.string(), replace_all: z.boolean().default(false) },
       async (input) => {
-        const file = fence.target(input.path);
+        const file = guard.target(input.path);
         const bytes = await readTextBytes(file);
         if (!isUtf8(bytes)) throw new Error("That file is not UTF-8 text, and an edit would damage it.");
         replaceFile(file, edited(bytes.toString(), input.old_text, input.new_text, input.replace_all));
@@ -71,7 +71,7 @@ function writingTools(fence: PathGuard): Tool[] {
       },
     ),
     tool("delete_file", "Deletes one file.", { path }, (input) => {
-      unlinkSync(fence.entry(input.path));
+      unlinkSync(guard.entry(input.path));
       return `Deleted ${input.path}.`;
     }),
   ];
@@ -106,14 +106,14 @@ function tool<Shape extends z.ZodRawShape>(
   return defineTool(name, description, shape, async (input) => ({ text: await run(input) }));
 }
 
-/** One reply of a tool. A local model's whole context may be only a few times this. */
+/** The most characters in one reply of a tool. A local model's whole context may be only a few times this. */
 export const OUTPUT_CHARS = 24_000;
 const FILE_BYTES = 8_000_000;
 const MATCH_CHARS = 300;
 const PATTERN_MS = 3000;
 const SEARCH_MS = 60_000;
-/** Entered only when asked for by name. */
-const BULKY = new Set(["node_modules", ".venv", "__pycache__", "target", "dist", ".next"]);
+/** Folders that a listing or search enters only if its path names them. */
+const SKIPPED_FOLDERS = new Set(["node_modules", ".venv", "__pycache__", "target", "dist", ".next"]);
 
 /** A file's bytes, if it is text of a size worth reading. A pipe or a device would block for ever. */
 async function readTextBytes(path: string): Promise<Buffer> {
@@ -142,10 +142,10 @@ async function readLines(path: string, first: number, count: number): Promise<st
   return shown.join("\n");
 }
 
-function listFolder(fence: PathGuard, folder: string, depth: number): Promise<string> {
+function listFolder(guard: PathGuard, folder: string, depth: number): Promise<string> {
   async function* names() {
-    for await (const { path, kind } of walk(fence, folder, depth)) {
-      yield fence.name(path) + { file: "", folder: "/", link: " (link)" }[kind];
+    for await (const { path, kind } of walk(guard, folder, depth)) {
+      yield guard.name(path) + { file: "", folder: "/", link: " (link)" }[kind];
     }
   }
   return bounded(names(), "(empty folder)");
@@ -158,12 +158,12 @@ interface Search {
   signal: AbortSignal;
 }
 
-function searchFiles(fence: PathGuard, start: string, { pattern, suffix, signal }: Search): Promise<string> {
+function searchFiles(guard: PathGuard, start: string, { pattern, suffix, signal }: Search): Promise<string> {
   const match = boundedMatcher(pattern);
   const giveUpAt = performance.now() + SEARCH_MS;
   async function* matches() {
     const single = !(await stat(start)).isDirectory();
-    for await (const { path, kind } of single ? [{ path: start, kind: "file" }] : walk(fence, start, Infinity)) {
+    for await (const { path, kind } of single ? [{ path: start, kind: "file" }] : walk(guard, start, Infinity)) {
       signal.throwIfAborted();
       if (performance.now() > giveUpAt) {
         yield "[The search ran out of time. Narrow it.]";
@@ -173,13 +173,13 @@ function searchFiles(fence: PathGuard, start: string, { pattern, suffix, signal 
       const bytes = await readTextBytes(path).catch((error) => (single ? Promise.reject(error) : undefined));
       if (!bytes) continue;
       const lines = decodeText(bytes).split("\n");
-      for (const at of match(lines)) yield `${fence.name(path)}:${at + 1}:${clip(lines[at] ?? "", MATCH_CHARS)}`;
+      for (const at of match(lines)) yield `${guard.name(path)}:${at + 1}:${clip(lines[at] ?? "", MATCH_CHARS)}`;
     }
   }
   return bounded(matches(), "No matches.");
 }
 
-/** A pattern can backtrack for years, and only a script's timeout interrupts it. */
+/** Matches inside a VM script, since only a script's timeout can interrupt a pattern that backtracks without end. */
 function boundedMatcher(pattern: RegExp): (lines: string[]) => number[] {
   const script = new Script("work()");
   const context = createContext();
@@ -199,7 +199,7 @@ function boundedMatcher(pattern: RegExp): (lines: string[]) => number[] {
 }
 
 /** Shallow entries first, so that a cut listing still shows the top. Links are never followed. */
-async function* walk(fence: PathGuard, start: string, depth: number) {
+async function* walk(guard: PathGuard, start: string, depth: number) {
   const queue = [{ folder: start, level: 1 }];
   for (const { folder, level } of queue) {
     const entries = await readdir(folder, { withFileTypes: true }).catch((error) =>
@@ -207,8 +207,8 @@ async function* walk(fence: PathGuard, start: string, depth: number) {
     );
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(folder, entry.name);
-      if (!fence.allows(path)) continue;
-      if (entry.isDirectory() && level < depth && !BULKY.has(entry.name))
+      if (!guard.allows(path)) continue;
+      if (entry.isDirectory() && level < depth && !SKIPPED_FOLDERS.has(entry.name))
         queue.push({ folder: path, level: level + 1 });
       yield { path, kind: entry.isDirectory() ? "folder" : entry.isSymbolicLink() ? "link" : "file" } as const;
     }

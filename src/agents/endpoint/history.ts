@@ -13,7 +13,7 @@ const toolCallSchema = z.object({
   id: z.string(),
   type: z.literal("function"),
   function: z.object({ name: z.string(), arguments: z.string() }),
-  /** Gemini's signature, which it wants back. */
+  /** A signature that some endpoints attach to a call, and require in the next request. */
   extra_content: z.unknown().optional(),
 });
 
@@ -34,28 +34,28 @@ const messageSchema = z.discriminatedUnion("role", [
 ]);
 
 export type ToolCall = z.output<typeof toolCallSchema>;
-export type Message = z.output<typeof messageSchema>;
+export type ChatMessage = z.output<typeof messageSchema>;
 
 export function imageUrl(path: string): string {
   return `data:image/png;base64,${readFileSync(path, "base64")}`;
 }
 
 /** A conversation. The endpoint remembers nothing, so it is kept in a file for a later call to go on with. */
-export class History {
+export class ChatHistory {
   private constructor(
     private readonly folder: string,
     readonly id: string,
-    readonly messages: Message[],
+    readonly messages: ChatMessage[],
   ) {}
 
-  static start(folder: string): History {
-    return new History(folder, randomUUID(), []);
+  static start(folder: string): ChatHistory {
+    return new ChatHistory(folder, randomUUID(), []);
   }
 
   /** Undefined if the conversation is lost or damaged, or was another provider's. */
-  static load(folder: string, id: string): History | undefined {
+  static load(folder: string, id: string): ChatHistory | undefined {
     const messages = z.uuid().safeParse(id).success && readJsonFile(fileOf(folder, id), z.array(messageSchema).min(1));
-    return messages ? new History(folder, id, messages) : undefined;
+    return messages ? new ChatHistory(folder, id, messages) : undefined;
   }
 
   /** Only between turns: endpoints refuse a conversation in which a tool call has no result. */

@@ -75,14 +75,14 @@ export class ReplyReader {
   end(): ReplyEnd {
     const earlier = this.#fault;
     this.write("\n");
-    // A broken last line is where the connection was lost.
+    // An unfinished last line that does not parse means that the connection was lost.
     if (!earlier && this.#fault?.kind === "malformed") return { kind: "cut_short" };
     if (!this.#streamed && this.#plain.trim() !== "") this.#chunk(this.#plain);
     if (this.#fault) return this.#fault;
     if (!this.#streamed && !this.#answered && this.#plain.trim() !== "") return malformed(this.#plain);
     const whole = !this.#streamed || this.#done || this.#reply.finishReason !== undefined;
     if (!whole || !this.#answered) return { kind: "cut_short" };
-    // Nine letters and digits is the one form of id that every server takes back.
+    // Give an id to each call that lacks one. Nine letters and digits is the only form that every server accepts.
     for (const call of this.#reply.calls) call.id ||= randomBytes(5).toString("hex").slice(1);
     return { kind: "reply", reply: this.#reply };
   }
@@ -125,7 +125,8 @@ export class ReplyReader {
 
   #callPiece({ index, id, function: given, extra_content }: z.output<typeof callPieceSchema>): void {
     let call = this.#callAt.get(index ?? 0);
-    // Some servers number every call 0, or none at all. A new id, or with no id a second name, starts the next.
+    // Some servers give every call the index 0, or no index. Then a new id starts the next call, or without ids a
+    // second name.
     const another = id && call?.id ? id !== call.id : index == null && given?.name && call?.function.name;
     if (!call || another) {
       call = { id: "", type: "function", function: { name: "", arguments: "" } };

@@ -13,9 +13,9 @@ import {
   tokenLimitBreach,
   unknownUsage,
 } from "../executor.js";
-import { type Answer, ChatClient, TOOL_ADVICE } from "./chat-client.js";
+import { ChatClient, type ChatResult, TOOL_ADVICE } from "./chat-client.js";
 import { fileTools, OUTPUT_CHARS } from "./file-tools.js";
-import { History, imageUrl, type ToolCall } from "./history.js";
+import { ChatHistory, imageUrl, type ToolCall } from "./history.js";
 import { PathGuard, PathRefused } from "./path-guard.js";
 import type { Reply } from "./reply-reader.js";
 
@@ -31,12 +31,12 @@ interface LoopOptions {
   onActivity(): void;
 }
 
-/** One call to a bare model: ask, carry out its tool calls, and ask again until it reports. */
+/** One call to a model behind an endpoint: ask it, carry out its tool calls, and ask again until it reports. */
 export class ToolLoop {
   readonly #client: ChatClient;
   readonly #toolbox: Toolbox;
   readonly #system: string;
-  #history?: History;
+  #history?: ChatHistory;
   #resumed = false;
   #usage = unknownUsage;
   #lastUsage = unknownUsage;
@@ -44,10 +44,10 @@ export class ToolLoop {
 
   constructor(private readonly options: LoopOptions) {
     const { provider, request, signal } = options;
-    const fence = new PathGuard(request);
-    this.#system = systemPrompt(request, fence);
+    const guard = new PathGuard(request);
+    this.#system = systemPrompt(request, guard);
     this.#toolbox = new Toolbox({
-      tools: [...fileTools(fence, request, signal), ...(request.tools ?? [])],
+      tools: [...fileTools(guard, request, signal), ...(request.tools ?? [])],
       seesImages: provider.images,
       signal,
       onEvent: (event) => this.#emit(event),
@@ -110,26 +110,26 @@ export class ToolLoop {
       history.save();
       if (calls.length > 0) continue;
 
-      const lapse = this.#toolLapse(report, history);
-      if (!lapse) return { kind: "finished", report };
+      const problem = this.#whyNotAReport(report, history);
+      if (!problem) return { kind: "finished", report };
       if (reminded || turn === request.maxTurns) {
-        const message = `The model ${model} at provider ${provider.id} ${lapse}. ${TOOL_ADVICE}`;
+        const message = `The model ${model} at provider ${provider.id} ${problem}. ${TOOL_ADVICE}`;
         return { kind: history.hasToolCalls ? "failed" : "misconfigured", message };
       }
       reminded = true;
-      this.#emit({ type: "notice", text: `The model ${lapse}. Reminding it once.` });
+      this.#emit({ type: "notice", text: `The model ${problem}. Reminding it once.` });
       history.say(REMINDER);
     }
     const message = `Provider ${provider.id} did not finish in ${plural(request.maxTurns, "turn")}. Raise the role's maxTurns, or split the task.`;
     return { kind: "failed", message };
   }
 
-  #open(resume: AgentRequest["resume"]): History {
+  #open(resume: AgentRequest["resume"]): ChatHistory {
     const { stateDir, prompt, images = [] } = this.options.request;
-    const earlier = resume && History.load(stateDir, resume.conversation.id);
+    const earlier = resume && ChatHistory.load(stateDir, resume.conversation.id);
     if (resume && !earlier)
       this.#emit({ type: "notice", text: "The earlier conversation is lost. Starting a new one." });
-    const history = earlier ?? History.start(stateDir);
+    const history = earlier ?? ChatHistory.start(stateDir);
     history.say(earlier ? resume.prompt : prompt, images.map(imageUrl));
     this.#history = history;
     this.#resumed = earlier !== undefined;
@@ -137,7 +137,7 @@ export class ToolLoop {
     return history;
   }
 
-  async #ask(history: History): Promise<Answer> {
+  async #ask(history: ChatHistory): Promise<ChatResult> {
     for (;;) {
       const messages = [{ role: "system" as const, content: this.#system }, ...history.messages];
       const answer = await this.#client.complete(messages, this.#toolbox.tools);
@@ -157,7 +157,7 @@ export class ToolLoop {
   }
 
   /** Why a reply with no tool call cannot be the report. */
-  #toolLapse(report: string, history: History): string | undefined {
+  #whyNotAReport(report: string, history: ChatHistory): string | undefined {
     const { access, ownTools } = this.options.request;
     // A model that has shown that it can call tools may quote a call in its report, but not open with one.
     const suspect = !history.hasToolCalls || /^(<|\[TOOL_CALLS\]|(```\w*\s*)?[[\s]*\{\s*"name")/.test(report);
@@ -192,7 +192,7 @@ class Toolbox {
   }
 
   /** One after another, since an edit may rest on the one before it. */
-  async answer(calls: readonly ToolCall[], history: History): Promise<void> {
+  async answer(calls: readonly ToolCall[], history: ChatHistory): Promise<void> {
     const { signal, onEvent } = this.options;
     const screenshots: string[] = [];
     for (const call of calls) {
@@ -241,7 +241,7 @@ class Toolbox {
   }
 }
 
-/** A lent tool takes no signal, and must not hold the call past its deadline. */
+/** Stops waiting when the signal fires. A step's tools take no signal, and must not hold the call past its deadline. */
 function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = () => reject(signal.reason);
@@ -254,37 +254,40 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
 const INSTRUCTION_CHARS = 32_000;
 
-/** What an agent CLI would tell its model. It is made anew for each call, so a resumed one gets today's rules. */
-function systemPrompt(request: AgentRequest, fence: PathGuard): string {
+/**
+ * The system prompt. It is built anew for each call, so that a resumed conversation gets the project's current
+ * instructions.
+ */
+function systemPrompt(request: AgentRequest, guard: PathGuard): string {
   const parts = [
     "You work unattended: nobody can answer a question. Act only through the function calls on offer, and never " +
       "write a call as text. You have no shell and cannot run commands or tests, so never say that you ran one. " +
       "A reply with no function call ends your work and is your report.",
   ];
   if (request.ownTools !== "none") {
-    parts.push(`Your working folder is ${fence.cwd}. You can reach only files in: ${fence.roots.join(", ")}.`);
+    parts.push(`Your working folder is ${guard.cwd}. You can reach only files in: ${guard.roots.join(", ")}.`);
   }
-  if (request.access !== "none") parts.push(...projectInstructions(fence));
+  if (request.access !== "none") parts.push(...projectInstructions(guard));
   // Not as `response_format`: many servers then force JSON from the first turn, and no tool is ever called.
   if (request.schema) parts.push(`Your report is one JSON value with this schema:\n${JSON.stringify(request.schema)}`);
   return parts.join("\n\n");
 }
 
-function projectInstructions(fence: PathGuard): string[] {
-  const folders = new Set([...fence.roots, fence.cwd]);
+function projectInstructions(guard: PathGuard): string[] {
+  const folders = new Set([...guard.roots, guard.cwd]);
   const byText = new Map<string, string>();
   for (const path of [...folders].flatMap((folder) => INSTRUCTION_FILES.map((name) => join(folder, name)))) {
-    const text = readInstructions(fence, path);
+    const text = readInstructions(guard, path);
     // One of the two files is often a link to the other.
-    if (text && !byText.has(text)) byText.set(text, fence.name(path));
+    if (text && !byText.has(text)) byText.set(text, guard.name(path));
   }
   return [...byText].map(([text, name]) => `The project's instructions, from ${name}:\n\n${text}`);
 }
 
 /** Nothing for a file that is missing, or that is a link to somewhere the model may not read. */
-function readInstructions(fence: PathGuard, path: string): string | undefined {
+function readInstructions(guard: PathGuard, path: string): string | undefined {
   try {
-    const file = fence.target(path);
+    const file = guard.target(path);
     return statSync(file).isFile() ? clip(readText(file).trim(), INSTRUCTION_CHARS) : undefined;
   } catch {
     return undefined;

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { backUp, restore as restoreBoard } from "../../admin/backup.js";
 import { examine } from "../../admin/doctor/examine.js";
-import { checking, type Finding } from "../../admin/doctor/finding.js";
+import { type Finding, runCheck } from "../../admin/doctor/finding.js";
 import { checkService } from "../../admin/doctor/service.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError } from "../../system/errors.js";
@@ -13,7 +13,7 @@ const TONES = { ok: "green", warn: "yellow", fail: "red" } as const;
 
 export async function doctor({ home }: CommandContext, options: { here?: boolean; json?: boolean }): Promise<number> {
   const here = await examine(home);
-  const findings = options.here ? here : [...here, ...(await checking("service", () => checkService(home, here)))];
+  const findings = options.here ? here : [...here, ...(await runCheck("service", () => checkService(home, here)))];
   const count = (level: Finding["level"]) => findings.filter((finding) => finding.level === level).length;
   if (options.json) printJson({ ok: count("fail") === 0, findings });
   else print(...lines(findings), "", `${plural(count("fail"), "failure")}, ${plural(count("warn"), "warning")}.`);

@@ -155,10 +155,10 @@ export function photograph(
   context: StepContext,
   { kind, route, commit, targets, alignWith }: CaptureRequest,
 ): Promise<CaptureResult> {
-  return withWebProduct(context, route, commit, async ({ browser, fence }): Promise<CaptureResult> => {
+  return withWebProduct(context, route, commit, async ({ browser, guard }): Promise<CaptureResult> => {
     try {
       const record = await capture(browser, {
-        ...{ fence, kind, alignWith },
+        ...{ guard, kind, alignWith },
         plan: planFor(context, targets),
         folder: join(context.evidenceDir, kind),
         origin: { source: route.kind === "deployed" ? route.url : commit, targets },

@@ -33,7 +33,7 @@ export function webRouteOf(project: Project): WebRoute | undefined {
 
 export interface WebProduct {
   browser: Browser;
-  fence: OriginGuard;
+  guard: OriginGuard;
 }
 
 /** Lends `work` a browser and the product, as of `commit` unless it is deployed. Both are gone when this returns. */
@@ -47,8 +47,8 @@ export async function withWebProduct<T>(
   const found = findBrowser(settings.browser);
   if (found.kind === "missing") return { kind: "parked", reason: found.reason };
   const browse = <R>(url: string, use: (product: WebProduct) => Promise<R>) => {
-    const fence = new OriginGuard(url, settings.browser.allowOrigins);
-    return withBrowser({ executablePath: found.path, fence, scope, signal }, (browser) => use({ browser, fence }));
+    const guard = new OriginGuard(url, settings.browser.allowOrigins);
+    return withBrowser({ executablePath: found.path, guard, scope, signal }, (browser) => use({ browser, guard }));
   };
   if (route.kind === "deployed") return browse(route.url, async (product) => (await outage(product)) ?? work(product));
   return inCheckout(context, commit, (cwd) =>
@@ -88,16 +88,16 @@ async function serve<T>(
 }
 
 /** A site that is down is no fault of the change, and must not be taken for one by the tester. */
-async function outage({ browser, fence }: WebProduct): Promise<Outcome | undefined> {
+async function outage({ browser, guard }: WebProduct): Promise<Outcome | undefined> {
   const page = await browser.newPage();
   try {
-    await page.goto(fence.home, { waitUntil: "commit" });
+    await page.goto(guard.home, { waitUntil: "commit" });
     return undefined;
   } catch (error) {
     const cause = /net::\w+/.exec(messageOf(error))?.[0] ?? messageOf(error).split("\n")[0];
     const fix =
       "Check that it is up. If it redirects to another origin, add that to browser.allowOrigins in crew.json.";
-    return { kind: "failed", reason: `The project's qa_url, ${fence.home}, could not be opened (${cause}). ${fix}` };
+    return { kind: "failed", reason: `The project's qa_url, ${guard.home}, could not be opened (${cause}). ${fix}` };
   } finally {
     await page.close();
   }

@@ -49,16 +49,16 @@ export function withTestTarget<T>(
 
 async function browserTarget(
   context: StepContext,
-  { browser, fence }: WebProduct,
+  { browser, guard }: WebProduct,
   route: ProductAccess,
 ): Promise<TestTarget> {
   const citeAs = `screenshots/${shortId(context.sessionId)}`;
-  const lent = await testerTools(browser, { fence, folder: join(context.evidenceDir, citeAs), citeAs });
+  const lent = await testerTools(browser, { guard, folder: join(context.evidenceDir, citeAs), citeAs });
   const sighted = (await context.agent.capabilities())?.images !== false;
   return {
     call: { cwd: emptyFolder(context), ownTools: "none", tools: sighted ? lent.tools : lent.tools.map(wordsOnly) },
     guide: guide([
-      `It is at ${fence.home}. You have a browser and nothing else: begin with \`browser_open\`.`,
+      `It is at ${guard.home}. You have a browser and nothing else: begin with \`browser_open\`.`,
       route.kind === "deployed"
         ? "This is a deployed copy that real people may be using. Change only what you have created yourself."
         : "This copy was started for you alone. It may still talk to real services.",

@@ -14,14 +14,14 @@ export function Fix({ text }: { text: string | null }) {
 }
 
 export function ResumeProvider({ provider, name }: { provider: string; name: string }) {
-  const deed = useAction();
+  const action = useAction();
   const resume = () => call("resumeprovider", { provider }).then(() => announce(`Resumed ${provider}.`));
   return (
     <div class="buttons">
-      <button type="button" class="button" aria-busy={deed.busy} onClick={() => deed.run(resume)}>
+      <button type="button" class="button" aria-busy={action.busy} onClick={() => action.run(resume)}>
         {name}
       </button>
-      <Problem text={deed.problem} />
+      <Problem text={action.problem} />
     </div>
   );
 }

@@ -31,7 +31,7 @@ interface Props {
 export function Request({ task, request }: Props) {
   const [text, setText] = useState("");
   const field = useRef<HTMLTextAreaElement>(null);
-  const deed = useAction();
+  const action = useAction();
   const decisions = decisionsOf(request);
   const hasPlan = decisions.includes("view");
   const plan = useQuery("getplan", hasPlan ? { task_id: task.id } : null, { version: request.id }).data?.plan;
@@ -49,7 +49,7 @@ export function Request({ task, request }: Props) {
       confirm({ title: `${label(decision)}?`, warning, verb: label(decision), work: () => send(decision) });
       return;
     }
-    void deed.run(async () => {
+    void action.run(async () => {
       if (!NEED_TEXT.includes(decision) || text.trim()) return send(decision);
       field.current?.focus();
       throw new Error(decision === "answer" ? "Write your answer first." : `Write what to ${decision} first.`);
@@ -57,7 +57,7 @@ export function Request({ task, request }: Props) {
   }
 
   const prompt = Object.entries(PROMPTS).find(([decision]) => decisions.includes(decision))?.[1] ?? "A note (optional)";
-  // Once a change is written, approving would pass it over.
+  // Once the user has typed a change, highlight that button, since approving would discard the text.
   const leading = text.trim() && decisions.includes("change") ? ["change"] : LEADING;
   return (
     <div class="stack">
@@ -81,7 +81,7 @@ export function Request({ task, request }: Props) {
           if (decision && event.key === "Enter" && (event.metaKey || event.ctrlKey)) decide(decision);
         }}
       />
-      <Problem text={deed.problem} />
+      <Problem text={action.problem} />
       <div class="buttons">
         {decisions
           .filter((decision) => decision !== "view")
@@ -90,7 +90,7 @@ export function Request({ task, request }: Props) {
               key={decision}
               type="button"
               class={`button ${leading.includes(decision) ? "primary" : ""}`}
-              aria-busy={deed.busy}
+              aria-busy={action.busy}
               // The second click of a double one may land on the next request, which has just moved up.
               onClick={({ detail }) => detail < 2 && decide(decision)}
             >
@@ -107,7 +107,7 @@ export function Request({ task, request }: Props) {
   );
 }
 
-/** The lines that `crew inbox` shows, but for the last: here the actions are buttons. */
+/** The plan as `crew inbox` shows it, without the last line, which lists the decisions that are buttons here. */
 function PlanCard({ plan }: { plan: Plan }) {
   const lines = planCard(plan).split("\n").slice(0, -1);
   return (

@@ -1,7 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import type { Task } from "../../api/task.js";
 import { send } from "../data/api.js";
-import { activity, cards, pick, useProject } from "../data/board.js";
+import { activity, cards, filterCards, useProject } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
@@ -57,7 +57,7 @@ function TaskForm({ task }: { task?: Task }) {
   // Made once, so that sending the form again after a lost reply files nothing twice.
   const [id] = useState(() => task?.id ?? crypto.randomUUID());
   const workflows = useQuery("listworkflows", {}, { version: "" }).data?.workflows ?? [];
-  const deed = useAction();
+  const action = useAction();
   const bind = (name: Exclude<keyof Draft, "deps">) => ({
     value: draft[name],
     onChange: (value: string) => setEdits((old) => ({ ...old, [name]: value })),
@@ -81,7 +81,7 @@ function TaskForm({ task }: { task?: Task }) {
   names.delete("");
   return (
     <Dialog title={task ? `Edit ${shortId(id)}` : "New task"}>
-      <Form onSubmit={() => deed.run(save)}>
+      <Form onSubmit={() => action.run(save)}>
         <Field
           label="Title"
           required
@@ -103,10 +103,10 @@ function TaskForm({ task }: { task?: Task }) {
           <Field label="Priority" options={PRIORITY_OPTIONS} {...bind("priority")} />
         </div>
         <DepsField own={id} deps={draft.deps} onChange={(deps) => setEdits((old) => ({ ...old, deps }))} />
-        <Problem text={deed.problem} />
+        <Problem text={action.problem} />
         <div class="buttons end">
           <span class="hint grow">{workflows.find(({ name }) => name === draft.workflow)?.description}</span>
-          <button type="submit" class="button primary" aria-busy={deed.busy}>
+          <button type="submit" class="button primary" aria-busy={action.busy}>
             {task ? "Save" : "File task"}
           </button>
         </div>
@@ -130,7 +130,7 @@ function DepsField({ own, deps, onChange }: DepsFieldProps) {
   const wanted = text.trim().toLowerCase();
   const fits = ({ id, title }: { id: string; title: string }) =>
     id !== own && !deps.includes(id) && (id.startsWith(wanted) || title.toLowerCase().includes(wanted));
-  const matches = wanted ? pick(all, undefined, fits).slice(0, MOST_MATCHES) : [];
+  const matches = wanted ? filterCards(all, undefined, fits).slice(0, MOST_MATCHES) : [];
   const change = (next: string[]) => {
     onChange(next);
     setText("");

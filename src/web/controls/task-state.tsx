@@ -35,12 +35,12 @@ export function cancel({ id, title }: { id: string; title: string }): void {
   });
 }
 
-/** Why a task is parked or cancelled, and the ways to set it going. */
+/** Why a task is parked or cancelled, with the controls that retry it. */
 export function Parked({ task }: { task: Omit<Card, "session"> }) {
   const [advice, setAdvice] = useState("");
-  const deed = useAction();
+  const action = useAction();
   return (
-    <Form onSubmit={() => deed.run(() => retry(task.id, { advice }))}>
+    <Form onSubmit={() => action.run(() => retry(task.id, { advice }))}>
       <p class="plain message">
         <Sentence text={task.park_reason ?? "It was filed as parked."} />
       </p>
@@ -52,9 +52,9 @@ export function Parked({ task }: { task: Omit<Card, "session"> }) {
         value={advice}
         onInput={(event) => setAdvice(event.currentTarget.value)}
       />
-      <Problem text={deed.problem} />
+      <Problem text={action.problem} />
       <div class="buttons">
-        <button type="submit" class="button primary" aria-busy={deed.busy}>
+        <button type="submit" class="button primary" aria-busy={action.busy}>
           Retry
         </button>
         {task.workflow && (
@@ -84,12 +84,12 @@ function Recover({ task, draft }: { task: Recoverable; draft: string }) {
   const steps = query.data?.workflows.find(({ name }) => name === task.workflow)?.steps ?? [];
   const [chosen, choose] = useState(task.step);
   const [advice, setAdvice] = useState(draft);
-  const deed = useAction();
+  const action = useAction();
   const at = steps.find((step) => step === chosen) ?? steps[0];
   const unknown = query.data && !at ? `There is no workflow called ${task.workflow}. Edit the task first.` : undefined;
   return (
     <Dialog title="Recover at a step">
-      <Form onSubmit={() => at && deed.run(() => retry(task.id, { advice, at }).then(closeDialog))}>
+      <Form onSubmit={() => at && action.run(() => retry(task.id, { advice, at }).then(closeDialog))}>
         <Field
           label="Step"
           value={at ?? ""}
@@ -98,9 +98,9 @@ function Recover({ task, draft }: { task: Recoverable; draft: string }) {
           hint={CONSEQUENCES[task.status]}
         />
         <Field label="Advice for the agents" placeholder="Optional" rows={3} value={advice} onChange={setAdvice} />
-        <Problem text={deed.problem ?? query.error ?? unknown} />
+        <Problem text={action.problem ?? query.error ?? unknown} />
         <div class="buttons end">
-          <button type="submit" class="button primary" disabled={!at} aria-busy={deed.busy}>
+          <button type="submit" class="button primary" disabled={!at} aria-busy={action.busy}>
             Recover
           </button>
         </div>

@@ -4,7 +4,7 @@ import { route } from "./route.js";
 
 const DEADLINE_MS = 60_000;
 
-/** Performs an action whose input only the board can judge. A refusal is thrown with the board's own message. */
+/** Calls an action with untyped input, which the board validates. A refusal is thrown with the board's own message. */
 export async function send<Name extends ActionName>(name: Name, input: object): Promise<Output<Name>> {
   const init = { method: "POST", body: JSON.stringify(input), signal: AbortSignal.timeout(DEADLINE_MS) };
   const response = await request(`/api/${name}`, init);
@@ -22,7 +22,9 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Goes with the cookie on every call. Empty when nobody is signed in. */
+/**
+ * A secret from the sign-in, which the server requires in a header beside the cookie. Empty when nobody is signed in.
+ */
 export const proof = stored("proof");
 export const signInProblem = new Cell("");
 
@@ -45,7 +47,7 @@ export async function signInFromLink(): Promise<void> {
 export async function signOut(): Promise<void> {
   await request("/sign-out", { method: "POST" });
   proof.set("");
-  // Nothing of the board stays in memory.
+  // Reload, so that none of the board's data stays in memory.
   location.reload();
 }
 

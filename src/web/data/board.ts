@@ -3,11 +3,13 @@ import type { Output } from "../../api/actions.js";
 import type { DispatchState } from "../../api/dispatch-state.js";
 import { call } from "./api.js";
 import { Cell, stored, useCell } from "./cell.js";
-import { paced, pulse } from "./live.js";
+import { refreshCount, throttled } from "./live.js";
 
 const NO_TASK = "00000000-0000-0000-0000-000000000000";
 
-/** Every task in short. It is fetched whole once, and after that only what has changed. Null until then. */
+/**
+ * A summary of every task. All are fetched once, and after that only those that changed. Null until the first fetch.
+ */
 export const cards = new Cell<ReadonlyMap<string, Card> | null>(null);
 /** Projects, config, pauses and today's spend. */
 export const activity = new Cell<Omit<DispatchState, "ready_tasks"> | null>(null);
@@ -41,8 +43,8 @@ export async function syncActivity(): Promise<void> {
   activity.set(await call("getdispatchstate", { task_id: NO_TASK }));
 }
 
-pulse.listen(paced(syncCards, 100));
-pulse.listen(paced(syncActivity, 250));
+refreshCount.listen(throttled(syncCards, 100));
+refreshCount.listen(throttled(syncActivity, 250));
 
 /** The project that the views are narrowed to, if it still exists. */
 export function useProject(): string | undefined {
@@ -51,7 +53,11 @@ export function useProject(): string | undefined {
 }
 
 /** The chosen project's tasks that pass `test`. */
-export function pick(all: typeof cards.value, project: string | undefined, test: (card: Card) => boolean): Card[] {
+export function filterCards(
+  all: typeof cards.value,
+  project: string | undefined,
+  test: (card: Card) => boolean,
+): Card[] {
   const found: Card[] = [];
   for (const card of all?.values() ?? []) if ((!project || card.project === project) && test(card)) found.push(card);
   return found;

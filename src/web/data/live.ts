@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import { proof, request } from "./api.js";
 import { Cell } from "./cell.js";
 
-/** Three of the server's pings. */
+/** A stream that is silent for three of the server's ping intervals counts as lost. */
 const SILENCE_MS = 45_000;
 /** Spend, polls and the end of a backoff send no event. */
 const REFRESH_MS = 10_000;
@@ -10,11 +10,11 @@ const LONGEST_PAUSE_MS = 3000;
 
 export const connection = new Cell<"connecting" | "live" | "lost">("connecting");
 /** Rises whenever what the page shows may be out of date. */
-export const pulse = new Cell(0);
+export const refreshCount = new Cell(0);
 export const now = new Cell(Date.now());
 
 export function refresh(): void {
-  if (proof.value) pulse.set(pulse.value + 1);
+  if (proof.value) refreshCount.set(refreshCount.value + 1);
 }
 
 export function startLive(): void {
@@ -71,10 +71,10 @@ async function follow(signal: AbortSignal): Promise<void> {
 export const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
- * Runs `work` at once when asked, and once more for all the requests that came meanwhile. It rests between runs for
- * `gapMs`, or as long as the run took, so that an open page never takes most of a busy daemon's time.
+ * Throttles `work`: it runs at once when asked, and once more for all the requests that came meanwhile. It pauses
+ * between runs for `gapMs`, or as long as the run took, so that an open page never takes most of a busy daemon's time.
  */
-export function paced(work: () => Promise<void>, gapMs: number): () => Promise<void> {
+export function throttled(work: () => Promise<void>, gapMs: number): () => Promise<void> {
   let running = false;
   let owed = false;
   return async () => {

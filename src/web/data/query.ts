@@ -3,7 +3,7 @@ import type { Explanation, TranscriptLine } from "../../api/actions/machine.js";
 import type { ActionName, Input, Output } from "../../api/actions.js";
 import { call, messageOf } from "./api.js";
 import { Cell, useCell } from "./cell.js";
-import { now, paced, pulse, sleep } from "./live.js";
+import { now, refreshCount, sleep, throttled } from "./live.js";
 
 export interface Query<T> {
   data?: T;
@@ -28,7 +28,7 @@ export function useQuery<Name extends ActionName>(
   useEffect(() => {
     if (input === null) return undefined;
     let wanted = true;
-    const read = paced(async () => {
+    const read = throttled(async () => {
       if (!wanted) return;
       try {
         const data = await call(name, input);
@@ -38,7 +38,7 @@ export function useQuery<Name extends ActionName>(
         if (wanted) setResult((old) => ({ ...(old.key === key && old), key, error: messageOf(error) }));
       }
     }, gapMs);
-    const stopListening = pulse.listen(read);
+    const stopListening = refreshCount.listen(read);
     void read();
     return () => {
       wanted = false;
@@ -48,7 +48,7 @@ export function useQuery<Name extends ActionName>(
   return result.key === key ? result : {};
 }
 
-/** A task's transcript, followed from where the last read ended. An agent's words send no event, so it polls. */
+/** A task's transcript, read on from where the last read ended. It polls, since an agent's output sends no event. */
 export function useTranscript(task_id: string, running: boolean): Query<TranscriptLine[]> {
   const [result, setResult] = useState<Query<TranscriptLine[]>>({});
   const polls = useRef(running);
@@ -57,7 +57,7 @@ export function useTranscript(task_id: string, running: boolean): Query<Transcri
     let wanted = true;
     let cursor = 0;
     let lines: TranscriptLine[] = [];
-    const read = paced(async () => {
+    const read = throttled(async () => {
       try {
         for (let more = true; more && wanted; ) {
           const page = await call("gettranscript", { task_id, cursor });
@@ -70,7 +70,7 @@ export function useTranscript(task_id: string, running: boolean): Query<Transcri
         setResult((old) => ({ ...old, error: messageOf(error) }));
       }
     }, 500);
-    const stops = [now.listen(() => polls.current && read()), pulse.listen(read)];
+    const stops = [now.listen(() => polls.current && read()), refreshCount.listen(read)];
     void read();
     return () => {
       wanted = false;
@@ -81,25 +81,28 @@ export function useTranscript(task_id: string, running: boolean): Query<Transcri
 }
 
 const known = new Cell<ReadonlyMap<string, Explanation>>(new Map());
-const wishes = new Set<readonly string[]>();
+const subscriptions = new Set<readonly string[]>();
 
-const read = paced(async () => {
-  // Lets all that one render shows share a call.
+const read = throttled(async () => {
+  // Wait, so that all the components of one render share a call.
   await sleep(50);
-  const only = [...new Set([...wishes].flat())].slice(0, 1000);
+  const only = [...new Set([...subscriptions].flat())].slice(0, 1000);
   if (document.hidden) return;
   const { explanations } = only.length > 0 ? await call("explaintasks", { only }) : { explanations: [] };
   known.set(new Map(explanations.map((one) => [one.task_id, one])));
 }, 1000);
-pulse.listen(read);
+refreshCount.listen(read);
 
-/** Why open tasks wait. It takes a whole plan to say, so the page asks seldom, and only about what it shows. */
+/**
+ * Why open tasks wait. The daemon must plan a whole tick to answer, so the page asks seldom, and only about the tasks
+ * that it shows.
+ */
 export function useExplanations(ids: readonly string[]): ReadonlyMap<string, Explanation> {
   useEffect(() => {
-    wishes.add(ids);
+    subscriptions.add(ids);
     if (ids.some((id) => !known.value.has(id))) void read();
     return () => {
-      wishes.delete(ids);
+      subscriptions.delete(ids);
     };
   }, [ids.join()]);
   return useCell(known);

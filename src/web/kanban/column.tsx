@@ -10,7 +10,7 @@ import { Badge, Elapsed, Person, STATUS_TONES, StatusIcon, When } from "../ui/ma
 
 const RANKS = { high: 0, normal: 1, low: 2 };
 const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
-const byTurn = (a: Card, b: Card) => RANKS[a.priority] - RANKS[b.priority] || compare(a.created_at, b.created_at);
+const byPriority = (a: Card, b: Card) => RANKS[a.priority] - RANKS[b.priority] || compare(a.created_at, b.created_at);
 const last = (status: Card["status"], a: Card, b: Card) => Number(a.status === status) - Number(b.status === status);
 
 interface ColumnKind {
@@ -29,7 +29,7 @@ export const COLUMNS: readonly ColumnKind[] = [
     icon: "queued",
     hint: "Press C to file a task.",
     holds: ({ state }) => state === "todo",
-    order: (a, b) => last("blocked", a, b) || byTurn(a, b),
+    order: (a, b) => last("blocked", a, b) || byPriority(a, b),
   },
   {
     key: "working",
@@ -37,7 +37,7 @@ export const COLUMNS: readonly ColumnKind[] = [
     icon: "running",
     hint: "Nobody is at work.",
     holds: ({ state }) => state === "in_progress",
-    order: byTurn,
+    order: byPriority,
   },
   {
     key: "held",
@@ -100,12 +100,12 @@ interface CardProps {
   showProject: boolean;
 }
 
-/** A scroll or a change draws the whole column again, and most of its cards are as they were. */
+/** Memoized, since a scroll or a change renders the whole column again, and most of its cards have not changed. */
 function TaskCard(props: CardProps) {
-  return useMemo(() => <Face {...props} />, [props.task, props.explanation, props.showProject]);
+  return useMemo(() => <CardContent {...props} />, [props.task, props.explanation, props.showProject]);
 }
 
-function Face({ task, explanation, showProject }: CardProps) {
+function CardContent({ task, explanation, showProject }: CardProps) {
   const { id, status, session, priority, step } = task;
   const reason = reasonOf(task, explanation);
   const cost = briefCost(task.cost);
@@ -153,7 +153,7 @@ function reasonOf(task: Card, explanation: Explanation | undefined): string | nu
 }
 
 const USUAL_HEIGHT_PX = 96;
-/** Drawn beyond each edge, so that neither a scroll nor the Tab key meets a gap. */
+/** How far beyond each edge of the screen cards are rendered, so that scrolling or tabbing never meets a gap. */
 const MARGIN_PX = 500;
 
 /** Chooses the part of a long list that is near the screen. Its elements carry `data-id`, and are measured as drawn. */

@@ -2,7 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Card } from "../../api/actions/web.js";
 import { NoProject } from "../controls/fixes.js";
 import { fileTask } from "../controls/task-form.js";
-import { activity, cards, pick, useProject } from "../data/board.js";
+import { activity, cards, filterCards, useProject } from "../data/board.js";
 import { Cell, useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { Icon } from "../ui/icon.js";
@@ -25,7 +25,7 @@ export function BoardPage() {
     const found = new Set(deeper);
     const matches = ({ id, title }: Card) =>
       text === "" || found.has(id) || words.every((word) => title.toLowerCase().includes(word) || id.startsWith(word));
-    return arrange(pick(all, project, matches));
+    return arrange(filterCards(all, project, matches));
   }, [all, project, text, deeper]);
   const [onPhone, showOnPhone] = useState<string | undefined>(undefined);
   const shown = onPhone ?? ["working", "held", "queued", "done"].find((key) => columns.get(key)?.length);

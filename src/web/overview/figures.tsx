@@ -69,7 +69,7 @@ interface ChartProps {
 const dayName = (day = "") =>
   new Date(`${day}T12:00`).toLocaleDateString(undefined, { month: "short", day: "numeric" });
 
-/** A figure for the period above its days. A screen reader gets the days as a table. */
+/** A total for the period, above a chart of its days. A screen reader gets the days as a table. */
 function Chart({ title, figure, note, kind, points, format, top }: ChartProps) {
   const [pointed, point] = useState<number | undefined>(undefined);
   const highest = top ?? Math.max(0, ...points.map(({ value }) => value ?? 0));

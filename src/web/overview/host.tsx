@@ -128,7 +128,7 @@ function JoinedHosts() {
   const state = useCell(activity);
   const tasks = useCell(cards);
   useEffect(() => {
-    // A host's coming and going is no change of the board, so nothing announces it.
+    // The board sends no event when a host joins or leaves, so this polls.
     const timer = setInterval(() => syncActivity().catch(() => {}), REFRESH_MS);
     return () => clearInterval(timer);
   }, []);

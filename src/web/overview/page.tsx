@@ -95,7 +95,7 @@ function Landings({ landings, project = "*" }: LandingsProps) {
   );
 }
 
-/** Each journey by each persona, as it last went. */
+/** A table of the latest playtest of each journey by each persona. */
 function Playtests({ project }: { project: string }) {
   const query = useQuery("getplaytests", { project }, { gapMs: 10_000 });
   return (

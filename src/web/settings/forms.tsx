@@ -22,7 +22,7 @@ interface GroupProps<Kind extends Setting> {
 /** Settings that are saved together. A field follows the board until it is edited. */
 function Group<Kind extends Setting>({ title, fields, read, save }: GroupProps<Kind>) {
   const [drafts, setDrafts] = useState<Record<string, string>>({});
-  const deed = useAction();
+  const action = useAction();
   const edits = fields.flatMap((field): [Kind, string][] => {
     const draft = drafts[field.name];
     return draft === undefined || draft === read(field) ? [] : [[field, draft]];
@@ -35,7 +35,7 @@ function Group<Kind extends Setting>({ title, fields, read, save }: GroupProps<K
   }
   return (
     <Section title={title}>
-      <Form class="panel list settings" onSubmit={() => edits.length > 0 && deed.run(submit)}>
+      <Form class="panel list settings" onSubmit={() => edits.length > 0 && action.run(submit)}>
         {fields.map((field) => {
           const { label, hint, placeholder, options, rows, mono, name } = field;
           return (
@@ -50,12 +50,12 @@ function Group<Kind extends Setting>({ title, fields, read, save }: GroupProps<K
         {edits.length > 0 && (
           <div class="entry buttons end">
             <div class="grow">
-              <Problem text={deed.problem} />
+              <Problem text={action.problem} />
             </div>
             <button type="button" class="button quiet" onClick={() => setDrafts({})}>
               Discard
             </button>
-            <button type="submit" class="button primary" aria-busy={deed.busy}>
+            <button type="submit" class="button primary" aria-busy={action.busy}>
               Save
             </button>
           </div>
@@ -75,7 +75,7 @@ export function ConfigForm({ title, fields, config }: ConfigFormProps) {
   return <Group title={title} fields={fields} read={({ name }) => config[name] ?? ""} save={saveConfig} />;
 }
 
-/** The board would store some values that have no effect. A form has no reason to send them. */
+/** Refuses a value that would have no effect, although the board itself would store it. */
 async function saveConfig(edits: [Setting, string][]): Promise<void> {
   for (const [{ name, label }, value] of edits) {
     const verdict = judgeConfig(name, value);
@@ -144,7 +144,7 @@ function show(value: unknown): string {
 
 interface ProjectSetting extends Setting {
   name: keyof Project;
-  /** The board judges the result, and its refusal is shown. */
+  /** Turns the text into the field's value. The board validates that, and its refusal is shown. */
   parse: (text: string) => unknown;
 }
 

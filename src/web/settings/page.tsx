@@ -62,7 +62,7 @@ export function SettingsPage({ project: chosen, part }: { project: string; part:
 }
 
 function ThisBrowser() {
-  const deed = useAction();
+  const action = useAction();
   return (
     <Section title="This browser">
       <div class="panel entry">
@@ -77,11 +77,11 @@ function ThisBrowser() {
           ]}
         />
         <span class="grow" />
-        <button type="button" class="button" onClick={() => deed.run(signOut)}>
+        <button type="button" class="button" onClick={() => action.run(signOut)}>
           Sign out
         </button>
       </div>
-      <Problem text={deed.problem} />
+      <Problem text={action.problem} />
     </Section>
   );
 }
@@ -89,7 +89,7 @@ function ThisBrowser() {
 function PauseSwitch({ project }: { project: Project }) {
   const { id, name, repo_path, simultaneity } = project;
   const paused = isPaused(project);
-  const deed = useAction();
+  const action = useAction();
   async function flip(): Promise<void> {
     // A project with no slots would stay paused.
     await call("updateproject", { id, quiesced: !paused, ...(simultaneity === 0 && { simultaneity: 1 }) });
@@ -102,7 +102,7 @@ function PauseSwitch({ project }: { project: Project }) {
           <strong>{name ?? id}</strong>
         </a>
         <p class="hint clip">{repo_path}</p>
-        <Problem text={deed.problem} />
+        <Problem text={action.problem} />
       </div>
       <span class={paused ? "tone-warn" : "muted"}>{paused ? "Paused" : "Taking tasks"}</span>
       <button
@@ -111,7 +111,7 @@ function PauseSwitch({ project }: { project: Project }) {
         role="switch"
         aria-checked={!paused}
         aria-label={`${id} takes tasks`}
-        onClick={() => deed.run(flip)}
+        onClick={() => action.run(flip)}
       />
     </div>
   );

@@ -2,7 +2,7 @@ import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { isPaused } from "../../api/steering.js";
 import { fileTask } from "../controls/task-form.js";
 import { messageOf, proof, signInProblem } from "../data/api.js";
-import { activity, cards, chosenProject, needsPerson, pick, useProject } from "../data/board.js";
+import { activity, cards, chosenProject, filterCards, needsPerson, useProject } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { connection } from "../data/live.js";
 import { partsOf, route, taskLink } from "../data/route.js";
@@ -103,8 +103,8 @@ function Sidebar({ page }: { page: string }) {
   const project = useProject();
   const link = useCell(connection);
   const logins = state?.provider_pauses.filter(({ cause }) => cause === "login").length ?? 0;
-  const waiting = pick(all, project, needsPerson).length + logins;
-  const running = pick(all, project, ({ status }) => status === "running");
+  const waiting = filterCards(all, project, needsPerson).length + logins;
+  const running = filterCards(all, project, ({ status }) => status === "running");
   const spent = state && briefCost(state.spend_today.total);
   useEffect(() => {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${label(page)} · Crew`;

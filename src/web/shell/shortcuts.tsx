@@ -61,7 +61,7 @@ function actionFor(key: string): (() => void) | undefined {
 
 function search(): void {
   const focus = () => document.getElementById("search")?.focus();
-  // The board is drawn in a microtask that its own listener, added earlier, has queued.
+  // The router's own listener runs first and queues the render, so this microtask runs once the search field exists.
   if (!document.getElementById("search")) addEventListener("hashchange", () => queueMicrotask(focus), { once: true });
   go("#/board");
   focus();

@@ -2,9 +2,9 @@ import { useMemo, useState } from "preact/hooks";
 import { useQuery } from "../data/query.js";
 import { Segments } from "../ui/form.js";
 import { plural, shortId } from "../ui/format.js";
-import { Empty, Fold, Loaded } from "../ui/layout.js";
+import { Collapsible, Empty, Loaded } from "../ui/layout.js";
 import { Badge } from "../ui/marks.js";
-import type { Detail } from "./detail.js";
+import type { TaskDetail } from "./detail.js";
 import { type PatchFile, parsePatch } from "./patch.js";
 
 /** Files start open until this many lines are shown. */
@@ -12,7 +12,7 @@ const OPEN_LINES = 1500;
 const PAGE_LINES = 2000;
 const SIGNS = { added: "+", removed: "−", same: " ", note: " " };
 
-export function Changes({ task, events }: Detail) {
+export function Changes({ task, events }: TaskDetail) {
   const [side, choose] = useState<"latest" | "landed">("latest");
   const options = task.status === "running" ? { gapMs: 3000 } : { version: task.updated_at };
   const query = useQuery("getdiff", { task_id: task.id, landed: side === "landed" }, options);
@@ -76,9 +76,9 @@ function Change({ heading, patch }: { heading: string; patch: string }) {
           </>
         );
         return (
-          <Fold key={`${file.path} ${index}`} class="panel diff" summary={summary} open={lines <= OPEN_LINES}>
+          <Collapsible key={`${file.path} ${index}`} class="panel diff" summary={summary} open={lines <= OPEN_LINES}>
             <Lines file={file} />
-          </Fold>
+          </Collapsible>
         );
       })}
     </>

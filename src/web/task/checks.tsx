@@ -3,9 +3,9 @@ import type { Session } from "../../api/session.js";
 import { useTranscript } from "../data/query.js";
 import { label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Empty, Fold, Loaded, Section, Table } from "../ui/layout.js";
+import { Collapsible, Empty, Loaded, Section, Table } from "../ui/layout.js";
 import { Badge, Sentence } from "../ui/marks.js";
-import type { Detail, Outcome } from "./detail.js";
+import type { OutcomeStyle, TaskDetail } from "./detail.js";
 import { Output } from "./transcript.js";
 
 const RECEIPT_TONES = { passed: "good", failed: "bad", unverified: "warn" } as const;
@@ -18,7 +18,7 @@ interface Run {
   ended: boolean;
 }
 
-export function Checks({ task, sessions }: Detail) {
+export function Checks({ task, sessions }: TaskDetail) {
   const receipts = sessions.flatMap(({ step, receipts }) => receipts.map((receipt) => ({ step, ...receipt })));
   return (
     <Loaded query={useTranscript(task.id, task.status === "running")}>
@@ -73,7 +73,7 @@ function Command({ run, sessions, last }: { run: Run; sessions: Session[]; last:
     </>
   );
   return (
-    <Fold class="panel" summary={summary} open={last}>
+    <Collapsible class="panel" summary={summary} open={last}>
       <div class="stack">
         {run.output.length > 0 ? <Output text={run.output.join("\n")} /> : <p class="muted">It printed nothing.</p>}
         {run.failure && (
@@ -82,12 +82,12 @@ function Command({ run, sessions, last }: { run: Run; sessions: Session[]; last:
           </p>
         )}
       </div>
-    </Fold>
+    </Collapsible>
   );
 }
 
 /** A transcript notes only failures. A command that was cut short has none, and must not look like a pass. */
-function endOf({ command, failure, ended }: Run, sessions: readonly Session[]): Outcome {
+function endOf({ command, failure, ended }: Run, sessions: readonly Session[]): OutcomeStyle {
   if (failure) return { text: "Failed", tone: "bad", icon: "cancelled" };
   const status = sessions.find(({ id }) => id === command.session_id)?.status;
   if (ended || status === "completed") return { text: "Succeeded", tone: "good", icon: "done" };

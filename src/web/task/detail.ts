@@ -2,18 +2,18 @@ import type { Output } from "../../api/actions.js";
 import type { Session } from "../../api/session.js";
 import { sentBack } from "../../api/steering.js";
 import { label } from "../ui/format.js";
-import type { IconName, Tone } from "../ui/icon.js";
+import type { ColorTone, IconName } from "../ui/icon.js";
 
 /** A task with its sessions and events. */
-export type Detail = Output<"gettask">;
+export type TaskDetail = Output<"gettask">;
 
-export interface Outcome {
+export interface OutcomeStyle {
   text: string;
-  tone: Tone;
+  tone: ColorTone;
   icon: IconName;
 }
 
-const ENDINGS: Record<Session["status"], Omit<Outcome, "text">> = {
+const ENDINGS: Record<Session["status"], Omit<OutcomeStyle, "text">> = {
   running: { tone: "accent", icon: "running" },
   completed: { tone: "good", icon: "done" },
   rejected: { tone: "warn", icon: "back" },
@@ -23,7 +23,7 @@ const ENDINGS: Record<Session["status"], Omit<Outcome, "text">> = {
 };
 
 /** How one of a task's `sessions` ended. Only a step that did its work, and sent nothing back, looks like a pass. */
-export function outcomeOf(session: Session, sessions: readonly Session[]): Outcome {
+export function outcomeOf(session: Session, sessions: readonly Session[]): OutcomeStyle {
   if (session.skipped) return { text: "Skipped", tone: "muted", icon: "skipped" };
   if (session.request) return { text: session.answer ? "Answered" : "Asked", tone: "ask", icon: "needs_input" };
   if (sentBack(session, sessions)) return { text: `Sent back to ${session.next}`, tone: "warn", icon: "back" };

@@ -5,11 +5,11 @@ import { Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Segments } from "../ui/form.js";
 import { fileSize } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Empty, Fold, Loaded, Section } from "../ui/layout.js";
-import type { Detail } from "./detail.js";
+import { Collapsible, Empty, Loaded, Section } from "../ui/layout.js";
+import type { TaskDetail } from "./detail.js";
 import { Output } from "./transcript.js";
 
-export function Evidence({ task }: Detail) {
+export function Evidence({ task }: TaskDetail) {
   return (
     <Loaded query={useQuery("listevidence", { task_id: task.id }, { gapMs: 2000 })}>
       {({ files }) => {
@@ -27,7 +27,7 @@ export function Evidence({ task }: Detail) {
             <Section title="Files" aside={<span class="count">{files.length}</span>}>
               <div class="panel list">
                 {files.map((file) => (
-                  <Fold
+                  <Collapsible
                     key={file.path}
                     summary={
                       <>
@@ -38,7 +38,7 @@ export function Evidence({ task }: Detail) {
                     }
                   >
                     <Attachment taskId={task.id} file={file} alt={file.path} />
-                  </Fold>
+                  </Collapsible>
                 ))}
               </div>
             </Section>

@@ -10,15 +10,15 @@ import { taskLink } from "../data/route.js";
 import { useAction } from "../ui/action.js";
 import { fullCost, label, shortId } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Fold, Loaded, Page, Problem } from "../ui/layout.js";
+import { Collapsible, Loaded, Page, Problem } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
 import { STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
 import { Changes } from "./changes.js";
 import { Checks } from "./checks.js";
-import type { Detail } from "./detail.js";
+import type { TaskDetail } from "./detail.js";
 import { Evidence } from "./evidence.js";
 import { PlanTab } from "./plan.js";
-import { Standing, Steps } from "./progress.js";
+import { StatusPanel, Steps } from "./progress.js";
 import { Timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
@@ -69,7 +69,7 @@ function Tools({ task }: { task: Task }) {
   );
 }
 
-function Body({ detail, tab }: { detail: Detail; tab: string | undefined }) {
+function Body({ detail, tab }: { detail: TaskDetail; tab: string | undefined }) {
   const { task } = detail;
   const [current, Tab] = Object.entries(TABS).find(([name]) => name === tab) ?? ["timeline", Timeline];
   return (
@@ -88,12 +88,12 @@ function Body({ detail, tab }: { detail: Detail; tab: string | undefined }) {
           </div>
         )}
         {task.brief && (
-          <Fold class="panel" summary={<span class="grow">The brief</span>}>
+          <Collapsible class="panel" summary={<span class="grow">The brief</span>}>
             <Markdown text={task.brief} />
-          </Fold>
+          </Collapsible>
         )}
         <Steps {...detail} />
-        <Standing {...detail} />
+        <StatusPanel {...detail} />
       </div>
       <div class="task-tabs">
         <nav class="tabs" aria-label="Task">
@@ -115,15 +115,15 @@ function Body({ detail, tab }: { detail: Detail; tab: string | undefined }) {
   );
 }
 
-function Properties({ task, sessions }: Detail) {
+function Properties({ task, sessions }: TaskDetail) {
   const { lifecycle, status } = task;
-  const deed = useAction();
+  const action = useAction();
   const tokens = sessions.reduce((sum, { usage }) => sum + (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0), 0);
   const priority = (
     <select
       aria-label="Priority"
       value={task.priority}
-      onInput={({ currentTarget: { value } }) => deed.run(() => send("updatetask", { id: task.id, priority: value }))}
+      onInput={({ currentTarget: { value } }) => action.run(() => send("updatetask", { id: task.id, priority: value }))}
     >
       {PRIORITY_OPTIONS.map(([value, name]) => (
         <option key={value} value={value}>
@@ -169,7 +169,7 @@ function Properties({ task, sessions }: Detail) {
             </div>
           ))}
       </dl>
-      <Problem text={deed.problem} />
+      <Problem text={action.problem} />
     </aside>
   );
 }

@@ -5,12 +5,12 @@ import { label } from "../ui/format.js";
 import { Empty, Loaded, Section, Table } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
 import { Badge } from "../ui/marks.js";
-import type { Detail } from "./detail.js";
+import type { TaskDetail } from "./detail.js";
 
 /** The shipped steps whose report is a plan. */
 const PLANNING_STEPS = ["Map", "Architect"];
 
-export function PlanTab({ task, sessions }: Detail) {
+export function PlanTab({ task, sessions }: TaskDetail) {
   const query = useQuery("getplan", { task_id: task.id }, { version: task.updated_at });
   const mapped = sessions.findLast(({ step, status }) => PLANNING_STEPS.includes(step) && status === "completed");
   return (

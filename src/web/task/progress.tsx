@@ -9,10 +9,12 @@ import { useAction } from "../ui/action.js";
 import { label } from "../ui/format.js";
 import { Problem } from "../ui/layout.js";
 import { Elapsed, Sentence, STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
-import { type Detail, outcomeOf } from "./detail.js";
+import { outcomeOf, type TaskDetail } from "./detail.js";
 
-/** The workflow's steps, each as it last ended. Those beyond where the task stands are still to come, even after rework. */
-export function Steps({ task, sessions }: Detail) {
+/**
+ * The workflow's steps, each with its latest outcome. Steps after the current one show as not run, even after rework.
+ */
+export function Steps({ task, sessions }: TaskDetail) {
   const workflows = useQuery("listworkflows", {}, { version: task.workflow ?? "" }).data?.workflows;
   const steps = workflows?.find(({ name }) => name === task.workflow)?.steps ?? [];
   const current = sessions.filter((session) => isCurrent(task, session));
@@ -39,8 +41,8 @@ export function Steps({ task, sessions }: Detail) {
   );
 }
 
-/** Where the task stands now, why, and what a person can do about it. */
-export function Standing(detail: Detail) {
+/** The task's status, the reason for it, and what the user can do about it. */
+export function StatusPanel(detail: TaskDetail) {
   const { task } = detail;
   if (task.state === "done") return null;
   if (task.state !== "parked") return <Open {...detail} />;
@@ -52,11 +54,11 @@ export function Standing(detail: Detail) {
   );
 }
 
-function Open({ task, sessions }: Detail) {
+function Open({ task, sessions }: TaskDetail) {
   const latest = sessions.at(-1);
   const explanation = useExplanations([task.id]).get(task.id);
   const why = explanation?.status === task.status && explanation.code !== "running" ? explanation : undefined;
-  const deed = useAction();
+  const action = useAction();
   const heading =
     task.status === "running" && latest ? (
       <>
@@ -71,11 +73,11 @@ function Open({ task, sessions }: Detail) {
   const tools = (
     <>
       {stalledAt(task, latest) && (
-        <button type="button" class="button" onClick={() => deed.run(() => retry(task.id))}>
+        <button type="button" class="button" onClick={() => action.run(() => retry(task.id))}>
           Retry now
         </button>
       )}
-      <button type="button" class="button" onClick={() => deed.run(() => park(task.id))}>
+      <button type="button" class="button" onClick={() => action.run(() => park(task.id))}>
         Park
       </button>
     </>
@@ -93,7 +95,7 @@ function Open({ task, sessions }: Detail) {
         </p>
       )}
       {why && why.code !== "blocked" && <Fix text={why.fix} />}
-      <Problem text={deed.problem} />
+      <Problem text={action.problem} />
     </Box>
   );
 }

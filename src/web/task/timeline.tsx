@@ -3,29 +3,33 @@ import type { TaskEvent } from "../../api/task.js";
 import { taskLink } from "../data/route.js";
 import { briefCost, duration, label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Fold } from "../ui/layout.js";
+import { Collapsible } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
 import { Elapsed, Person, Sentence, When } from "../ui/marks.js";
-import { type Detail, outcomeOf } from "./detail.js";
+import { outcomeOf, type TaskDetail } from "./detail.js";
 
-/** The sessions say these already. The gated workflow's own events have dotted names. */
-const isEcho = ({ type }: TaskEvent) => ["state_changed", "answered", "landed"].includes(type) || type.includes(".");
+/**
+ * Events that the timeline leaves out, since the sessions show the same. Those with dotted names are the gated
+ * workflow's.
+ */
+const repeatsSession = ({ type }: TaskEvent) =>
+  ["state_changed", "answered", "landed"].includes(type) || type.includes(".");
 
-export function Timeline({ sessions, events }: Detail) {
-  const telling = sessions.findLast(({ skipped, request, notes }) => !skipped && !request && notes);
+export function Timeline({ sessions, events }: TaskDetail) {
+  const latestReport = sessions.findLast(({ skipped, request, notes }) => !skipped && !request && notes);
   const entries = [
     ...sessions.map((session) => ({
       at: session.started_at,
-      row: <Attempt key={session.id} session={session} sessions={sessions} open={session === telling} />,
+      row: <SessionRow key={session.id} session={session} sessions={sessions} open={session === latestReport} />,
     })),
     ...events
-      .filter((event) => !isEcho(event))
-      .map((event) => ({ at: event.created_at, row: <Happening key={event.id} event={event} /> })),
+      .filter((event) => !repeatsSession(event))
+      .map((event) => ({ at: event.created_at, row: <EventRow key={event.id} event={event} /> })),
   ];
   return <ol class="timeline">{entries.sort((a, b) => a.at.localeCompare(b.at)).map(({ row }) => row)}</ol>;
 }
 
-function Happening({ event: { type, message, created_at } }: { event: TaskEvent }) {
+function EventRow({ event: { type, message, created_at } }: { event: TaskEvent }) {
   const address = type === "pull_request" ? /https?:\/\/\S+$/.exec(message)?.[0] : undefined;
   return (
     <li class="happening">
@@ -45,7 +49,7 @@ function Happening({ event: { type, message, created_at } }: { event: TaskEvent 
   );
 }
 
-function Attempt({ session, sessions, open }: { session: Session; sessions: Session[]; open: boolean }) {
+function SessionRow({ session, sessions, open }: { session: Session; sessions: Session[]; open: boolean }) {
   const { step, identity, started_at, ended_at, usage, request, answer, notes, failure_reason } = session;
   const outcome = outcomeOf(session, sessions);
   const attempt = sessions.filter((one) => one.step === step && one.status !== "paused").indexOf(session) + 1;
@@ -64,7 +68,7 @@ function Attempt({ session, sessions, open }: { session: Session; sessions: Sess
   );
   return (
     <li>
-      <Fold summary={summary} open={open || session.status === "rejected"}>
+      <Collapsible summary={summary} open={open || session.status === "rejected"}>
         <div class="panel report">
           {failure_reason && (
             <p class="plain tone-bad">
@@ -91,7 +95,7 @@ function Attempt({ session, sessions, open }: { session: Session; sessions: Sess
             )}
           </p>
         </div>
-      </Fold>
+      </Collapsible>
     </li>
   );
 }

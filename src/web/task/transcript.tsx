@@ -2,14 +2,14 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TranscriptLine } from "../../api/actions/machine.js";
 import { useTranscript } from "../data/query.js";
 import { label } from "../ui/format.js";
-import { Empty, Fold, Loaded } from "../ui/layout.js";
+import { Collapsible, Empty, Loaded } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
-import type { Detail } from "./detail.js";
+import type { TaskDetail } from "./detail.js";
 
 const PAGE = 300;
 const NEAR_END_PX = 40;
 
-export function Transcript({ task }: Detail) {
+export function Transcript({ task }: TaskDetail) {
   return (
     <Loaded query={useTranscript(task.id, task.status === "running")}>
       {(lines) =>
@@ -74,7 +74,7 @@ function joinOutput(lines: readonly TranscriptLine[]): TranscriptLine[] {
 
 function Entry({ at, step, type, text, name = "", is_error }: TranscriptLine) {
   const folded = (heading: string, gist: string) => (
-    <Fold
+    <Collapsible
       summary={
         <>
           <span class={is_error ? "tone-bad" : ""}>{heading}</span>
@@ -83,7 +83,7 @@ function Entry({ at, step, type, text, name = "", is_error }: TranscriptLine) {
       }
     >
       <pre>{text}</pre>
-    </Fold>
+    </Collapsible>
   );
   switch (type) {
     case "start":
@@ -108,16 +108,16 @@ function Entry({ at, step, type, text, name = "", is_error }: TranscriptLine) {
     case "notice":
       return <p class={`plain ${is_error ? "tone-bad" : "tone-warn"}`}>{text}</p>;
     default:
-      return <Said text={text} />;
+      return <AgentText text={text} />;
   }
 }
 
 /** A `command` provider may wrap its report in JSON, and some steps are answered in JSON. */
-function Said({ text }: { text: string }) {
+function AgentText({ text }: { text: string }) {
   const value = readJson(text);
   if (typeof value !== "object" || value === null) return <Markdown text={text} />;
   return "report" in value && typeof value.report === "string" ? (
-    <Said text={value.report} />
+    <AgentText text={value.report} />
   ) : (
     <pre>{JSON.stringify(value, null, 2)}</pre>
   );

@@ -13,7 +13,7 @@ export function announce(text: string, link?: string): void {
   setTimeout(() => toast.value === shown && toast.set(null), TOAST_MS);
 }
 
-/** Something that a person does: it runs once however often they click, and a refusal stays beside the button. */
+/** Runs a user's action once, however often they click. `problem` holds the error to show beside the button. */
 export function useAction() {
   const running = useRef(false);
   const [state, setState] = useState<{ busy: boolean; problem?: string }>({ busy: false });

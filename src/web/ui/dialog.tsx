@@ -6,7 +6,10 @@ import { Form } from "./form.js";
 import { Icon } from "./icon.js";
 import { Problem } from "./layout.js";
 
-/** The one dialog that is open. It belongs to the page, so that no change of the board takes away what was typed. */
+/**
+ * The one dialog that is open. It lives outside the views, so that an update of the board cannot discard what was
+ * typed.
+ */
 export const dialog = new Cell<ComponentChildren>(null);
 export const closeDialog = () => dialog.set(null);
 
@@ -53,17 +56,17 @@ export function confirm(props: ConfirmProps): void {
 }
 
 function Confirm({ title, warning, verb, work }: ConfirmProps) {
-  const deed = useAction();
+  const action = useAction();
   return (
     <Dialog title={title}>
-      <Form onSubmit={() => deed.run(() => work().then(closeDialog))}>
+      <Form onSubmit={() => action.run(() => work().then(closeDialog))}>
         <p class="message">{warning}</p>
-        <Problem text={deed.problem} />
+        <Problem text={action.problem} />
         <div class="buttons end">
           <button type="button" class="button" onClick={closeDialog}>
             Keep it
           </button>
-          <button type="submit" class="button danger" aria-busy={deed.busy}>
+          <button type="submit" class="button danger" aria-busy={action.busy}>
             {verb}
           </button>
         </div>

@@ -33,10 +33,10 @@ const PATHS = {
 };
 
 export type IconName = keyof typeof PATHS;
-export type Tone = "muted" | "accent" | "good" | "warn" | "bad" | "ask";
+export type ColorTone = "muted" | "accent" | "good" | "warn" | "bad" | "ask";
 
 /** Decorative unless it has a `label`. */
-export function Icon({ name, tone, label }: { name: IconName; tone?: Tone; label?: string }) {
+export function Icon({ name, tone, label }: { name: IconName; tone?: ColorTone; label?: string }) {
   const drawing = (
     <svg class={`icon ${tone ? `tone-${tone}` : ""}`} viewBox="0 0 16 16" aria-hidden="true">
       <path d={PATHS[name]} />

@@ -93,16 +93,16 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
   return query.error ? <Problem text={query.error} /> : <Loading />;
 }
 
-interface FoldProps {
+interface CollapsibleProps {
   summary: ComponentChildren;
-  /** Holds until a person opens or closes it. */
+  /** The state until the user opens or closes it. */
   open?: boolean;
   class?: string;
   children: ComponentChildren;
 }
 
 /** A section that opens and closes. What it holds is drawn only while it is open. */
-export function Fold({ summary, open: suggested = false, class: kind = "", children }: FoldProps) {
+export function Collapsible({ summary, open: suggested = false, class: kind = "", children }: CollapsibleProps) {
   const [chosen, choose] = useState<boolean | undefined>(undefined);
   const open = chosen ?? suggested;
   return (

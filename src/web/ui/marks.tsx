@@ -3,9 +3,9 @@ import type { Task } from "../../api/task.js";
 import { useCell } from "../data/cell.js";
 import { now } from "../data/live.js";
 import { duration, label, relative } from "./format.js";
-import { Icon, type Tone } from "./icon.js";
+import { type ColorTone, Icon } from "./icon.js";
 
-export const STATUS_TONES: Record<Task["status"], Tone> = {
+export const STATUS_TONES: Record<Task["status"], ColorTone> = {
   queued: "muted",
   blocked: "muted",
   running: "accent",
@@ -20,7 +20,7 @@ export function StatusIcon({ status }: Pick<Task, "status">) {
   return <Icon name={status} tone={STATUS_TONES[status]} label={label(status)} />;
 }
 
-export function Badge({ tone = "muted", children }: { tone?: Tone; children: ComponentChildren }) {
+export function Badge({ tone = "muted", children }: { tone?: ColorTone; children: ComponentChildren }) {
   return <span class={`badge tone-${tone}`}>{children}</span>;
 }
 

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { classify, hopelessRetry } from "../../../src/agents/cli/classify.js";
+import { classify, endInsteadOfRetry } from "../../../src/agents/cli/classify.js";
 
 const now = new Date("2026-03-27T12:00:30Z");
 afterEach(() => vi.unstubAllEnvs());
@@ -56,7 +56,7 @@ it.each([
 });
 
 it("lets a CLI retry a token once, a rate limit briefly, and a server's error as it likes", () => {
-  const retry = (status, attempt, delayMs) => hopelessRetry({ message: "No.", status }, attempt, delayMs, now);
+  const retry = (status, attempt, delayMs) => endInsteadOfRetry({ message: "No.", status }, attempt, delayMs, now);
   expect([retry(401, 1, 500), retry(429, 2, 2000), retry(500, 9, 60_000)]).toEqual([undefined, undefined, undefined]);
   expect(retry(401, 2, 500).cause).toBe("login");
   expect(retry(429, 3, 2000).cause).toBe("rate_limit");

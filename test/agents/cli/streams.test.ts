@@ -6,7 +6,7 @@ import { AcpClient } from "../../../src/agents/cli/acp.js";
 import { claudeReader } from "../../../src/agents/cli/claude.js";
 import { codexReader } from "../../../src/agents/cli/codex.js";
 import { geminiReader } from "../../../src/agents/cli/gemini.js";
-import { Progress } from "../../../src/agents/cli/progress.js";
+import { CliProgress } from "../../../src/agents/cli/progress.js";
 import { usageSchema } from "../../../src/api/session.js";
 import { time } from "../../../src/api/task.js";
 import { addCall, plausibleReset } from "../../../src/worker/spend.js";
@@ -94,7 +94,7 @@ it.each(Object.keys(CLIS))("reads any stream of %s to a result that the board ta
   let heard = 0;
   const property = fc.property(fc.array(fc.oneof(...events.map(mutated)), { maxLength: 8 }), (stream) => {
     const request = { maxTurns: 3, limits: { afterResultMs: 1 }, onEvent: () => heard++ };
-    const progress = new Progress(request, () => {});
+    const progress = new CliProgress(request, () => {});
     const read = open({ request }, progress);
     for (const event of stream) read(event);
 

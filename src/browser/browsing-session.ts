@@ -8,8 +8,11 @@ import { PageLog } from "./page-log.js";
 const ACTION_MS = 10_000;
 const NAVIGATION_MS = 60_000;
 
-/** One user's visit to the product: the tab in front, and whatever happened beside the page itself. */
-export class Visit {
+/**
+ * The tester's browser session: the front tab, and notices of what happened outside the page, such as dialogs and
+ * downloads.
+ */
+export class BrowsingSession {
   readonly log: PageLog;
   #notices: string[] = [];
   #errorsTold = 0;
@@ -18,10 +21,10 @@ export class Visit {
 
   private constructor(
     private readonly context: BrowserContext,
-    readonly fence: OriginGuard,
+    readonly guard: OriginGuard,
   ) {
-    this.log = new PageLog(context, fence);
-    this.#lastInside = fence.home;
+    this.log = new PageLog(context, guard);
+    this.#lastInside = guard.home;
     context.setDefaultTimeout(ACTION_MS);
     context.setDefaultNavigationTimeout(NAVIGATION_MS);
     context.on("page", (page) => {
@@ -37,13 +40,13 @@ export class Visit {
       dialog.accept(dialog.defaultValue()).catch(() => {});
     });
     context.on("request", (request) => {
-      if (!request.isNavigationRequest() || fence.admits(request.url())) return;
+      if (!request.isNavigationRequest() || guard.admits(request.url())) return;
       this.#notice(`Crew did not load ${request.url()}: it is outside the product. That is not a defect.`);
     });
   }
 
-  static async begin(browser: Browser, fence: OriginGuard): Promise<Visit> {
-    return new Visit(await browser.newContext({ viewport: DESKTOP, acceptDownloads: false }), fence);
+  static async begin(browser: Browser, guard: OriginGuard): Promise<BrowsingSession> {
+    return new BrowsingSession(await browser.newContext({ viewport: DESKTOP, acceptDownloads: false }), guard);
   }
 
   /** The newest tab, which is the one that a user would be looking at. */
@@ -58,13 +61,13 @@ export class Visit {
 
   /** The newest tab, showing the product. */
   async productPage(): Promise<Page> {
-    for (const popUp of this.context.pages().slice(1)) if (!this.fence.admits(popUp.url())) await popUp.close();
+    for (const popUp of this.context.pages().slice(1)) if (!this.guard.admits(popUp.url())) await popUp.close();
     const page = await this.page();
-    if (!this.fence.admits(page.url())) {
+    if (!this.guard.admits(page.url())) {
       await this.open(this.#lastInside);
       await this.log.settle(page);
     }
-    if (this.fence.admits(page.url())) this.#lastInside = page.url();
+    if (this.guard.admits(page.url())) this.#lastInside = page.url();
     return page;
   }
 
@@ -97,7 +100,7 @@ export class Visit {
 
   /** Closes every tab. Cookies and storage stay, and the next call opens the product again. */
   async closeTabs(): Promise<void> {
-    this.#lastInside = this.fence.home;
+    this.#lastInside = this.guard.home;
     await Promise.allSettled(this.context.pages().map((page) => page.close()));
   }
 
