@@ -129,7 +129,7 @@ async function withReleaseLock(
 
 /** Loads every chunk. Most are loaded only on demand, so a broken one could otherwise go unnoticed for days. */
 const LOAD_ALL = `for (const file of (await import("node:fs")).readdirSync("dist/chunks"))
-  if (file.endsWith(".js")) await import("./dist/chunks" + file);`;
+  if (file.endsWith(".js")) await import("./dist/chunks/" + file);`;
 const AGENT = 'cat >/dev/null; if [ "$CREW_ACCESS" = write ]; then echo ok > smoke.md; fi; echo "VERDICT: PASS"';
 
 const created = z.object({ task: z.object({ id: z.string() }) });
