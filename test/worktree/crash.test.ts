@@ -7,14 +7,12 @@ import { build } from "rolldown";
 import { beforeAll, expect, it } from "vitest";
 import { projectSchema } from "../../src/api/project.js";
 import { ProcessScope } from "../../src/system/process-scope.js";
+import { POINTS } from "../e2e/crash-rig.js";
 import { addRemote, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 import { expectTidy, filesOf, open, read } from "./fixture.js";
 
 const checkout = resolve(import.meta.dirname, "../..");
-const source = join(checkout, "src/worktree");
-const points = readdirSync(source, { recursive: true })
-  .filter((file) => file.endsWith(".ts"))
-  .flatMap((file) => [...read(source, file).matchAll(/crashPoint\("(.+)"\)/g)].map(([, name]) => name));
+const points = POINTS.filter((name) => /^(prepare|checkout|commit|branch|land|push|cleanup):/.test(name));
 const worker = join(scratch("worker"), "worker.mjs");
 
 beforeAll(async () => {
