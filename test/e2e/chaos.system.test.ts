@@ -1,11 +1,9 @@
 // One short soak, and then each promise broken by hand in what it left, to show that the audit would have noticed.
 import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { audit } from "../../scripts/chaos/audit.mjs";
-import { processesOf } from "../../scripts/chaos/processes.mjs";
 import { soak } from "../../scripts/chaos/soak.mjs";
 import { here, linesOf, openStage } from "../../scripts/chaos/stage.mjs";
 import { scratch, writeFiles } from "../support/scratch.js";
@@ -67,17 +65,4 @@ describe("a short soak", () => {
       including(`${landed.id} had no reason`),
     ]);
   });
-});
-
-it.each(["SIGINT", "SIGKILL"])("leaves no process and no file when the soak gets %s", async (signal) => {
-  const temp = scratch();
-  const run = spawn(process.execPath, [here("run.mjs"), "--workers", "1"], { env: { ...process.env, TMPDIR: temp } });
-  const root = () => join(temp, readdirSync(temp)[0] ?? "");
-  const journal = () => (existsSync(join(root(), "journal")) ? readFileSync(join(root(), "journal"), "utf8") : "");
-  await expect.poll(journal).toContain("edit ");
-  const stage = root();
-  expect(processesOf(stage)).not.toEqual([]);
-  run.kill(signal);
-  await once(run, "exit");
-  await expect.poll(() => [readdirSync(temp), processesOf(stage)]).toEqual([[], []]);
 });

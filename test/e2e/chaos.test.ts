@@ -1,13 +1,21 @@
-import { expect, it, onTestFinished } from "vitest";
-import { audit } from "../../scripts/chaos/audit.mjs";
-import { soak } from "../../scripts/chaos/soak.mjs";
-import { openStage } from "../../scripts/chaos/stage.mjs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { processesOf } from "../../scripts/chaos/processes.mjs";
+import { here } from "../../scripts/chaos/stage.mjs";
+import { scratch } from "../support/scratch.js";
 
-it("keeps all six promises through a soak of three faults", async () => {
-  const options = { seed: 1, faults: 3, workers: 2 };
-  const stage = await openStage(options);
-  onTestFinished(() => stage.close());
-  const record = await soak(stage, { ...options, stop: AbortSignal.timeout(240_000) });
-  expect(record.finished).toBe(true);
-  expect(Object.values((await audit(stage, record)).breaches)).toEqual([[], [], [], [], [], []]);
+it.each(["SIGINT", "SIGKILL"])("leaves no process and no file when the soak gets %s", async (signal) => {
+  const temp = scratch();
+  const run = spawn(process.execPath, [here("run.mjs"), "--workers", "1"], { env: { ...process.env, TMPDIR: temp } });
+  const root = () => join(temp, readdirSync(temp)[0] ?? "");
+  const journal = () => (existsSync(join(root(), "journal")) ? readFileSync(join(root(), "journal"), "utf8") : "");
+  await expect.poll(journal).toContain("edit ");
+  const stage = root();
+  expect(processesOf(stage)).not.toEqual([]);
+  run.kill(signal);
+  await once(run, "exit");
+  await expect.poll(() => [readdirSync(temp), processesOf(stage)]).toEqual([[], []]);
 });
