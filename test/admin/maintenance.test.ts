@@ -4,14 +4,14 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, writeSync }
 import { join } from "node:path";
 import { build } from "rolldown";
 import { afterEach, expect, it, vi } from "vitest";
-import { runMaintenance } from "../../../src/admin/maintenance.js";
-import { ApiError } from "../../../src/api/errors.js";
-import { loadSetup } from "../../../src/app/setup.js";
-import { tryLock } from "../../../src/system/lock.js";
-import { createLogger } from "../../../src/system/logger.js";
-import { packagePath } from "../../../src/system/package.js";
-import { makeCrew } from "../../support/crew.js";
-import { scratch, writeFiles } from "../../support/scratch.js";
+import { runMaintenance } from "../../src/admin/maintenance.js";
+import { ApiError } from "../../src/api/errors.js";
+import { loadSetup } from "../../src/app/setup.js";
+import { tryLock } from "../../src/system/lock.js";
+import { createLogger } from "../../src/system/logger.js";
+import { packagePath } from "../../src/system/package.js";
+import { makeCrew } from "../support/crew.js";
+import { scratch, writeFiles } from "../support/scratch.js";
 
 afterEach(() => vi.useRealTimers());
 

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { backUp, restore } from "../../../src/admin/backup.js";
-import { openBoard } from "../../../src/board/open.js";
-import { openHome } from "../../../src/settings/home.js";
-import { identify } from "../../../src/system/process-table.js";
-import { Database } from "../../../src/system/sqlite.js";
-import { makeCrew } from "../../support/crew.js";
-import { git, scratch } from "../../support/scratch.js";
+import { backUp, restore } from "../../src/admin/backup.js";
+import { openBoard } from "../../src/board/open.js";
+import { openHome } from "../../src/settings/home.js";
+import { identify } from "../../src/system/process-table.js";
+import { Database } from "../../src/system/sqlite.js";
+import { makeCrew } from "../support/crew.js";
+import { git, scratch } from "../support/scratch.js";
 
 const docs = { workflow: "docs" };
 
