@@ -1,5 +1,5 @@
 // Every key that Crew keeps in a session's `data`. The keys are stored on the board, so none may be renamed.
-// `task/facts.ts` writes them, and reads them back over the sessions in which they count.
+// `task/history.ts` writes them, and reads them back over the sessions in which they count.
 import { z } from "zod";
 import { escalationSchema, findingsSchema, intakeSchema } from "./gated-facts.js";
 import { stageSchema } from "./lifecycle.js";
