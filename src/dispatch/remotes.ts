@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import { eventsNamed, stateEvent } from "../api/events.js";
-import { factOf, withFacts } from "../api/facts.js";
+import { factOf, hasFact, withFacts } from "../api/facts.js";
 import type { Session } from "../api/session.js";
 import { isCurrent, isPaused } from "../api/steering.js";
 import { FileCache, forgetUnused } from "../forge/file-cache.js";
@@ -176,7 +176,8 @@ function taskWork({ api }: Crew, repository: Repository, forge: Forge): TaskWork
     async abandonUnlessLanded(id, notice) {
       const { task, sessions, events } = await api.call("gettask", { id });
       const history = sessions.filter((session) => isCurrent(task, session));
-      const isLanding = history.at(-1)?.status === "running" && "intents" in (history.at(-1)?.data ?? {});
+      const latest = history.at(-1);
+      const isLanding = latest?.status === "running" && hasFact(latest, "intents");
       if (task.state === "done" || isLanding || landingsOf(history).length > 0) return false;
       // Somebody has said that it landed, and the landing step has not yet checked that commit.
       const lookedAt = history.findLast(({ status }) => status !== "running")?.started_at ?? "";

@@ -162,11 +162,17 @@ const MOST_CANDIDATES = 200;
 const MOST_PATHS = 200;
 const LONGEST_REBASE = 1000;
 
-async function find(repo: Repo, remote: RemoteBranch): Promise<BranchStatus> {
-  const fetched = await fetchBranch(repo, remote.branch);
+/** Brings the branch and the target up to date. Null if that worked. */
+async function fetchBoth(repo: Repo, { branch }: RemoteBranch): Promise<Unreachable | null> {
+  const fetched = await fetchBranch(repo, branch);
   if (fetched.kind === "unreachable") return fetched;
   const reason = await fetchTarget(repo);
-  if (reason) return { kind: "unreachable", reason };
+  return reason ? { kind: "unreachable", reason } : null;
+}
+
+async function find(repo: Repo, remote: RemoteBranch): Promise<BranchStatus> {
+  const unreachable = await fetchBoth(repo, remote);
+  if (unreachable) return unreachable;
   const target = (await targetTip(repo)).commit;
   const heads = await headsOf(repo, remote);
   for (const head of heads) {
@@ -179,10 +185,8 @@ async function find(repo: Repo, remote: RemoteBranch): Promise<BranchStatus> {
 }
 
 async function confirm(repo: Repo, remote: RemoteBranch, name: string): Promise<BranchStatus> {
-  const fetched = await fetchBranch(repo, remote.branch);
-  if (fetched.kind === "unreachable") return fetched;
-  const reason = await fetchTarget(repo);
-  if (reason) return { kind: "unreachable", reason };
+  const unreachable = await fetchBoth(repo, remote);
+  if (unreachable) return unreachable;
   const found = await resolveCommit(repo.git, name);
   if (!found || !(await contains(repo.git, (await targetTip(repo)).commit, found.commit))) return { kind: "absent" };
   return arrived(repo.git, found.commit, await headsOf(repo, remote), remote.base);

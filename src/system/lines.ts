@@ -6,24 +6,9 @@ export interface LineReader {
 
 /** Turns chunks into lines. A line longer than `longest` arrives in pieces, so memory stays bounded. */
 export function lineReader(onLine: (line: string) => void, longest = 16_000_000): LineReader {
-  let pending = "";
-  const end = () => {
-    const line = pending;
-    pending = "";
-    if (line !== "") onLine(line);
-  };
-  return {
-    write(text) {
-      const [first = "", ...rest] = text.split("\n");
-      pending += first;
-      for (const next of rest) {
-        onLine(pending);
-        pending = next;
-      }
-      if (pending.length > longest) end();
-    },
-    end,
-  };
+  return wholeLines((text) => {
+    for (const line of text.split("\n")) onLine(line);
+  }, longest);
 }
 
 /** Passes on all of a chunk's finished lines as one text, so that masking sees a secret that two chunks split. */

@@ -3,6 +3,7 @@ import type { AgentEnd, AgentEvent, AgentExecutor, AgentResult } from "../agents
 import type { CrewApi } from "../api/actions.js";
 import { readPolicy } from "../api/config.js";
 import type { DispatchState } from "../api/dispatch-state.js";
+import { dollars } from "../api/money.js";
 import type { Task } from "../api/task.js";
 import { gitBarrier } from "../landing/repository.js";
 import { type ProviderChoice, providerChoices } from "../settings/schema.js";
@@ -109,7 +110,7 @@ export class SessionAgent implements Agent {
     const budget = readPolicy(state.config).taskBudgetUsd;
     const cost = (task.cost.usd ?? 0) + (lease.usage?.costUsd ?? 0);
     if (this.#entry?.billing === "subscription" || cost < budget) return undefined;
-    const reason = `Stopped in ${step.name}: the task has cost $${cost.toFixed(2)} (taskBudgetUsd is ${budget}).`;
+    const reason = `Stopped in ${step.name}: the task has cost ${dollars(cost)} (taskBudgetUsd is ${budget}).`;
     return { kind: "parked", reason: `${reason} Raise it to go on.` };
   }
 

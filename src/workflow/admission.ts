@@ -1,5 +1,6 @@
 import type { Policy } from "../api/config.js";
 import type { DispatchState, ProviderPause } from "../api/dispatch-state.js";
+import { dollars } from "../api/money.js";
 import type { Provider } from "../settings/providers.js";
 import { providerChoices, type Role, type Settings } from "../settings/schema.js";
 import { nextMidnight } from "../system/clock.js";
@@ -90,12 +91,12 @@ function overBudget(id: string, entry: Provider | undefined, { state, policy, no
   const hold = { code: "daily_budget", until: nextMidnight(now) } as const;
   const total = state.spend_today.total.usd ?? 0;
   if (total >= policy.dailyBudgetUsd) {
-    const reason = `Today's spend is $${total.toFixed(2)}, and dailyBudgetUsd is ${policy.dailyBudgetUsd}.`;
+    const reason = `Today's spend is ${dollars(total)}, and dailyBudgetUsd is ${policy.dailyBudgetUsd}.`;
     return { ...hold, reason, fix: "crew updateconfig dailyBudgetUsd DOLLARS" };
   }
   const own = state.spend_today.providers[id]?.usd ?? 0;
   if (entry?.dailyBudgetUsd === undefined || own < entry.dailyBudgetUsd) return undefined;
-  const reason = `The provider ${id} has spent $${own.toFixed(2)} today, and its budget is ${entry.dailyBudgetUsd}.`;
+  const reason = `The provider ${id} has spent ${dollars(own)} today, and its budget is ${entry.dailyBudgetUsd}.`;
   return { ...hold, reason, fix: "Raise the provider's dailyBudgetUsd in crew.json." };
 }
 

@@ -1,5 +1,6 @@
 import type { Policy } from "../api/config.js";
 import type { ReadyTask } from "../api/dispatch-state.js";
+import { dollars } from "../api/money.js";
 import type { Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
 import { backoff } from "../system/clock.js";
@@ -89,7 +90,7 @@ function withinBudget(move: Move, { cost }: TaskProgress, { taskBudgetUsd }: Pol
   if (move.kind !== "run" && move.kind !== "backoff") return move;
   if (move.step.role === null || move.step.does === "tests") return move;
   if (cost.usd === null || cost.usd < taskBudgetUsd) return move;
-  const spent = `Stopped before ${move.step.name}: the task has cost $${cost.usd.toFixed(2)}`;
+  const spent = `Stopped before ${move.step.name}: the task has cost ${dollars(cost.usd)}`;
   return { kind: "park", step: move.step, note: `${spent} (taskBudgetUsd is ${taskBudgetUsd}). Raise it to go on.` };
 }
 

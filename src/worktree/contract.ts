@@ -241,17 +241,6 @@ export interface Repository {
   rescued(taskId?: string): Promise<Rescue[]>;
 }
 
-/** What `crew project add` learns about a path before there is a project. */
-export interface RepositoryFacts {
-  /** The project's folder, with symlinks resolved. */
-  path: string;
-  /** The top of the checkout, or the repository itself if it is bare. */
-  top: string;
-  bare: boolean;
-  defaultBranch: string;
-  upstream: { remote: string; branch: string; url: string } | null;
-}
-
 /** What can stand in the way of moving the target. */
 export type Obstacle = Extract<Landing<never>, { kind: "obstructed" | "unreachable" | "refused" }>;
 

@@ -1,13 +1,11 @@
 import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { chooseDefaultBranch, listBranches, upstreamOf } from "../git/branches.js";
 import { GitCache } from "../git/cache.js";
 import { fallbackIdentity, gitEnvironment } from "../git/environment.js";
 import { Git, type GitHost } from "../git/git.js";
 import type { Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import { stampOf } from "../system/files.js";
-import type { RepositoryFacts } from "./contract.js";
 
 /** Where a repository keeps its things, and how it is configured. */
 export interface Layout {
@@ -88,14 +86,6 @@ async function explore(given: string, probe: Git): Promise<Discovery> {
   const isCurrent = () => performance.now() < expiry && stampOf(...watched) === stamp;
   const memory = new GitCache((config.get("extensions.refstorage") ?? "files") === "files" ? commonDir : null);
   return { path, top, prefix, commonDir, bare, config, gitDir, memory, isCurrent };
-}
-
-export async function describeRepository(path: string, host: GitHost): Promise<RepositoryFacts> {
-  const layout = await discover(path, host);
-  const branches = await listBranches(layout.git);
-  const defaultBranch = chooseDefaultBranch(layout, branches);
-  const upstream = upstreamOf(layout.config, defaultBranch, branches);
-  return { path: layout.path, top: layout.top, bare: layout.bare, defaultBranch, upstream };
 }
 
 export function signsCommits(layout: Layout): boolean {

@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { identify } from "../../src/system/process-table.js";
-import { describeRepository, discover } from "../../src/worktree/discover.js";
+import { discover } from "../../src/worktree/discover.js";
+import { loadRepo } from "../../src/worktree/repo.js";
 import { addRemote, commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 import { makeHost, open, read } from "../worktree/fixture.js";
 
@@ -120,6 +121,11 @@ describe("running git", () => {
 });
 
 describe("describing a repository", () => {
+  async function describeRepository(repo_path, host) {
+    const { path, top, bare, target } = await loadRepo({ repo_path }, host);
+    const { branch, upstream } = await target();
+    return { path, top, bare, defaultBranch: branch, upstream };
+  }
   it("finds the top, the default branch and its upstream from a linked subfolder", async () => {
     const repo = makeRepo({ "web/index.html": "" }, { branch: "prod" });
     const url = addRemote(repo);

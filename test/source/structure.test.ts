@@ -24,7 +24,11 @@ describe("the check of folders", () => {
 
   it.each([
     ["an import of a higher folder", { "src/api/a.ts": 'await import("../cli/main.js");' }, "api/a.ts may not import"],
-    ["the page importing more than api/", { "src/web/a.tsx": 'import "../system/log.js";' }, "web/a.tsx may not import"],
+    [
+      "the page importing more than api/",
+      { "src/web/a.tsx": 'import "../system/log.js";' },
+      "web/a.tsx may not import",
+    ],
     ["a folder that is not in the table", { "src/ops/a.ts": "" }, "src/ops is not in the table"],
     [
       "a cycle of types",
@@ -40,7 +44,9 @@ it("gives no two exported types one name", () => {
   const declared = sources.flatMap(({ file, text }) =>
     [...text.matchAll(/^export (?:type|interface|class) (\w+)/gm)].map(([, name]) => ({ name, file })),
   );
-  expect(declared.filter((one) => declared.some(({ name, file }) => name === one.name && file !== one.file))).toEqual([]);
+  expect(declared.filter((one) => declared.some(({ name, file }) => name === one.name && file !== one.file))).toEqual(
+    [],
+  );
 });
 
 it("writes a session's facts only through their declarations", () => {
