@@ -31,9 +31,7 @@ export interface Follower {
 }
 
 interface Reported {
-  /**
-   * Start times of three sessions: the first to report, and the latest whose start and whose end have been reported.
-   */
+  /** Start times of the first session to report, and of the latest whose start and whose end were reported. */
   from: number;
   started: number;
   ended: number;

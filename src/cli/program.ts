@@ -1,21 +1,30 @@
-import { Command, CommanderError } from "commander";
+import { CommanderError } from "commander";
 import { CrewError, codeOf } from "../system/errors.js";
 import { version } from "../system/package.js";
-import { examples, GROUPS } from "./definitions/define.js";
+import { CrewCommand } from "./definitions/define.js";
 import { registerMore, registerOperating } from "./definitions/operating.js";
 import { registerFollowing, registerStarting, registerSteering } from "./definitions/tasks.js";
 import { EXIT, escapeControls, hasColour, note, paint, render } from "./output/output.js";
 
-/** One for each heading of `crew --help`, in its order. */
-const REGISTRARS = [registerStarting, registerFollowing, registerSteering, registerOperating, registerMore];
+/** The headings of `crew --help`, in its order, each with the function that adds its commands. */
+const GROUPS = {
+  "Get started:": registerStarting,
+  "Follow tasks:": registerFollowing,
+  "Steer tasks:": registerSteering,
+  "Run and maintain:": registerOperating,
+  "More:": registerMore,
+};
 
 export async function main(args: string[]): Promise<void> {
   quietWhenUnread();
   const program = createProgram();
-  for (const register of REGISTRARS) register(program);
+  for (const [heading, register] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    register(program);
+  }
   if (namesOtherCommand(program, args)) (await import("./commands/action.js")).registerActions(program);
   // Last, or every subcommand would inherit the heading.
-  program.commandsGroup(GROUPS.more).helpCommand("help [command]", "show a command's options and examples");
+  program.helpCommand("help [command]", "show a command's options and examples");
   try {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {
@@ -27,11 +36,8 @@ export async function main(args: string[]): Promise<void> {
   }
 }
 
-/**
- * Commands for the API's actions are added only when no other command matches: they are slow to load, and would swamp
- * the help.
- */
-function namesOtherCommand(program: Command, args: string[]): boolean {
+/** The API's actions are added only when no other command matches: they are slow to load, and would swamp the help. */
+function namesOtherCommand(program: CrewCommand, args: string[]): boolean {
   const name = args.find((arg, index) => !arg.startsWith("-") && arg !== "help" && args[index - 1] !== "--home");
   return name !== undefined && !program.commands.some((known) => [known.name(), known.alias()].includes(name));
 }
@@ -41,8 +47,8 @@ function isSystemError(error: unknown): error is Error {
   return error instanceof Error && "syscall" in error;
 }
 
-function createProgram(): Command {
-  return new Command("crew")
+function createProgram(): CrewCommand {
+  return new CrewCommand("crew")
     .description("Works through a backlog unattended, with coding agents in git worktrees.")
     .version(version, "-V, --version", "print Crew's version")
     .option("--home <folder>", "Crew's home (default: $CREW_HOME, else ~/.crew)")
@@ -65,7 +71,7 @@ function createProgram(): Command {
     })
     .showHelpAfterError("Add --help to see what it takes.")
     .exitOverride()
-    .addHelpText("after", examples("crew project add .", 'crew add "Fix the typo in the footer"', "dispatch"));
+    .examples("crew project add .", 'crew add "Fix the typo in the footer"', "dispatch");
 }
 
 /** A closed stdout, as in `crew list | head`, ends the command quietly. A closed stderr stops nothing. */

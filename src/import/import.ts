@@ -82,10 +82,7 @@ export async function importBacklog(api: CrewApi, backlog: Backlog, options: Imp
 
 const idOf = (project: string, ...names: (string | number)[]) => derivedId(["import", project, ...names]);
 
-/**
- * Derives each item's task id from its tracker's key, or else from its title and its parent's. Closed items get one
- * too.
- */
+/** Derives a task id for each item, closed ones too, from its tracker's key, or else its title and its parent's. */
 function identify(rows: readonly Row[], project: string): Map<Row, string> {
   const ids = new Map<Row, string>();
   const taken = new Set<string>();

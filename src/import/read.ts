@@ -230,9 +230,7 @@ function is<Type extends MarkedToken["type"]>(token: Token, type: Type): token i
   return token.type === type;
 }
 
-/**
- * Separates a task's `name: value` lines from the rest of a paragraph or list. Such lines in code or in a subtask stay.
- */
+/** Separates a task's `name: value` lines from the rest of a paragraph or list. Those in code or a subtask stay. */
 function splitFields(token: Token): { fields: [string, string][]; rest: Token } {
   const fields: [string, string][] = [];
   const isProse = (line: string) => {

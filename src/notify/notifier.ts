@@ -80,10 +80,7 @@ export class Notifier {
     });
   }
 
-  /**
-   * Runs `work` in the background. After a failure the next tick registers the receivers again, since the board may
-   * have been restored.
-   */
+  /** Runs `work` in the background. A failure may mean a restored board, so the next tick registers again. */
   #track(work: () => Promise<void>): void {
     const done: Promise<void> = work()
       .catch((error) => {

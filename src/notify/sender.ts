@@ -30,10 +30,7 @@ export function send(
   return postMessage(receiver, message, options.signal);
 }
 
-/**
- * Sends a receiver its pending notices, in order. Returns how long to wait before trying again, or null if all were
- * sent.
- */
+/** Sends a receiver its pending notices, in order. Returns the wait before the next try, or null if all were sent. */
 export async function sendPending(sender: Sender, receiver: Receiver, signal?: AbortSignal): Promise<number | null> {
   const { home, api, log } = sender;
   const { id } = receiver;

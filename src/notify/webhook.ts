@@ -75,11 +75,6 @@ function resolveTarget({ kind, url: given, urlEnv, tokenEnv }: WebhookReceiver) 
   return { url, headers };
 }
 
-interface Post {
-  url: URL;
-  body: object;
-}
-
 const SLACK_SECTION_CHARS = 3000;
 const DISCORD_CONTENT_CHARS = 2000;
 const DISCORD_SUPPRESS_EMBEDS = 4;
@@ -88,7 +83,7 @@ const NTFY_MESSAGE_CHARS = 1300;
 const NTFY_PRIORITY = { usual: 3, high: 4 };
 
 /** Text travels only in a JSON body, never in a header or the URL, and in a form that the service leaves as text. */
-const FORMATS: Record<WebhookReceiver["kind"], (message: Message, url: URL) => Post> = {
+const FORMATS: Record<WebhookReceiver["kind"], (message: Message, url: URL) => { url: URL; body: object }> = {
   webhook: (message, url) => ({ url, body: message }),
 
   slack(message, url) {

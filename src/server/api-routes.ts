@@ -112,15 +112,13 @@ export function monitoringRoutes(tickStats?: TickStats): Routes {
 /** How late a scheduled tick may be. */
 const GRACE_MS = 300_000;
 
-type Health = "ok" | "stalled" | "board_failed";
-
 /** It uses the time of the last tick on the board, so the dispatcher may be in any process, on any machine. */
-async function checkHealth(api: CrewApi, startedAt: number, now = Date.now()): Promise<Health> {
+async function checkHealth(api: CrewApi, startedAt: number): Promise<"ok" | "stalled" | "board_failed"> {
   const activity = await readActivity(api).catch(() => undefined);
   if (!activity) return "board_failed";
   const lastTick = activity.last_polled_at === null ? 0 : Date.parse(activity.last_polled_at);
   const due = new Cron(readPolicy(activity.config).pollSchedule).nextRun(new Date(Math.max(lastTick, startedAt)));
-  return due && now > due.getTime() + GRACE_MS ? "stalled" : "ok";
+  return due && Date.now() > due.getTime() + GRACE_MS ? "stalled" : "ok";
 }
 
 /** It takes no token: it describes the program, and says nothing of this board. */

@@ -37,10 +37,14 @@ export function createMcpServer(api: CrewApi): McpServer {
   }
 
   const server = new McpServer({ name: "crew", version }, { instructions: INSTRUCTIONS });
-  for (const { name, description, readOnly, input } of listTools()) {
-    const annotations = { readOnlyHint: readOnly, destructiveHint: false, openWorldHint: false };
+  for (const name of Object.keys(TOOLS).filter(isActionName)) {
+    const { summary, effect, input }: Action = actions[name];
+    const { fields = [], changed, description = summary } = TOOLS[name] ?? {};
+    const kept = Object.entries(shapeOf(input)).filter(([field]) => fields.includes(field));
+    const inputSchema: z.ZodObject = z.strictObject({ ...Object.fromEntries(kept), ...changed });
+    const annotations = { readOnlyHint: effect === "read", destructiveHint: false, openWorldHint: false };
     // The SDK turns an exception into a tool error, which the assistant can read and act on.
-    server.registerTool(name, { description, inputSchema: input, annotations }, async (given) => ({
+    server.registerTool(name, { description, inputSchema, annotations }, async (given) => ({
       content: [{ type: "text", text: JSON.stringify(await perform(name, given), shorten) }],
     }));
   }
@@ -66,7 +70,7 @@ interface ToolSpec {
  * An assistant files tasks and reads. The list is closed, and so are its fields: `updatetask` could mark a task done
  * or move it off a gated workflow, and `parktask` and `logevent` write notes, which steps act on.
  */
-const TOOLS = {
+const TOOLS: Partial<Record<ActionName, ToolSpec>> = {
   createtask: {
     fields: ["title", "description", "brief", "acceptance", "workflow", "priority", "profile", "dedupe_key"],
     changed: {
@@ -90,27 +94,7 @@ const TOOLS = {
   listworkflows: { fields: [] },
   getcosts: { fields: ["project", "since", "until"] },
   gethost: { fields: [] },
-} satisfies Partial<Record<ActionName, ToolSpec>>;
-
-interface Tool {
-  name: ActionName;
-  description: string;
-  readOnly: boolean;
-  input: z.ZodObject;
-}
-
-function listTools(): Tool[] {
-  const specs: Partial<Record<ActionName, ToolSpec>> = TOOLS;
-  return Object.keys(specs)
-    .filter(isActionName)
-    .map((name) => {
-      const { summary, effect, input }: Action = actions[name];
-      const { fields = [], changed, description = summary } = specs[name] ?? {};
-      const kept = Object.entries(shapeOf(input)).filter(([field]) => fields.includes(field));
-      const shape = { ...Object.fromEntries(kept), ...changed };
-      return { name, description, readOnly: effect === "read", input: z.strictObject(shape) };
-    });
-}
+};
 
 function shapeOf(schema: z.core.$ZodType): z.ZodRawShape {
   if (schema instanceof z.ZodPipe) return shapeOf(schema.in);

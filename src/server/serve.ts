@@ -33,14 +33,17 @@ interface ServeOptions {
 /** Serves a board on loopback and, with `listen`, its API on a second port. Port 0 picks a free one. */
 export async function serveBoard({ board, port, tickStats, listen }: ServeOptions): Promise<BoardServer> {
   const fix = 'Choose another with --port (0 picks a free one), or set "port" in crew.json.';
-  const local = await listenOn(createServer(listenerOf(createApp(board, tickStats))), "127.0.0.1", port, fix);
+  const apiRoutes = [monitoringRoutes(tickStats), actionRoutes, eventRoutes];
+  const localApp = createApp(board, localOnly, [...apiRoutes, openApiRoutes, webRoutes]);
+  const local = await listenOn(createServer(listenerOf(localApp)), "127.0.0.1", port, fix);
   const url = `http://${local.authority}`;
   if (!listen) return { url, close: local.close };
   try {
     const { address, tls, folder } = listen;
     const secure = typeof tls === "object";
     const server = secure ? await secureServer(tls, folder) : createServer();
-    server.on("request", listenerOf(createNetworkApp(board, tickStats)));
+    // Other machines reach the API, and no web board.
+    server.on("request", listenerOf(createApp(board, programsOnly, apiRoutes)));
     const network = await listenOn(server, address, listen.port, 'Change "listen" in crew.json.');
     return {
       url,
@@ -89,16 +92,7 @@ async function listenOn(server: Server, host: string, port: number, fix: string)
   };
 }
 
-function createApp(board: Board, tickStats?: TickStats): Hono<Env> {
-  return assemble(board, localOnly, [monitoringRoutes(tickStats), actionRoutes, eventRoutes, openApiRoutes, webRoutes]);
-}
-
-/** What other machines reach: the API, and no web board. */
-function createNetworkApp(board: Board, tickStats?: TickStats): Hono<Env> {
-  return assemble(board, programsOnly, [monitoringRoutes(tickStats), actionRoutes, eventRoutes]);
-}
-
-function assemble(board: Board, guard: MiddlewareHandler<Env>, routes: readonly Routes[]): Hono<Env> {
+function createApp(board: Board, guard: MiddlewareHandler<Env>, routes: readonly Routes[]): Hono<Env> {
   const app = new Hono<Env>();
   app.use(async (context, next) => {
     context.header("Cache-Control", "no-store");

@@ -12,8 +12,8 @@ import { useExplanations } from "./data/query.js";
 import { taskLink } from "./data/route.js";
 import { briefCost, label, plural, shortId } from "./ui/format.js";
 import { Icon } from "./ui/icon.js";
-import { Empty, Page, Section } from "./ui/layout.js";
-import { Sentence, StatusIcon, When } from "./ui/marks.js";
+import { Button, Empty, Page, Section } from "./ui/layout.js";
+import { Paragraph, StatusIcon, When } from "./ui/marks.js";
 
 const PAGE = 30;
 
@@ -48,9 +48,7 @@ export function InboxPage() {
             {open.length > 0 ? `The crew has ${plural(open.length, "open task")}.` : "The crew has nothing to do."}{" "}
             Questions, approvals and parked tasks come here.
           </p>
-          <button type="button" class="button primary" onClick={fileTask}>
-            File a task
-          </button>
+          <Button kind="primary" text="File a task" onClick={fileTask} />
         </Empty>
       )}
     </Page>
@@ -65,11 +63,7 @@ function Group({ title, tasks }: { title: string; tasks: Card[] }) {
       {tasks.slice(0, shown).map((task) => (
         <Item key={task.id} task={task} />
       ))}
-      {tasks.length > shown && (
-        <button type="button" class="button" onClick={() => show(shown + PAGE)}>
-          Show more
-        </button>
-      )}
+      {tasks.length > shown && <Button text="Show more" onClick={() => show(shown + PAGE)} />}
     </Section>
   );
 }
@@ -97,9 +91,7 @@ function Item({ task }: { task: Card }) {
             <When at={task.updated_at} />
           </p>
         </div>
-        <button type="button" class="button quiet" aria-label="Cancel task" onClick={() => cancel(task)}>
-          Cancel
-        </button>
+        <Button kind="quiet" text="Cancel" aria-label="Cancel task" onClick={() => cancel(task)} />
       </header>
       {pending ? <Request key={pending.id} task={task} request={pending} /> : <Parked task={task} />}
     </article>
@@ -161,9 +153,7 @@ function Blocker({ group: { first, shared } }: { group: BlockerGroup }) {
         </div>
       </header>
       <div class="stack">
-        <p class="plain message">
-          <Sentence text={first.reason} />
-        </p>
+        <Paragraph class="plain message" text={first.reason} />
         <Fix text={first.fix} />
       </div>
     </article>

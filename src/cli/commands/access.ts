@@ -5,14 +5,13 @@ import { findTask } from "../../app/queries.js";
 import { runningDaemon } from "../../app/running-daemon.js";
 import { CrewError } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
-import { note, paint, print, printJson } from "../output/output.js";
-import { table } from "../output/table.js";
+import { hint, type JsonFlag, paint, print, printJson } from "../output/output.js";
+import { printTable } from "../output/table.js";
 import { formatTime } from "../output/time.js";
 
-interface OpenOptions {
+interface OpenOptions extends JsonFlag {
   print?: boolean;
   port?: number;
-  json?: boolean;
 }
 
 export async function open(context: CommandContext, given: string | undefined, options: OpenOptions): Promise<void> {
@@ -26,7 +25,7 @@ export async function open(context: CommandContext, given: string | undefined, o
 
   print(link.href);
   const opened = !options.print && (await openBrowser(link.href));
-  note(paint("dim", `${opened ? "Opening it in your browser. " : ""}The link works once, within five minutes.`));
+  hint(`${opened ? "Opening it in your browser. " : ""}The link works once, within five minutes.`);
 }
 
 function boardAddress({ home, remoteUrl }: CommandContext, port: number | undefined): string {
@@ -40,10 +39,7 @@ function boardAddress({ home, remoteUrl }: CommandContext, port: number | undefi
   );
 }
 
-/**
- * Returns whether a browser was started. With no display none is, since xdg-open would redeem the link in a text
- * browser.
- */
+/** Returns whether a browser was started. Not without a display: xdg-open would redeem the link in a text browser. */
 async function openBrowser(url: string): Promise<boolean> {
   const { BROWSER, DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } = process.env;
   const desktop =
@@ -58,37 +54,31 @@ async function openBrowser(url: string): Promise<boolean> {
   );
 }
 
-interface Options {
-  json?: boolean;
-}
-
 export async function create(
   context: CommandContext,
   name: string,
-  options: Options & { scope: Scope; project?: string },
+  options: JsonFlag & { scope: Scope; project?: string },
 ) {
   const { scope, project } = options;
   const reply = await (await context.api()).call("createtoken", { name, scope, project });
   if (options.json) return printJson(reply);
   print(reply.secret);
-  note(paint("dim", `That is the ${scope} token ${name}, and it is not shown again. Put it in CREW_BOARD_TOKEN.`));
+  hint(`That is the ${scope} token ${name}, and it is not shown again. Put it in CREW_BOARD_TOKEN.`);
 }
 
-export async function list(context: CommandContext, options: Options): Promise<void> {
+export async function list(context: CommandContext, options: JsonFlag): Promise<void> {
   const { tokens } = await (await context.api()).call("listtokens", {});
   if (options.json) return printJson({ tokens });
   if (tokens.length === 0) return print("There is only the home's own token. Make another: crew token create NAME");
-  print(
-    ...table(tokens, [
-      { header: "NAME", cell: ({ name }) => paint("cyan", name) },
-      { header: "SCOPE", cell: ({ scope }) => scope },
-      { header: "PROJECT", cell: ({ project }) => project ?? "" },
-      { header: "CREATED", cell: ({ created_at }) => formatTime(created_at) },
-    ]),
-  );
+  printTable(tokens, [
+    { header: "NAME", cell: ({ name }) => paint("cyan", name) },
+    { header: "SCOPE", cell: ({ scope }) => scope },
+    { header: "PROJECT", cell: ({ project }) => project ?? "" },
+    { header: "CREATED", cell: ({ created_at }) => formatTime(created_at) },
+  ]);
 }
 
-export async function revoke(context: CommandContext, name: string, options: Options): Promise<void> {
+export async function revoke(context: CommandContext, name: string, options: JsonFlag): Promise<void> {
   const reply = await (await context.api()).call("revoketoken", { name });
   if (options.json) printJson(reply);
   else print(`Revoked the token ${name}.`);

@@ -5,19 +5,17 @@ import { ApiError } from "../../api/errors.js";
 import { openHomeBoard } from "../../app/connect.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
-import { lazily } from "../definitions/define.js";
+import type { CrewCommand } from "../definitions/define.js";
 import { readInput } from "../input.js";
-import { EXIT, paint, print, printJson, warn } from "../output/output.js";
+import { EXIT, paint, printJson, warn } from "../output/output.js";
 import { uncountedSpendWarnings } from "../output/status.js";
-import { table } from "../output/table.js";
+import { printTable } from "../output/table.js";
 
 export function listActions(): void {
-  print(
-    ...table(Object.entries(actions), [
-      { header: "ACTION", cell: ([name]) => paint("cyan", name) },
-      { header: "DOES", cell: ([, { summary }]) => summary, shrinks: true },
-    ]),
-  );
+  printTable(Object.entries(actions), [
+    { header: "ACTION", cell: ([name]) => paint("cyan", name) },
+    { header: "DOES", cell: ([, { summary }]) => summary, shrinks: true },
+  ]);
 }
 
 function perform(
@@ -102,14 +100,13 @@ async function readJson(argument = ""): Promise<unknown> {
 }
 
 /** A command for each action that has none of its own. */
-export function registerActions(program: Command): void {
+export function registerActions(program: CrewCommand): void {
   const taken = program.commands.map((command) => command.name());
   for (const [name, { summary }] of Object.entries(actions).filter(([name]) => !taken.includes(name))) {
     program
-      .command(name)
+      .subcommand(name, summary)
       .helpGroup("The API's actions:")
-      .description(summary)
       .argument("[json]", "the input, or - to read it from stdin (default: {}); docs/api.md has the fields")
-      .action(lazily(async () => ({ perform }), "perform"));
+      .runs(async () => ({ perform }), "perform");
   }
 }

@@ -5,11 +5,11 @@ import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { note, oneLine, paint, printJson, say } from "../output/output.js";
+import { hint, type JsonFlag, oneLine, printJson, say } from "../output/output.js";
 import { START_DAEMON } from "../output/status.js";
 import { idOf } from "../output/task.js";
 
-interface Fields {
+interface Fields extends JsonFlag {
   description?: string;
   brief?: string;
   accept?: string[];
@@ -18,7 +18,6 @@ interface Fields {
   profile?: "plan";
   project?: string;
   dep?: string[];
-  json?: boolean;
 }
 
 export async function add(
@@ -36,7 +35,7 @@ export async function add(
   });
   if (options.json) return printJson({ task });
   say(["Filed ", idOf(task.id), ` in ${task.project}: ${oneLine(task.title)}`]);
-  if (options.parked) note(paint("dim", `It is parked. Queue it with: crew retry ${shortId(task.id)}`));
+  if (options.parked) hint(`It is parked. Queue it with: crew retry ${shortId(task.id)}`);
   else noteIfIdle(context);
 }
 
@@ -66,13 +65,12 @@ export async function edit(
   });
   if (json) return printJson({ task });
   say(["Changed ", idOf(task.id), `: ${oneLine(task.title)}`]);
-  if (task.status === "running") note(paint("dim", `${task.step} is running, and goes on with the task as it was.`));
+  if (task.status === "running") hint(`${task.step} is running, and goes on with the task as it was.`);
 }
 
 /** For a command that has queued something: says so if no daemon will start it. */
 export function noteIfIdle(context: CommandContext): void {
-  if (context.remoteUrl === undefined && !runningDaemon(context.home))
-    note(paint("dim", `No daemon is running. ${START_DAEMON}`));
+  if (context.remoteUrl === undefined && !runningDaemon(context.home)) hint(`No daemon is running. ${START_DAEMON}`);
 }
 
 async function readFields(

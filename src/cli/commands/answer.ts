@@ -16,18 +16,17 @@ import { clip, shortId } from "../../system/text.js";
 import { describePause } from "../../workflow/admission.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { EXIT, type Line, paint, printJson, say } from "../output/output.js";
+import { EXIT, type JsonFlag, type Line, paint, printJson, say } from "../output/output.js";
 import { indent } from "../output/table.js";
 import { describeRequest, headline, idOf, requestWithCommands } from "../output/task.js";
 import { noteIfIdle } from "./add.js";
 
 const SHORTEST_DIGEST = 8;
 
-interface Options {
+interface Options extends JsonFlag {
   message?: string;
   file?: string;
   digest?: string;
-  json?: boolean;
 }
 
 type AskingTask = Task & { pending: PendingRequest; plan: Plan | undefined };
@@ -121,10 +120,7 @@ async function decide(
   const reply = await api.call("answertask", { task_id: task.id, request_id: request.id, decision, text, digest });
   if (options.json) return printJson({ ...reply, request, decision });
 
-  const done = new Map([
-    ["approve", "Approved "],
-    ["reject", "Rejected "],
-  ]).get(decision);
+  const done = decision === "approve" ? "Approved " : decision === "reject" ? "Rejected " : undefined;
   say(
     [done ?? "Answered ", idOf(task.id), done || decision === "answer" ? ":" : ` with "${decision}":`],
     ...indent(describeRequest(request)),
@@ -133,7 +129,7 @@ async function decide(
   if (reply.task.state !== "parked") noteIfIdle(context);
 }
 
-export async function inbox(context: CommandContext, options: { project?: string; json?: boolean }): Promise<void> {
+export async function inbox(context: CommandContext, options: JsonFlag & { project?: string }): Promise<void> {
   const api = await context.api();
   const project = options.project === undefined ? undefined : (await findProject(api, options.project)).id;
   const [tasks, { provider_pauses }] = await Promise.all([tasksNeedingPerson(api, project), readActivity(api)]);

@@ -5,15 +5,14 @@ import { localDay } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { note, oneLine, paint, print, printJson } from "../output/output.js";
-import { table } from "../output/table.js";
+import { hint, type JsonFlag, oneLine, paint, print, printJson } from "../output/output.js";
+import { printTable } from "../output/table.js";
 
-interface Options {
+interface Options extends JsonFlag {
   by: Grouping;
   since?: string;
   until?: string;
   project?: string;
-  json?: boolean;
   csv?: boolean;
 }
 
@@ -36,20 +35,16 @@ export async function costs(context: CommandContext, { by, project, ...options }
   };
   const tokens = (count: number | null, { tokens_partial }: SpendGroup) =>
     count === null ? "unknown" : `${count.toLocaleString("en-US")}${tokens_partial ? "+" : ""}`;
-  print(
-    ...table(groups.length > 1 ? [...groups, sum] : groups, [
-      { header: by.toUpperCase(), cell: label },
-      { header: "TOKENS IN", cell: (group) => tokens(group.input_tokens, group), right: true },
-      { header: "TOKENS OUT", cell: (group) => tokens(group.output_tokens, group), right: true },
-      { header: "COST", cell: ({ cost }) => formatBilled(cost), right: true },
-      { header: "SUBSCRIPTION", cell: ({ cost }) => formatNotional(cost), right: true },
-      { header: "TITLE", cell: ({ title = "" }) => title, shrinks: true },
-    ]),
-  );
-  if (total.cost.partial)
-    note(paint("dim", 'Some calls reported no cost. "prices" in crew.json turn tokens into an estimate.'));
-  if (total.cost.notional_usd > 0)
-    note(paint("dim", "SUBSCRIPTION is what those calls would have cost. No budget counts it."));
+  printTable(groups.length > 1 ? [...groups, sum] : groups, [
+    { header: by.toUpperCase(), cell: label },
+    { header: "TOKENS IN", cell: (group) => tokens(group.input_tokens, group), right: true },
+    { header: "TOKENS OUT", cell: (group) => tokens(group.output_tokens, group), right: true },
+    { header: "COST", cell: ({ cost }) => formatBilled(cost), right: true },
+    { header: "SUBSCRIPTION", cell: ({ cost }) => formatNotional(cost), right: true },
+    { header: "TITLE", cell: ({ title = "" }) => title, shrinks: true },
+  ]);
+  if (total.cost.partial) hint('Some calls reported no cost. "prices" in crew.json turn tokens into an estimate.');
+  if (total.cost.notional_usd > 0) hint("SUBSCRIPTION is what those calls would have cost. No budget counts it.");
 }
 
 /** Reads a day, or a count of days back: `7d` is the first of the seven days that end with today. */

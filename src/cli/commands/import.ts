@@ -6,18 +6,17 @@ import { CrewError } from "../../system/errors.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { readInput } from "../input.js";
-import { note, paint, print, printJson, warn } from "../output/output.js";
+import { hint, type JsonFlag, paint, print, printJson, warn } from "../output/output.js";
 import { table } from "../output/table.js";
 import { idOf } from "../output/task.js";
 import { noteIfIdle } from "./add.js";
 
 const WARNINGS_SHOWN = 20;
 
-interface Options {
+interface Options extends JsonFlag {
   project?: string;
   parked?: boolean;
   dryRun?: boolean;
-  json?: boolean;
 }
 
 export async function importFile(context: CommandContext, file: string, options: Options): Promise<void> {
@@ -47,7 +46,7 @@ export async function importFile(context: CommandContext, file: string, options:
   for (const warning of warnings.slice(0, WARNINGS_SHOWN)) warn(warning);
   if (warnings.length > WARNINGS_SHOWN) warn(`There are ${warnings.length - WARNINGS_SHOWN} more. --json has all.`);
   if (dryRun) return;
-  if (fresh.some(({ state }) => state === "parked")) note(paint("dim", "Queue a parked task with: crew retry TASK"));
+  if (fresh.some(({ state }) => state === "parked")) hint("Queue a parked task with: crew retry TASK");
   if (fresh.some(({ state }) => state === "todo")) noteIfIdle(context);
 }
 

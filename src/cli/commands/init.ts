@@ -1,9 +1,9 @@
 import type { CommandContext } from "../context.js";
-import { paint, printJson, say, warn } from "../output/output.js";
+import { type JsonFlag, paint, printJson, say, warn } from "../output/output.js";
 import { NO_PROVIDER } from "../output/status.js";
 import { fields, indent, table } from "../output/table.js";
 
-export async function init(context: CommandContext, options: { json?: boolean }): Promise<void> {
+export async function init(context: CommandContext, options: JsonFlag): Promise<void> {
   const { home, api } = await context.crew();
   const [{ projects }, { providers, launcher }] = await Promise.all([
     api.call("listprojects", {}),
@@ -39,7 +39,7 @@ export async function init(context: CommandContext, options: { json?: boolean })
   for (const { unavailable } of providers) if (unavailable) warn(unavailable);
 }
 
-export async function workflows(context: CommandContext, options: { json?: boolean }): Promise<void> {
+export async function workflows(context: CommandContext, options: JsonFlag): Promise<void> {
   const reply = await context.ask("listworkflows", {});
   if (options.json) return printJson(reply);
   say(

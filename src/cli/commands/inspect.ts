@@ -4,21 +4,27 @@ import { findTask, findTaskId } from "../../app/queries.js";
 import { sleep } from "../../system/clock.js";
 import { plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { note, paint, print, printJson, printJsonLine, type Span, warn } from "../output/output.js";
+import {
+  hint,
+  type JsonFlag,
+  note,
+  paint,
+  print,
+  printJson,
+  printJsonLine,
+  type Span,
+  warn,
+} from "../output/output.js";
 import { describeEntry, headline } from "../output/task.js";
 
 const POLL_MS = 250;
-/**
- * How long to wait for a step's last entry. A worker writes it after the session has ended, and a killed one never
- * does.
- */
+/** Polls for a step's last entry, which a worker writes after the session has ended, and a killed one never does. */
 const LAST_ENTRY_POLLS = 12;
 
-interface LogsOptions {
+interface LogsOptions extends JsonFlag {
   follow?: boolean;
   full?: boolean;
   step?: string;
-  json?: boolean;
 }
 
 export async function logs(context: CommandContext, given: string, options: LogsOptions): Promise<void> {
@@ -45,7 +51,7 @@ export async function logs(context: CommandContext, given: string, options: Logs
 
   await catchUp();
   const nothing = `Task ${shortId(task_id)} has no transcript${options.step ? ` of a step called ${options.step}` : ""}`;
-  if (shown === 0) note(paint("dim", `${nothing}${task.step ? "." : ` yet. See why: crew why ${shortId(task_id)}`}`));
+  if (shown === 0) hint(`${nothing}${task.step ? "." : ` yet. See why: crew why ${shortId(task_id)}`}`);
   if (!options.follow) return;
 
   let reachable = true;
@@ -64,10 +70,9 @@ export async function logs(context: CommandContext, given: string, options: Logs
   }
 }
 
-interface DiffOptions {
+interface DiffOptions extends JsonFlag {
   stat?: boolean;
   landed?: boolean;
-  json?: boolean;
 }
 
 export async function diff(context: CommandContext, given: string, { stat, landed, json }: DiffOptions): Promise<void> {

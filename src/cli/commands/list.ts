@@ -7,7 +7,7 @@ import type { Task } from "../../api/task.js";
 import { allTasks, findProject, findTaskId } from "../../app/queries.js";
 import { runningDaemon } from "../../app/running-daemon.js";
 import type { CommandContext } from "../context.js";
-import { type Line, note, paint, print, printJson, say, warn } from "../output/output.js";
+import { hint, type JsonFlag, type Line, paint, print, printJson, say, warn } from "../output/output.js";
 import { describeNoDaemon, showStatus } from "../output/status.js";
 import { fields, indent, table } from "../output/table.js";
 import { headline, idOf, statusOf } from "../output/task.js";
@@ -15,11 +15,10 @@ import { age, upcoming } from "../output/time.js";
 
 const RECENTLY_DONE = 10;
 
-interface Options {
+interface Options extends JsonFlag {
   all?: boolean;
   status?: Task["status"];
   project?: string;
-  json?: boolean;
 }
 
 export async function list(context: CommandContext, options: Options): Promise<void> {
@@ -36,7 +35,7 @@ export async function list(context: CommandContext, options: Options): Promise<v
   else if (found.more) print("No open tasks.");
   else if ((await api.call("listprojects", {})).projects.length > 0) print('No tasks yet. File one: crew add "TITLE"');
   else print("No tasks yet. First register a repository: crew project add PATH");
-  if (found.more) note(paint("dim", "Cancelled tasks and older finished ones are left out: crew list --all"));
+  if (found.more) hint("Cancelled tasks and older finished ones are left out: crew list --all");
 }
 
 /** All that is unfinished, and the latest that are done, without reading a long history. */
@@ -74,7 +73,7 @@ function taskTable(tasks: Task[]): Line[] {
   ]);
 }
 
-export async function status(context: CommandContext, options: { json?: boolean }): Promise<void> {
+export async function status(context: CommandContext, options: JsonFlag): Promise<void> {
   const found = await context.ask("getstatus", {});
   if (options.json) printJson(found);
   else showStatus(found, context.remoteUrl ?? context.home.root);
@@ -82,11 +81,7 @@ export async function status(context: CommandContext, options: { json?: boolean 
 
 const DAEMON_TIMEOUT_MS = 10_000;
 
-export async function why(
-  context: CommandContext,
-  given: string | undefined,
-  options: { json?: boolean },
-): Promise<void> {
+export async function why(context: CommandContext, given: string | undefined, options: JsonFlag): Promise<void> {
   const task_id = given === undefined ? undefined : await findTaskId(await context.api(), given);
   const [{ explanations, warnings }, host] = await Promise.all([explain(context, task_id), context.ask("gethost", {})]);
   if (options.json) return printJson({ ...(task_id ? explanations[0] : { explanations }), daemon: host.daemon });

@@ -7,7 +7,7 @@ import type { Home } from "../../settings/home.js";
 import { CrewError } from "../../system/errors.js";
 import { plural, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { EXIT, type Line, oneLine, paint, print, printJson } from "../output/output.js";
+import { EXIT, type JsonFlag, type Line, oneLine, paint, print, printJson } from "../output/output.js";
 
 const TONES = { ok: "green", warn: "yellow", fail: "red" } as const;
 
@@ -28,13 +28,13 @@ function lines(findings: readonly Finding[]): Line[] {
   });
 }
 
-export function backup(context: CommandContext, path: string | undefined, { json }: { json?: boolean }): void {
+export function backup(context: CommandContext, path: string | undefined, { json }: JsonFlag): void {
   const file = backUp(ownBoard(context), path);
   if (json) printJson({ file });
   else print(file);
 }
 
-export async function restore(context: CommandContext, file: string, { json }: { json?: boolean }): Promise<void> {
+export async function restore(context: CommandContext, file: string, { json }: JsonFlag): Promise<void> {
   const restored = await restoreBoard(ownBoard(context), resolve(file));
   if (json) return printJson(restored);
   const section = (heading: string, tasks: readonly { id: string; title: string; reason?: string }[]) => {

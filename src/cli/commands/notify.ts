@@ -5,14 +5,10 @@ import { CrewError } from "../../system/errors.js";
 import { clip, clipMiddle } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
-import { EXIT, note, paint, print, printJson } from "../output/output.js";
-import { table } from "../output/table.js";
+import { EXIT, hint, type JsonFlag, paint, print, printJson } from "../output/output.js";
+import { printTable } from "../output/table.js";
 
-export async function test(
-  context: CommandContext,
-  id: string | undefined,
-  { json }: { json?: boolean },
-): Promise<number> {
+export async function test(context: CommandContext, id: string | undefined, { json }: JsonFlag): Promise<number> {
   const signal = interruption();
   const results = await Promise.all(
     receiversOf(context, id).map(async (receiver) => {
@@ -28,13 +24,13 @@ export async function test(
   else {
     for (const { id, problem, output } of results) {
       print([`${id}: `, problem ? paint("red", `failed: ${problem}.`) : paint("green", "delivered")]);
-      if (problem && output.trim()) note(paint("dim", output.trim()));
+      if (problem && output.trim()) hint(output.trim());
     }
   }
   return results.some(({ problem }) => problem) ? EXIT.failure : EXIT.success;
 }
 
-export async function list(context: CommandContext, { json }: { json?: boolean }): Promise<void> {
+export async function list(context: CommandContext, { json }: JsonFlag): Promise<void> {
   const wanted = json && context.settings.notify.length === 0 ? [] : receiversOf(context);
   const known = (await (await context.api()).call("listreceivers", {})).receivers;
   const receivers = wanted.map(({ id, kind, on }) => {
@@ -42,15 +38,13 @@ export async function list(context: CommandContext, { json }: { json?: boolean }
     return { id, kind, on, owed: on.reduce((sum, type) => sum + (owed[type] ?? 0), 0), problem, retry_at };
   });
   if (json) return printJson({ receivers });
-  print(
-    ...table(receivers, [
-      { header: "ID", cell: ({ id }) => id },
-      { header: "KIND", cell: ({ kind }) => kind },
-      { header: "ON", cell: ({ on }) => on.join(", "), shrinks: true },
-      { header: "OWED", cell: ({ owed }) => String(owed), right: true },
-      { header: "PROBLEM", cell: ({ problem }) => paint("red", problem ?? "") },
-    ]),
-  );
+  printTable(receivers, [
+    { header: "ID", cell: ({ id }) => id },
+    { header: "KIND", cell: ({ kind }) => kind },
+    { header: "ON", cell: ({ on }) => on.join(", "), shrinks: true },
+    { header: "OWED", cell: ({ owed }) => String(owed), right: true },
+    { header: "PROBLEM", cell: ({ problem }) => paint("red", problem ?? "") },
+  ]);
 }
 
 function receiversOf({ settings, home }: CommandContext, id?: string): Receiver[] {

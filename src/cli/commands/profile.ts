@@ -18,15 +18,14 @@ import {
 } from "../../task/profile.js";
 import type { CommandContext } from "../context.js";
 import { askLine, confirm, interruption, isInteractive } from "../input.js";
-import { EXIT, type Line, note, oneLine, paint, print, printJson } from "../output/output.js";
+import { EXIT, type JsonFlag, type Line, note, oneLine, paint, print, printJson } from "../output/output.js";
 
-interface Options {
+interface Options extends JsonFlag {
   project?: string;
   answer?: string[];
   approve?: string;
   fresh?: boolean;
   fromFile?: boolean;
-  json?: boolean;
 }
 
 /** Only a yes at the terminal, or `--approve` with the draft's digest, publishes anything. */
@@ -115,10 +114,7 @@ function explainNext({ project }: ProfileOwner, open: Draft["questions"], digest
   print(`Nothing is published. Publish the profile above with: ${command} --approve ${shortDigest(digest)}`);
 }
 
-export async function showProfile(
-  context: CommandContext,
-  options: { project?: string; json?: boolean },
-): Promise<number> {
+export async function showProfile(context: CommandContext, options: Options): Promise<number> {
   const owner = { home: context.home, project: await findProject(await context.api(), options.project) };
   const state = readProfile(owner);
   if (options.json) printJson(state);
@@ -150,7 +146,7 @@ function profileLines(owner: ProfileOwner, profile: Profile): Line[] {
   ]);
 }
 
-export async function showPlan(context: CommandContext, given: string, { json }: { json?: boolean }): Promise<void> {
+export async function showPlan(context: CommandContext, given: string, { json }: JsonFlag): Promise<void> {
   const api = await context.api();
   const { task, sessions } = await findTask(api, given);
   const history = sessions.filter((session) => isCurrent(task, session));

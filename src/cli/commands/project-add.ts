@@ -7,11 +7,11 @@ import { CrewError, describeIssues } from "../../system/errors.js";
 import { listSome } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { confirm, interruption, isInteractive } from "../input.js";
-import { type Line, note, paint, printJson, say, warn } from "../output/output.js";
+import { type JsonFlag, type Line, note, paint, printJson, say, warn } from "../output/output.js";
 import { fields, indent } from "../output/table.js";
 import { readCommand } from "./project.js";
 
-interface Options {
+interface Options extends JsonFlag {
   id?: string;
   branch?: string;
   setup?: string[];
@@ -19,7 +19,6 @@ interface Options {
   push?: boolean;
   worktreeRoot?: string;
   try?: boolean;
-  json?: boolean;
 }
 
 export async function add(context: CommandContext, path: string | undefined, options: Options): Promise<void> {

@@ -7,8 +7,8 @@ import { CrewError, describeIssues, messageOf } from "../../system/errors.js";
 import { clip, parseJson, plural } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { confirm, isInteractive } from "../input.js";
-import { type Line, paint, print, printJson } from "../output/output.js";
-import { fields, table } from "../output/table.js";
+import { type JsonFlag, type Line, paint, print, printJson } from "../output/output.js";
+import { fields, printTable } from "../output/table.js";
 
 const PATH_FIELDS = ["repo_path", "worktree_root"];
 /** A wrong value in one of these would only show when the next task fails to start. */
@@ -22,26 +22,20 @@ const UNSET: Record<string, string> = {
   worktree_root: ".worktrees in the repository",
 };
 
-interface Options {
-  json?: boolean;
-}
-
-export async function list(context: CommandContext, options: Options): Promise<void> {
+export async function list(context: CommandContext, options: JsonFlag): Promise<void> {
   const { projects } = await (await context.api()).call("listprojects", {});
   if (options.json) return printJson({ projects });
   if (projects.length === 0) return print("There is no project yet. Register one: crew project add PATH");
-  print(
-    ...table(projects, [
-      { header: "PROJECT", cell: ({ id }) => paint("cyan", id) },
-      { header: "STATE", cell: (project) => (isPaused(project) ? paint("yellow", "paused") : "active") },
-      { header: "BRANCH", cell: ({ target_branch }) => target_branch ?? paint("dim", "default") },
-      { header: "CHECKS", cell: ({ checks }) => (checks.length > 0 ? String(checks.length) : paint("yellow", "none")) },
-      { header: "REPOSITORY", cell: ({ repo_path }) => repo_path },
-    ]),
-  );
+  printTable(projects, [
+    { header: "PROJECT", cell: ({ id }) => paint("cyan", id) },
+    { header: "STATE", cell: (project) => (isPaused(project) ? paint("yellow", "paused") : "active") },
+    { header: "BRANCH", cell: ({ target_branch }) => target_branch ?? paint("dim", "default") },
+    { header: "CHECKS", cell: ({ checks }) => (checks.length > 0 ? String(checks.length) : paint("yellow", "none")) },
+    { header: "REPOSITORY", cell: ({ repo_path }) => repo_path },
+  ]);
 }
 
-export async function show(context: CommandContext, given: string | undefined, options: Options): Promise<void> {
+export async function show(context: CommandContext, given: string | undefined, options: JsonFlag): Promise<void> {
   const project = await findProject(await context.api(), given, "after `show`");
   if (options.json) printJson({ project });
   else print(...describeFields(project));
@@ -52,7 +46,7 @@ export async function set(
   given: string,
   name: string,
   words: string[],
-  options: Options,
+  options: JsonFlag,
 ): Promise<void> {
   const api = await context.api();
   const before = await findProject(api, given);
@@ -68,10 +62,7 @@ export async function set(
   else print(...describeFields(project, field));
 }
 
-/**
- * Checks that the target branch exists. For joined hosts it asks the remote, since repo_path may never have fetched
- * that branch.
- */
+/** Checks that the target branch exists: for joined hosts on the remote, since repo_path may not have fetched it. */
 async function requireTarget({ home, settings }: CommandContext, project: Project, field: string): Promise<void> {
   if (field === "repo_path" || settings.launcher.kind === "local" || project.repo_url === null) {
     const { detectProject } = await import("../../admin/detect-project.js");
@@ -86,7 +77,7 @@ async function requireTarget({ home, settings }: CommandContext, project: Projec
 export async function remove(
   context: CommandContext,
   given: string,
-  options: Options & { yes?: boolean },
+  options: JsonFlag & { yes?: boolean },
 ): Promise<void> {
   const api = await context.api();
   const project = await findProject(api, given);

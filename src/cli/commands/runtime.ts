@@ -47,13 +47,8 @@ export function status(_context: CommandContext, flags: { context: string; compa
   });
 }
 
-export function run(_context: CommandContext, flags: RunFlags): Promise<number> {
-  return drive(flags, false);
-}
-
-export function resume(_context: CommandContext, flags: RunFlags): Promise<number> {
-  return drive(flags, true);
-}
+export const run = (_context: CommandContext, flags: RunFlags) => drive(flags, false);
+export const resume = (_context: CommandContext, flags: RunFlags) => drive(flags, true);
 
 function drive({ context, config, recover, ...flags }: RunFlags, resume: boolean): Promise<number> {
   // A closed stdout cancels the run. Exiting at once would leave an agent at work in the user's checkout.

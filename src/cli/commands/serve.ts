@@ -4,7 +4,7 @@ import { serveBoard } from "../../server/serve.js";
 import { CrewError } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
-import { note, paint, print } from "../output/output.js";
+import { hint, print } from "../output/output.js";
 
 export async function serve({ home, settings, remoteUrl }: CommandContext, options: { port?: number }): Promise<void> {
   if (remoteUrl !== undefined) {
@@ -19,7 +19,7 @@ export async function serve({ home, settings, remoteUrl }: CommandContext, optio
     const server = await serveBoard({ board, listen, port: options.port ?? settings.port });
     print(`The board is at ${server.url}`);
     if (server.networkUrl) print(`It listens for other machines at ${server.networkUrl}`);
-    note(paint("dim", `Its token is in ${home.path("token")}. No task starts here: that takes \`dispatch\`.`));
+    hint(`Its token is in ${home.path("token")}. No task starts here: that takes \`dispatch\`.`);
     await stopped;
     await server.close();
   } finally {

@@ -18,7 +18,7 @@ import { runningDaemon } from "../../app/running-daemon.js";
 import type { Home } from "../../settings/home.js";
 import { CrewError, messageOf } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
-import { EXIT, note, print, printJson, warn } from "../output/output.js";
+import { EXIT, type JsonFlag, note, print, printJson, warn } from "../output/output.js";
 import { fields } from "../output/table.js";
 
 export async function install(context: CommandContext, options: ServiceOptions & { print?: boolean }): Promise<void> {
@@ -64,7 +64,7 @@ export const start = control("start", "Started.");
 export const stop = control("stop", "Stopped. Workers go on with the tasks that they have.");
 export const restart = control("restart", "Restarted. Workers were not disturbed.");
 
-export async function status({ home }: CommandContext, { json }: { json?: boolean }): Promise<number> {
+export async function status({ home }: CommandContext, { json }: JsonFlag): Promise<number> {
   const service = installedService(home);
   if (!service && json) {
     printJson({ installed: false, running: false });

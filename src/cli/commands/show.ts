@@ -35,7 +35,9 @@ function describeTask({ task, sessions, events }: Output<"gettask">, deps: Task[
   const shorten = (text: string) => (full && text.trim() ? [text.trim()] : firstLines(text));
   const receipts = sessions.flatMap((session) => session.receipts);
   const sections: Section[] = [
-    ...Object.values(TASK_SECTIONS).map((section) => section(task, shorten)),
+    { title: "Description", lines: shorten(task.description) },
+    { title: "Brief", lines: shorten(task.brief ?? "") },
+    { title: "Acceptance", lines: task.acceptance.map((criterion) => `- ${criterion}`) },
     { title: "Depends on", lines: dependencies(deps) },
     { title: "Steps", lines: steps(sessions) },
     ...reports(sessions, full).map((session) => ({
@@ -142,19 +144,11 @@ function firstLines(text: string): Line[] {
   return [...lines.slice(0, SHORT_LINES), paint("dim", rest)];
 }
 
-// What `crew show` prints beyond the steps. A workflow with more to show adds a line to one of these tables.
 /** A section with no lines is not printed. */
 interface Section {
   title: string;
   lines: Line[];
 }
-
-/** By the task's field. `shorten` cuts a long text unless `--full` was given. */
-const TASK_SECTIONS: Record<string, (task: Task, shorten: (text: string) => Line[]) => Section> = {
-  description: ({ description }, shorten) => ({ title: "Description", lines: shorten(description) }),
-  brief: ({ brief }, shorten) => ({ title: "Brief", lines: shorten(brief ?? "") }),
-  acceptance: ({ acceptance }) => ({ title: "Acceptance", lines: acceptance.map((criterion) => `- ${criterion}`) }),
-};
 
 const checkDetail = z.object({ commands: z.array(z.string()), flaky: z.array(z.string()) });
 

@@ -5,13 +5,13 @@ import { sleep } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
-import { note, paint, printJson, say, warn } from "../output/output.js";
+import { hint, type JsonFlag, printJson, say, warn } from "../output/output.js";
 import { idOf } from "../output/task.js";
 import { noteIfIdle } from "./add.js";
 
-interface Options {
+interface Options extends JsonFlag {
   message?: string;
-  json?: boolean;
+  at?: string;
 }
 
 export async function park(context: CommandContext, given: string, { message, json }: Options): Promise<void> {
@@ -34,13 +34,7 @@ export async function cancel(context: CommandContext, given: string, { message, 
   say(["Cancelled ", idOf(task.id), `.${task.status === "running" ? ` ${task.step} is being stopped.` : ""}`]);
 }
 
-interface RetryOptions {
-  message?: string;
-  at?: string;
-  json?: boolean;
-}
-
-export async function retry(context: CommandContext, given: string[], options: RetryOptions): Promise<void> {
+export async function retry(context: CommandContext, given: string[], options: Options): Promise<void> {
   const api = await context.api();
   const ids = new Set(await Promise.all(given.map((prefix) => findTaskId(api, prefix))));
   const advice = options.message?.trim();
@@ -74,9 +68,8 @@ export async function revert(context: CommandContext, given: string, { message, 
 
 const POLL_MS = 250;
 
-interface PauseOptions {
+interface PauseOptions extends JsonFlag {
   all?: boolean;
-  json?: boolean;
 }
 
 export async function pause(
@@ -133,7 +126,7 @@ async function waitUntilIdle(api: CrewApi, projects: Project[]): Promise<void> {
       .map(({ task_id, step }) => `${shortId(task_id)} (${step})`);
     if (running.length === 0) return;
     const saying = `Waiting for ${listSome(running, 8)}.`;
-    if (saying !== said) note(paint("dim", saying));
+    if (saying !== said) hint(saying);
     said = saying;
   }
 }

@@ -10,15 +10,14 @@ import { createLogger } from "../../system/logger.js";
 import { shortId } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { followSteps } from "../follow.js";
-import { EXIT, type Line, note, paint, print, printJson, type Span, warn } from "../output/output.js";
+import { EXIT, type JsonFlag, type Line, note, paint, print, printJson, type Span, warn } from "../output/output.js";
 import { table } from "../output/table.js";
 import { idOf } from "../output/task.js";
 import { clockTime } from "../output/time.js";
 
-export interface TickFlags {
+export interface TickFlags extends JsonFlag {
   wait?: boolean;
   dryRun?: boolean;
-  json?: boolean;
 }
 
 export async function tickOnce(context: CommandContext, flags: TickFlags): Promise<number | undefined> {

@@ -9,16 +9,12 @@ import type { Crew } from "../../task/crew.js";
 import { takeTaskLock } from "../../task/lock.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
-import { EXIT, note, paint, print, printJson, warn } from "../output/output.js";
-import { fields, indent, table } from "../output/table.js";
+import { EXIT, hint, type JsonFlag, note, paint, print, printJson, warn } from "../output/output.js";
+import { fields, indent, printTable } from "../output/table.js";
 import { describeEntry, headline, idOf, requestWithCommands } from "../output/task.js";
 import { formatTime } from "../output/time.js";
 
-interface Options {
-  json?: boolean;
-}
-
-export async function prepare(context: CommandContext, given: string, options: Options): Promise<void> {
+export async function prepare(context: CommandContext, given: string, options: JsonFlag): Promise<void> {
   const found = await findLocalTask(context, given);
   const { task } = found;
   const { path, cwd, branch } = await prepareByHand(context, found, lockUnlessBusy(context.home, task), interruption());
@@ -26,7 +22,7 @@ export async function prepare(context: CommandContext, given: string, options: O
   else print(cwd);
 }
 
-export async function cleanup(context: CommandContext, given: string, options: Options): Promise<number> {
+export async function cleanup(context: CommandContext, given: string, options: JsonFlag): Promise<number> {
   const { task, project } = await findLocalTask(context, given);
   const id = shortId(task.id);
   const locked = { project, taskId: task.id, lock: lockUnlessBusy(context.home, task), signal: interruption() };
@@ -36,12 +32,12 @@ export async function cleanup(context: CommandContext, given: string, options: O
   else if (result.kind === "absent") print(`Task ${id} has no worktree.`);
   else {
     print(`Removed the worktree of ${id}.${result.rescue ? ` What had not landed is in ${result.rescue}.` : ""}`);
-    if (result.rescue) note(paint("dim", `See how to get it back: crew worktree rescued ${id}`));
+    if (result.rescue) hint(`See how to get it back: crew worktree rescued ${id}`);
   }
   return result.kind === "kept" ? EXIT.failure : EXIT.success;
 }
 
-export async function integrate(context: CommandContext, given: string, options: Options): Promise<number> {
+export async function integrate(context: CommandContext, given: string, options: JsonFlag): Promise<number> {
   const { task, project } = await findLocalTask(context, given);
   const crew = await context.crew();
   const observe: typeof crew.observe = (entry) => {
@@ -57,12 +53,12 @@ export async function integrate(context: CommandContext, given: string, options:
   return landed ? EXIT.success : session.request ? EXIT.needsPerson : EXIT.failure;
 }
 
-export async function takeover(context: CommandContext, given: string, options: Options): Promise<void> {
+export async function takeover(context: CommandContext, given: string, options: JsonFlag): Promise<void> {
   const found = await findLocalTask(context, given);
   const task_id = found.task.id;
   const id = shortId(task_id);
   const { settled_sessions } = await context.ask("takeovertask", { task_id });
-  if (settled_sessions > 0) note(paint("dim", "Waiting for the agent to stop."));
+  if (settled_sessions > 0) hint("Waiting for the agent to stop.");
 
   const signal = interruption();
   const lock = await takeTaskLock(context.home, task_id, signal);
@@ -72,12 +68,11 @@ export async function takeover(context: CommandContext, given: string, options: 
   });
   if (options.json) return printJson({ task_id, path, cwd, branch });
   print(cwd);
-  note(paint("dim", `The worktree is yours, and there is no need to commit. Hand it back with: crew retry ${id}`));
+  hint(`The worktree is yours, and there is no need to commit. Hand it back with: crew retry ${id}`);
 }
 
-interface OverviewOptions {
+interface OverviewOptions extends JsonFlag {
   project?: string;
-  json?: boolean;
 }
 
 export async function status(context: CommandContext, given: string, options: OverviewOptions): Promise<void> {
@@ -109,13 +104,11 @@ export async function list(context: CommandContext, options: OverviewOptions): P
   if (options.json) printJson({ worktrees });
   else if (worktrees.length === 0) print("No task has a worktree.");
   else {
-    print(
-      ...table(worktrees, [
-        { header: "TASK", cell: ({ taskId }) => idOf(taskId) },
-        { header: "PROJECT", cell: ({ project }) => project },
-        { header: "PATH", cell: ({ path, present }) => (present ? path : paint("red", `${path} (gone)`)) },
-      ]),
-    );
+    printTable(worktrees, [
+      { header: "TASK", cell: ({ taskId }) => idOf(taskId) },
+      { header: "PROJECT", cell: ({ project }) => project },
+      { header: "PATH", cell: ({ path, present }) => (present ? path : paint("red", `${path} (gone)`)) },
+    ]);
   }
   return code;
 }

@@ -1,39 +1,44 @@
 // What the definitions of commands share. It is loaded for every command, so it imports nothing heavy.
-import { type Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError } from "commander";
 import type { CommandContext } from "../context.js";
 
-/** The headings of `crew --help`, for a command's `helpGroup`. */
-export const GROUPS = {
-  start: "Get started:",
-  follow: "Follow tasks:",
-  steer: "Steer tasks:",
-  operate: "Run and maintain:",
-  more: "More:",
-} as const;
-
-export const JSON_FLAG = ["--json", "print the result as JSON"] as const;
 export const TASK_ARGUMENT = ["<task>", "the task: any unique start of its id"] as const;
+export const PROJECT_FILTER = ["--project <id>", "only this project's"] as const;
 
 /** Gets the command's arguments and then its options. It may return an exit code; a `CrewError` exits with 1. */
 type Handler = (context: CommandContext, ...args: never[]) => unknown;
 
-/** An action that loads its handler only when the command is run: `.action(lazily(() => import("./x.js"), "x"))`. */
-export function lazily<Name extends string>(load: () => Promise<Record<NoInfer<Name>, Handler>>, name: Name) {
-  return async function (this: Command, ...args: unknown[]): Promise<void> {
-    const [module, { CommandContext }] = await Promise.all([load(), import("../context.js")]);
-    const context = new CommandContext(this.optsWithGlobals<{ home?: string }>().home);
-    try {
-      const code: unknown = await Reflect.apply(module[name], undefined, [context, ...args]);
-      if (typeof code === "number") process.exitCode = code;
-    } finally {
-      await context.close();
-    }
-  };
-}
+/** Commander's command, with a short way to say what most of Crew's commands have. */
+export class CrewCommand extends Command {
+  override createCommand(name?: string): CrewCommand {
+    return new CrewCommand(name);
+  }
 
-/** For `.addHelpText("after", …)`. */
-export function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+  subcommand(name: string, description: string): CrewCommand {
+    return this.command(name).description(description);
+  }
+
+  jsonOption(description = "print the result as JSON"): this {
+    return this.option("--json", description);
+  }
+
+  examples(...lines: string[]): this {
+    return this.addHelpText("after", `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`);
+  }
+
+  /** Sets the handler, which is loaded only when the command is run: `.runs(() => import("./x.js"), "x")`. */
+  runs<Name extends string>(load: () => Promise<Record<NoInfer<Name>, Handler>>, name: Name): this {
+    return this.action(async (...args: unknown[]) => {
+      const [module, { CommandContext }] = await Promise.all([load(), import("../context.js")]);
+      const context = new CommandContext(this.optsWithGlobals<{ home?: string }>().home);
+      try {
+        const code: unknown = await Reflect.apply(module[name], undefined, [context, ...args]);
+        if (typeof code === "number") process.exitCode = code;
+      } finally {
+        await context.close();
+      }
+    });
+  }
 }
 
 /** Parses an option that may be given several times. */

@@ -1,70 +1,54 @@
-import { type Command, Option } from "commander";
-import { examples, GROUPS, JSON_FLAG, lazily, repeated, TASK_ARGUMENT, wholeNumber } from "./define.js";
+import { Option } from "commander";
+import { type CrewCommand, PROJECT_FILTER, repeated, TASK_ARGUMENT, wholeNumber } from "./define.js";
 import { portOption } from "./operating.js";
 
-export function registerStarting(program: Command): void {
+export function registerStarting(program: CrewCommand): void {
   program
-    .command("init")
-    .helpGroup(GROUPS.start)
-    .description("set up Crew's home, and say which agents it found")
-    .option(...JSON_FLAG)
-    .action(lazily(() => import("../commands/init.js"), "init"));
+    .subcommand("init", "set up Crew's home, and say which agents it found")
+    .jsonOption()
+    .runs(() => import("../commands/init.js"), "init");
 
-  registerProject(
-    program.command("project").helpGroup(GROUPS.start).description("register and configure repositories"),
-  );
+  registerProject(program.subcommand("project", "register and configure repositories"));
 
-  withTaskFields(program.command("add"))
-    .helpGroup(GROUPS.start)
-    .description("file a task")
+  withTaskFields(program.subcommand("add", "file a task"))
     .argument("<title...>", "what to do, in a line")
     .option("--project <id>", "its project (default: the one that you are in, or the only one)")
     .option("--parked", "hold it until `crew retry`")
-    .option(...JSON_FLAG)
-    .addHelpText(
-      "after",
-      examples(
-        'crew add "Fix the typo in the footer"',
-        'crew add "Export orders as CSV" --brief export.md --accept "Opens in a spreadsheet"',
-        'crew add "Document the export" --workflow docs --dep 3f2a',
-      ),
+    .jsonOption()
+    .examples(
+      'crew add "Fix the typo in the footer"',
+      'crew add "Export orders as CSV" --brief export.md --accept "Opens in a spreadsheet"',
+      'crew add "Document the export" --workflow docs --dep 3f2a',
     )
-    .action(lazily(() => import("../commands/add.js"), "add"));
+    .runs(() => import("../commands/add.js"), "add");
 
   program
-    .command("dispatch")
-    .helpGroup(GROUPS.start)
-    .description("run the daemon, or with --tick one round of it")
+    .subcommand("dispatch", "run the daemon, or with --tick one round of it")
     .addOption(portOption().conflicts("tick"))
     .option("--tick", "start what can start, and exit")
     .option("--wait", "with --tick: stay, and show progress, until the workers have ended")
     .option("--dry-run", "with --tick: show the decisions, and change nothing")
-    .option("--json", "with --tick: print the report as JSON")
-    .addHelpText("after", examples("dispatch", "dispatch --tick --wait", "dispatch --tick --dry-run"))
-    .action(lazily(() => import("../commands/dispatch.js"), "dispatch"));
+    .jsonOption("with --tick: print the report as JSON")
+    .examples("dispatch", "dispatch --tick --wait", "dispatch --tick --dry-run")
+    .runs(() => import("../commands/dispatch.js"), "dispatch");
 
   program
-    .command("import")
-    .helpGroup(GROUPS.start)
-    .description("file a backlog from a Markdown checklist, CSV or JSON")
+    .subcommand("import", "file a backlog from a Markdown checklist, CSV or JSON")
     .argument("<file>", "the backlog, or - for stdin")
     .option("--project <id>", "its project (default: the one that you are in, or the only one)")
     .option("--parked", "hold every task until `crew retry`")
     .option("--dry-run", "show what would be filed, and file nothing")
-    .option(...JSON_FLAG)
-    .addHelpText(
-      "after",
-      examples(
-        "crew import TODO.md --dry-run",
-        "crew import Jira.csv --parked",
-        "gh issue list --json url,title,body,labels | crew import -",
-      ),
+    .jsonOption()
+    .examples(
+      "crew import TODO.md --dry-run",
+      "crew import Jira.csv --parked",
+      "gh issue list --json url,title,body,labels | crew import -",
     )
-    .action(lazily(() => import("../commands/import.js"), "importFile"));
+    .runs(() => import("../commands/import.js"), "importFile");
 }
 
 /** The options that `add` and `edit` share. */
-function withTaskFields(command: Command): Command {
+function withTaskFields(command: CrewCommand): CrewCommand {
   return command
     .option("-d, --description <text>", "more about it, up to 5,000 characters")
     .option("--brief <file>", "a long specification, from a file or from - (stdin)")
@@ -77,11 +61,10 @@ function withTaskFields(command: Command): Command {
     .option("--dep <task>", "a task that must be done first; may be repeated", repeated);
 }
 
-function registerProject(project: Command): void {
+function registerProject(project: CrewCommand): void {
   const manage = () => import("../commands/project.js");
   project
-    .command("add")
-    .description("register a repository, and detect its branch, set-up and checks")
+    .subcommand("add", "register a repository, and detect its branch, set-up and checks")
     .argument("[path]", "the repository, or a folder in it (default: this folder)")
     .option("--id <slug>", "the project's id (default: from the folder's name)")
     .option("--branch <name>", "where work lands (default: the repository's default branch)")
@@ -92,93 +75,69 @@ function registerProject(project: Command): void {
     .option("--worktree-root <folder>", "where the tasks' worktrees go")
     .option("--try", "first run the set-up and checks in a throwaway checkout")
     .option("--no-try", "do not offer that")
-    .option(...JSON_FLAG)
-    .addHelpText(
-      "after",
-      examples("crew project add .", 'crew project add ~/code/shop --check "make test" --no-push --try'),
-    )
-    .action(lazily(() => import("../commands/project-add.js"), "add"));
+    .jsonOption()
+    .examples("crew project add .", 'crew project add ~/code/shop --check "make test" --no-push --try')
+    .runs(() => import("../commands/project-add.js"), "add");
+  project.subcommand("list", "list the projects").jsonOption().runs(manage, "list");
+  project.subcommand("show [id]", "show a project's fields").jsonOption().runs(manage, "show");
   project
-    .command("list")
-    .description("list the projects")
-    .option(...JSON_FLAG)
-    .action(lazily(manage, "list"));
-  project
-    .command("show [id]")
-    .description("show a project's fields")
-    .option(...JSON_FLAG)
-    .action(lazily(manage, "show"));
-  project
-    .command("set")
-    .description("change one of a project's fields")
+    .subcommand("set", "change one of a project's fields")
     .argument("<id>", "the project")
     .argument("<field>", "one that `crew project show` lists")
     .argument("<value...>", "its value, or each item of a list; `none` clears it")
-    .option(...JSON_FLAG)
-    .addHelpText(
-      "after",
-      examples(
-        'crew project set shop checks "npm run lint" "npm test"',
-        "crew project set shop approve_landing true",
-        "crew project set shop preview none",
-        `crew project set shop setup '{"command": "make", "args": ["deps"], "timeoutMs": 60000}'`,
-      ),
+    .jsonOption()
+    .examples(
+      'crew project set shop checks "npm run lint" "npm test"',
+      "crew project set shop approve_landing true",
+      "crew project set shop preview none",
+      `crew project set shop setup '{"command": "make", "args": ["deps"], "timeoutMs": 60000}'`,
     )
-    .action(lazily(manage, "set"));
+    .runs(manage, "set");
   project
-    .command("remove <id>")
-    .description("forget a project and its tasks; the repository is not touched")
+    .subcommand("remove <id>", "forget a project and its tasks; the repository is not touched")
     .option("-y, --yes", "do not ask, even if it has unfinished tasks")
-    .option(...JSON_FLAG)
-    .action(lazily(manage, "remove"));
+    .jsonOption()
+    .runs(manage, "remove");
 }
 
 const STATUSES = ["queued", "blocked", "running", "waiting", "needs_input", "parked", "cancelled", "done"];
-const PROJECT_FILTER = ["--project <id>", "only this project's"] as const;
 
-export function registerFollowing(program: Command): void {
-  const command = (name: string, description: string) =>
-    program
-      .command(name)
-      .helpGroup(GROUPS.follow)
-      .description(description)
-      .option(...JSON_FLAG);
+export function registerFollowing(program: CrewCommand): void {
+  const command = (name: string, description: string) => program.subcommand(name, description).jsonOption();
 
-  command("status", "show the daemon, queue, providers and spend").action(
-    lazily(() => import("../commands/list.js"), "status"),
-  );
+  command("status", "show the daemon, queue, providers and spend").runs(() => import("../commands/list.js"), "status");
 
   command("list", "list the open tasks, and the latest that are done")
     .alias("ls")
     .option("-a, --all", "every task, as with --json")
     .addOption(new Option("--status <status>", "only tasks with this status").choices(STATUSES))
     .option(...PROJECT_FILTER)
-    .addHelpText("after", examples("crew list", "crew list --status parked --project shop"))
-    .action(lazily(() => import("../commands/list.js"), "list"));
+    .examples("crew list", "crew list --status parked --project shop")
+    .runs(() => import("../commands/list.js"), "list");
 
   command("show", "show a task's steps, reports, receipts and cost")
     .argument(...TASK_ARGUMENT)
     .option("--full", "every attempt's report and every event, uncut")
-    .action(lazily(() => import("../commands/show.js"), "show"));
+    .runs(() => import("../commands/show.js"), "show");
 
   command("why", "say why a task waits, and what unblocks it")
     .argument("[task]", "the start of its id (default: every open or parked task)")
-    .action(lazily(() => import("../commands/list.js"), "why"));
+    .runs(() => import("../commands/list.js"), "why");
 
   command("logs", "show what a task's agents and commands did")
     .argument(...TASK_ARGUMENT)
     .option("-f, --follow", "go on until the task is done or waits for you")
     .option("--step <name>", "only this step")
     .option("--full", "with the prompts, and tool calls uncut")
-    .addHelpText("after", examples("crew logs 3f2a -f", "crew logs 3f2a --step Review --full"))
-    .action(lazily(() => import("../commands/inspect.js"), "logs"));
+    .examples("crew logs 3f2a -f", "crew logs 3f2a --step Review --full")
+    .runs(() => import("../commands/inspect.js"), "logs");
 
   command("diff", "show a task's work so far, or what it landed")
     .argument(...TASK_ARGUMENT)
     .option("--stat", "only the files")
     .option("--landed", "what it has landed, even if it has newer work")
-    .addHelpText("after", examples("crew diff 3f2a --stat", "crew diff 3f2a | git apply"))
-    .action(lazily(() => import("../commands/inspect.js"), "diff"));
+    .examples("crew diff 3f2a --stat", "crew diff 3f2a | git apply")
+    .runs(() => import("../commands/inspect.js"), "diff");
 
   command("costs", "break down what the agents have cost")
     .addOption(
@@ -190,13 +149,11 @@ export function registerFollowing(program: Command): void {
     .option("--until <day>", "up to and including this day")
     .option(...PROJECT_FILTER)
     .addOption(new Option("--csv", "print CSV").conflicts("json"))
-    .addHelpText("after", examples("crew costs --since 7d", "crew costs --by task --csv > costs.csv"))
-    .action(lazily(() => import("../commands/costs.js"), "costs"));
+    .examples("crew costs --since 7d", "crew costs --by task --csv > costs.csv")
+    .runs(() => import("../commands/costs.js"), "costs");
 
   program
-    .command("open")
-    .helpGroup(GROUPS.follow)
-    .description("open the web board, with a link that signs one browser in")
+    .subcommand("open", "open the web board, with a link that signs one browser in")
     .argument("[task]", "open this task's page: any unique start of its id")
     .option("--print", "only print the link")
     .option(
@@ -204,103 +161,93 @@ export function registerFollowing(program: Command): void {
       "the port for the link: a forwarded one, or that of `crew serve`",
       wholeNumber(1, 65_535),
     )
-    .option(...JSON_FLAG)
-    .addHelpText("after", examples("crew open", "crew open 3f2a", "crew open --print --port 8000"))
-    .action(lazily(() => import("../commands/access.js"), "open"));
+    .jsonOption()
+    .examples("crew open", "crew open 3f2a", "crew open --print --port 8000")
+    .runs(() => import("../commands/access.js"), "open");
 
   program
-    .command("plan")
-    .helpGroup(GROUPS.follow)
-    .description("Show a gated task's whole plan, and its card")
+    .subcommand("plan", "Show a gated task's whole plan, and its card")
     .argument("<task>", "any unique start of the task's id")
-    .option("--json", "print the contract as JSON")
-    .action(lazily(() => import("../commands/profile.js"), "showPlan"));
+    .jsonOption("print the contract as JSON")
+    .runs(() => import("../commands/profile.js"), "showPlan");
 }
 
 const DIGEST = ["--digest <digest>", "only if the request's digest still starts with this"] as const;
 
-export function registerSteering(program: Command): void {
-  const command = (name: string, description: string) =>
-    program
-      .command(name)
-      .helpGroup(GROUPS.steer)
-      .description(description)
-      .option(...JSON_FLAG);
+export function registerSteering(program: CrewCommand): void {
+  const command = (name: string, description: string) => program.subcommand(name, description).jsonOption();
   const onTask = (name: string, description: string) => command(name, description).argument(...TASK_ARGUMENT);
   const answers = () => import("../commands/answer.js");
 
   command("inbox", "list all that waits for you")
-    .option("--project <id>", "only this project's")
-    .action(lazily(() => import("../commands/answer.js"), "inbox"));
+    .option(...PROJECT_FILTER)
+    .runs(answers, "inbox");
 
   onTask("answer", "answer a task's question")
     .argument("[answer...]", "your answer, or one of the request's options (default: show the request)")
     .option("-m, --message <text>", "text to go with an option")
     .addOption(new Option("--file <file>", "that text, from a file or from - (stdin)").conflicts("message"))
     .option(...DIGEST)
-    .addHelpText(
-      "after",
-      examples('crew answer 3f2a "Keep the old URL"', 'crew answer 3f2a change -m "Leave the API alone"'),
-    )
-    .action(lazily(answers, "answer"));
+    .examples('crew answer 3f2a "Keep the old URL"', 'crew answer 3f2a change -m "Leave the API alone"')
+    .runs(answers, "answer");
 
   onTask("approve", "approve a task's plan or landing")
     .option("-m, --message <text>", "a remark for the record")
     .option(...DIGEST)
-    .addHelpText("after", examples("crew diff 3f2a", "crew approve 3f2a"))
-    .action(lazily(answers, "approve"));
+    .examples("crew diff 3f2a", "crew approve 3f2a")
+    .runs(answers, "approve");
 
   onTask("reject", "refuse a task's plan or landing")
     .option("-m, --message <text>", "why; with it a landing goes back for rework, and without it the task parks")
     .option(...DIGEST)
-    .addHelpText("after", examples('crew reject 3f2a -m "Do not touch the migrations"'))
-    .action(lazily(answers, "reject"));
+    .examples('crew reject 3f2a -m "Do not touch the migrations"')
+    .runs(answers, "reject");
 
   command("retry", "queue a parked or waiting task again, now")
     .argument("<task...>", "one task or several, each by any unique start of its id")
     .option("-m, --message <advice>", "advice for its agents")
     .option("--at <step>", "start at this step, and stop any that is running")
-    .addHelpText("after", examples("crew retry 3f2a", 'crew retry 3f2a --at Build -m "The fixture is in test/data"'))
-    .action(lazily(() => import("../commands/steer.js"), "retry"));
+    .examples("crew retry 3f2a", 'crew retry 3f2a --at Build -m "The fixture is in test/data"')
+    .runs(() => import("../commands/steer.js"), "retry");
 
   withTaskFields(onTask("edit", "change a task").option("--title <text>", "its title"))
     .option("--drop-dep <task>", "no longer wait for this task; may be repeated", repeated)
     .option("--project <id>", "move it to this project")
-    .addHelpText("after", examples("crew edit 3f2a --priority high", "crew edit 3f2a --dep 9c41 --drop-dep 77be"))
-    .action(lazily(() => import("../commands/add.js"), "edit"));
+    .examples("crew edit 3f2a --priority high", "crew edit 3f2a --dep 9c41 --drop-dep 77be")
+    .runs(() => import("../commands/add.js"), "edit");
 
   onTask("park", "stop a task and hold it, with its work")
     .option("-m, --message <text>", "why")
-    .action(lazily(() => import("../commands/steer.js"), "park"));
+    .runs(() => import("../commands/steer.js"), "park");
 
   onTask("cancel", "stop a task for good")
     .option("-m, --message <text>", "why")
-    .action(lazily(() => import("../commands/steer.js"), "cancel"));
+    .runs(() => import("../commands/steer.js"), "cancel");
 
   onTask("takeover", "stop a task's agent, and get its worktree")
-    .addHelpText("after", examples('cd "$(crew takeover 3f2a)"', "crew retry 3f2a --at Review"))
-    .action(lazily(() => import("../commands/worktree.js"), "takeover"));
+    .examples('cd "$(crew takeover 3f2a)"', "crew retry 3f2a --at Review")
+    .runs(() => import("../commands/worktree.js"), "takeover");
 
   onTask("landed", "say that a task's pushed branch is on the target")
     .argument("<commit>", "the commit on the target that has its change")
-    .addHelpText("after", examples("crew landed 3f2a 9be01c4"))
-    .action(lazily(() => import("../commands/steer.js"), "landed"));
+    .examples("crew landed 3f2a 9be01c4")
+    .runs(() => import("../commands/steer.js"), "landed");
 
   onTask("revert", "undo what a task landed, through the same checks")
     .option("-m, --message <text>", "why")
-    .action(lazily(() => import("../commands/steer.js"), "revert"));
+    .runs(() => import("../commands/steer.js"), "revert");
 
   command("pause", "let running steps finish, and start no more")
     .argument("[project]", "default: the one that you are in, or the only one")
     .option("--all", "every project")
     .option("--wait", "stay until no step is running")
-    .addHelpText("after", examples("crew pause shop", "crew pause --all --wait"))
-    .action(lazily(() => import("../commands/steer.js"), "pause"));
+    .examples("crew pause shop", "crew pause --all --wait")
+    .runs(() => import("../commands/steer.js"), "pause");
 
   command("resume", "end a project's pause, or a provider's")
     .argument("[project]", "default: the one that you are in, or the only one")
     .option("--all", "every project")
     .addOption(new Option("--provider <id>", "try this provider again now").conflicts("all"))
-    .addHelpText("after", examples("crew resume shop", "crew resume --provider claude"))
-    .action(lazily(() => import("../commands/steer.js"), "resume"));
+    .examples("crew resume shop", "crew resume --provider claude")
+    .runs(() => import("../commands/steer.js"), "resume");
 }

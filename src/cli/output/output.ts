@@ -4,9 +4,7 @@ const TONES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magen
 
 export type TextStyle = keyof typeof TONES;
 
-/**
- * Colour is kept apart from the text, so that every control character in the text can be escaped when it is written.
- */
+/** Colour is kept apart from the text, so that every control character in the text can be escaped on writing. */
 export interface Span {
   text: string;
   tone: TextStyle | undefined;
@@ -75,6 +73,11 @@ export function note(...lines: Line[]): void {
   write(process.stderr, lines, terminalWidth(process.stderr));
 }
 
+/** A dimmed `note`. */
+export function hint(text: string): void {
+  note(paint("dim", text));
+}
+
 export function warn(message: string): void {
   note([paint("yellow", "warning: "), message]);
 }
@@ -84,6 +87,10 @@ export function showProgress(kind: "command" | "output" | "note" | "warning", te
   if (kind === "warning") warn(text);
   else if (kind === "command") note(paint("cyan", `$ ${text}`));
   else note(paint("dim", kind === "output" ? `  ${text}` : text));
+}
+
+export interface JsonFlag {
+  json?: boolean;
 }
 
 export function printJson(value: unknown): void {

@@ -1,4 +1,4 @@
-import { type Line, oneLine, paint, type Span, type Text, terminalWidth, textOf, widthOf } from "./output.js";
+import { type Line, oneLine, paint, print, type Span, type Text, terminalWidth, textOf, widthOf } from "./output.js";
 
 const GAP = "  ";
 const NARROWEST = 12;
@@ -43,6 +43,10 @@ export function table<Row>(
     });
     return line.slice(0, line.findLastIndex((part) => textOf(part).trim() !== "") + 1);
   });
+}
+
+export function printTable<Row>(rows: readonly Row[], columns: readonly Column<NoInfer<Row>>[]): void {
+  print(...table(rows, columns));
 }
 
 /** Labels with their values beside them. One with no value is left out, and no value is cut. */

@@ -1,16 +1,12 @@
 import { call } from "../data/api.js";
 import { announce, useAction } from "../ui/action.js";
-import { Empty, Problem } from "../ui/layout.js";
-import { Sentence } from "../ui/marks.js";
+import { Button, Empty, Problem } from "../ui/layout.js";
+import { Paragraph } from "../ui/marks.js";
 
 /** The command or the change that unblocks a task. */
 export function Fix({ text }: { text: string | null }) {
   if (!text) return null;
-  return (
-    <p class="muted plain">
-      <Sentence text={text.includes("`") ? text : text.replace(/\bcrew [a-z].*$/gm, "`$&`")} />
-    </p>
-  );
+  return <Paragraph class="muted plain" text={text.includes("`") ? text : text.replace(/\bcrew [a-z].*$/gm, "`$&`")} />;
 }
 
 export function ResumeProvider({ provider, name }: { provider: string; name: string }) {
@@ -18,9 +14,7 @@ export function ResumeProvider({ provider, name }: { provider: string; name: str
   const resume = () => call("resumeprovider", { provider }).then(() => announce(`Resumed ${provider}.`));
   return (
     <div class="buttons">
-      <button type="button" class="button" aria-busy={action.busy} onClick={() => action.run(resume)}>
-        {name}
-      </button>
+      <Button text={name} aria-busy={action.busy} onClick={() => action.run(resume)} />
       <Problem text={action.problem} />
     </div>
   );

@@ -9,8 +9,8 @@ import { taskLink } from "../data/route.js";
 import { announce, useAction } from "../ui/action.js";
 import { confirm } from "../ui/dialog.js";
 import { label, shortId } from "../ui/format.js";
-import { Problem } from "../ui/layout.js";
-import { Sentence } from "../ui/marks.js";
+import { Button, Facts, Problem } from "../ui/layout.js";
+import { Paragraph } from "../ui/marks.js";
 
 const NAMES: Record<string, string> = { change: "Ask for a change", answer: "Send answer" };
 const PROMPTS = {
@@ -22,13 +22,8 @@ const PROMPTS = {
 };
 const LEADING = ["approve", "answer", "confirm"];
 
-interface Props {
-  task: { id: string; title: string };
-  request: PendingRequest;
-}
-
 /** What a task asks, and a button for each decision. Give it the request's id as its key: a draft is for one request. */
-export function Request({ task, request }: Props) {
+export function Request({ task, request }: { task: { id: string; title: string }; request: PendingRequest }) {
   const [text, setText] = useState("");
   const field = useRef<HTMLTextAreaElement>(null);
   const action = useAction();
@@ -64,9 +59,7 @@ export function Request({ task, request }: Props) {
       {plan && plan.digest === request.digest ? (
         <PlanCard plan={plan} />
       ) : (
-        <p class="plain message">
-          <Sentence text={request.message.trim()} />
-        </p>
+        <Paragraph class="plain message" text={request.message.trim()} />
       )}
       <textarea
         ref={field}
@@ -86,16 +79,14 @@ export function Request({ task, request }: Props) {
         {decisions
           .filter((decision) => decision !== "view")
           .map((decision) => (
-            <button
+            <Button
               key={decision}
-              type="button"
-              class={`button ${leading.includes(decision) ? "primary" : ""}`}
+              kind={leading.includes(decision) ? "primary" : ""}
               aria-busy={action.busy}
               // The second click of a double one may land on the next request, which has just moved up.
               onClick={({ detail }) => detail < 2 && decide(decision)}
-            >
-              {NAMES[decision] ?? label(decision)}
-            </button>
+              text={NAMES[decision] ?? label(decision)}
+            />
           ))}
         {request.kind === "approval" && (
           <a class="button quiet" href={taskLink(task.id, hasPlan ? "plan" : "changes")}>
@@ -110,14 +101,6 @@ export function Request({ task, request }: Props) {
 /** The plan as `crew inbox` shows it, without the last line, which lists the decisions that are buttons here. */
 function PlanCard({ plan }: { plan: Plan }) {
   const lines = planCard(plan).split("\n").slice(0, -1);
-  return (
-    <dl class="facts plan-card">
-      {lines.map((line) => (
-        <div key={line}>
-          <dt>{line.slice(0, line.indexOf(": "))}</dt>
-          <dd>{line.slice(line.indexOf(": ") + 2)}</dd>
-        </div>
-      ))}
-    </dl>
-  );
+  const rows = lines.map((line) => [line.slice(0, line.indexOf(": ")), line.slice(line.indexOf(": ") + 2)] as const);
+  return <Facts class="plan-card" rows={rows} />;
 }

@@ -9,16 +9,11 @@ import { announce, useAction } from "../ui/action.js";
 import { closeDialog, Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Form } from "../ui/form.js";
 import { shortId } from "../ui/format.js";
-import { Icon } from "../ui/icon.js";
-import { Problem } from "../ui/layout.js";
+import { Button, Problem } from "../ui/layout.js";
 import { StatusIcon } from "../ui/marks.js";
 import { NoProject } from "./fixes.js";
 
-export const PRIORITY_OPTIONS = [
-  ["high", "High"],
-  ["normal", "Normal"],
-  ["low", "Low"],
-] as const;
+export const PRIORITY_OPTIONS = Object.entries({ high: "High", normal: "Normal", low: "Low" });
 
 export const fileTask = () => dialog.set(<TaskForm />);
 export const editTask = (task: Task) => dialog.set(<TaskForm task={task} />);
@@ -106,9 +101,7 @@ function TaskForm({ task }: { task?: Task }) {
         <Problem text={action.problem} />
         <div class="buttons end">
           <span class="hint grow">{workflows.find(({ name }) => name === draft.workflow)?.description}</span>
-          <button type="submit" class="button primary" aria-busy={action.busy}>
-            {task ? "Save" : "File task"}
-          </button>
+          <Button type="submit" kind="primary" text={task ? "Save" : "File task"} aria-busy={action.busy} />
         </div>
       </Form>
     </Dialog>
@@ -117,13 +110,7 @@ function TaskForm({ task }: { task?: Task }) {
 
 const MOST_MATCHES = 5;
 
-interface DepsFieldProps {
-  own: string;
-  deps: readonly string[];
-  onChange: (deps: string[]) => void;
-}
-
-function DepsField({ own, deps, onChange }: DepsFieldProps) {
+function DepsField({ own, deps, onChange }: { own: string; deps: string[]; onChange: (deps: string[]) => void }) {
   const all = useCell(cards);
   const [text, setText] = useState("");
   const field = useRef<HTMLInputElement>(null);
@@ -142,16 +129,14 @@ function DepsField({ own, deps, onChange }: DepsFieldProps) {
       {deps.map((id) => {
         const title = all?.get(id)?.title ?? shortId(id);
         return (
-          <div key={id} class="chip">
+          <div key={id} class="chip row">
             <span class="clip">{title}</span>
-            <button
-              type="button"
-              class="button quiet square"
+            <Button
+              kind="quiet square"
+              icon="close"
               aria-label={`Stop waiting for ${title}`}
               onClick={() => change(deps.filter((one) => one !== id))}
-            >
-              <Icon name="close" />
-            </button>
+            />
           </div>
         );
       })}
@@ -171,7 +156,7 @@ function DepsField({ own, deps, onChange }: DepsFieldProps) {
         }}
       />
       {matches.map(({ id, title, status }) => (
-        <button key={id} type="button" class="match" onClick={() => change([...deps, id])}>
+        <button key={id} type="button" class="match row" onClick={() => change([...deps, id])}>
           <StatusIcon status={status} />
           <span class="clip grow">{title}</span>
           <span class="id">{shortId(id)}</span>

@@ -10,8 +10,8 @@ import { announce, useAction } from "../ui/action.js";
 import { closeDialog, confirm, Dialog, dialog } from "../ui/dialog.js";
 import { asOptions, Field, Form } from "../ui/form.js";
 import { shortId } from "../ui/format.js";
-import { Problem } from "../ui/layout.js";
-import { Sentence } from "../ui/marks.js";
+import { Button, Problem } from "../ui/layout.js";
+import { Paragraph } from "../ui/marks.js";
 
 /** Queues a task again: at the step `at`, or else where it stopped. */
 export async function retry(task_id: string, { advice = "", at }: { advice?: string; at?: string } = {}) {
@@ -41,9 +41,7 @@ export function Parked({ task }: { task: Omit<Card, "session"> }) {
   const action = useAction();
   return (
     <Form onSubmit={() => action.run(() => retry(task.id, { advice }))}>
-      <p class="plain message">
-        <Sentence text={task.park_reason ?? "It was filed as parked."} />
-      </p>
+      <Paragraph class="plain message" text={task.park_reason ?? "It was filed as parked."} />
       <textarea
         rows={1}
         maxLength={19_000}
@@ -54,14 +52,8 @@ export function Parked({ task }: { task: Omit<Card, "session"> }) {
       />
       <Problem text={action.problem} />
       <div class="buttons">
-        <button type="submit" class="button primary" aria-busy={action.busy}>
-          Retry
-        </button>
-        {task.workflow && (
-          <button type="button" class="button" onClick={() => recover(task, advice)}>
-            Recover at a step
-          </button>
-        )}
+        <Button type="submit" kind="primary" text="Retry" aria-busy={action.busy} />
+        {task.workflow && <Button text="Recover at a step" onClick={() => recover(task, advice)} />}
       </div>
     </Form>
   );
@@ -100,9 +92,7 @@ function Recover({ task, draft }: { task: Recoverable; draft: string }) {
         <Field label="Advice for the agents" placeholder="Optional" rows={3} value={advice} onChange={setAdvice} />
         <Problem text={action.problem ?? query.error ?? unknown} />
         <div class="buttons end">
-          <button type="submit" class="button primary" disabled={!at} aria-busy={action.busy}>
-            Recover
-          </button>
+          <Button type="submit" kind="primary" text="Recover" disabled={!at} aria-busy={action.busy} />
         </div>
       </Form>
     </Dialog>

@@ -22,9 +22,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/**
- * A secret from the sign-in, which the server requires in a header beside the cookie. Empty when nobody is signed in.
- */
+/** The sign-in's secret, which the server requires in a header beside the cookie. Empty when nobody is signed in. */
 export const proof = stored("proof");
 export const signInProblem = new Cell("");
 

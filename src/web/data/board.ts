@@ -7,9 +7,7 @@ import { refreshCount, throttled } from "./live.js";
 
 const NO_TASK = "00000000-0000-0000-0000-000000000000";
 
-/**
- * A summary of every task. All are fetched once, and after that only those that changed. Null until the first fetch.
- */
+/** A summary of every task, or null until the first fetch. Later fetches bring only those that changed. */
 export const cards = new Cell<ReadonlyMap<string, Card> | null>(null);
 /** Projects, config, pauses and today's spend. */
 export const activity = new Cell<Omit<DispatchState, "ready_tasks"> | null>(null);

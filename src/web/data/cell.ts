@@ -39,7 +39,8 @@ export function stored(key: string): Cell<string> {
   return cell;
 }
 
-function attempt<T>(work: () => T): T | undefined {
+/** Undefined if `work` throws. */
+export function attempt<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch {

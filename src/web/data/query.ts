@@ -93,10 +93,7 @@ const read = throttled(async () => {
 }, 1000);
 refreshCount.listen(read);
 
-/**
- * Why open tasks wait. The daemon must plan a whole tick to answer, so the page asks seldom, and only about the tasks
- * that it shows.
- */
+/** Why open tasks wait. Each answer plans a whole tick, so the page asks seldom, and only about tasks that it shows. */
 export function useExplanations(ids: readonly string[]): ReadonlyMap<string, Explanation> {
   useEffect(() => {
     subscriptions.add(ids);

@@ -75,7 +75,7 @@ export function Column({ column, tasks, current, showProject }: ColumnProps) {
   const explanations = useExplanations(waiting.map(({ id }) => id));
   return (
     <section class={`column ${current ? "current" : ""}`} aria-label={column.title} data-column>
-      <h2>
+      <h2 class="row">
         <Icon name={column.icon} tone={STATUS_TONES[column.icon]} />
         {column.title}
         <span class="count">{tasks.length.toLocaleString()}</span>
@@ -114,8 +114,8 @@ function CardContent({ task, explanation, showProject }: CardProps) {
     step && !over ? <Badge tone={STATUS_TONES[status]}>{step}</Badge> : task.workflow && <Badge>{task.workflow}</Badge>;
   const time = status === "running" && session ? <Elapsed since={session.started_at} /> : <When at={task.updated_at} />;
   return (
-    <a class={`card ${status}`} href={taskLink(id)} data-nav>
-      <div class="card-line">
+    <a class={`panel card ${status}`} href={taskLink(id)} data-nav>
+      <div class="card-line row hint">
         <span class="id">{shortId(id)}</span>
         <span class="clip grow">{showProject && task.project}</span>
         {priority !== "normal" && !over && (
@@ -132,9 +132,9 @@ function CardContent({ task, explanation, showProject }: CardProps) {
         <StatusIcon status={status} />
         <span>{task.title}</span>
       </div>
-      {reason && <p class="card-reason">{reason}</p>}
+      {reason && <p class="card-reason hint">{reason}</p>}
       {tag && (
-        <div class="card-line">
+        <div class="card-line row hint">
           {tag}
           {session?.identity && !over && <Person name={session.identity} />}
           <span class="grow" />

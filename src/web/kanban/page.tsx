@@ -6,7 +6,7 @@ import { activity, cards, filterCards, useProject } from "../data/board.js";
 import { Cell, useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { Icon } from "../ui/icon.js";
-import { Empty, Page } from "../ui/layout.js";
+import { Button, Empty, Page } from "../ui/layout.js";
 import { arrange, COLUMNS, Column } from "./column.js";
 
 const TYPING_MS = 250;
@@ -41,9 +41,7 @@ export function BoardPage() {
               ? "Try fewer words, or another project."
               : "Say what you want done, and the crew takes it from there."}
           </p>
-          <button type="button" class="button primary" onClick={fileTask}>
-            File a task
-          </button>
+          <Button kind="primary" text="File a task" onClick={fileTask} />
         </Empty>
       )}
       {!isEmpty && (

@@ -80,7 +80,7 @@ function Chart({ title, figure, note, kind, points, format, top }: ChartProps) {
   const read = (value: number | null) => (value === null ? "–" : format(value));
   const day = pointed === undefined ? undefined : points[pointed];
   return (
-    <figure class="panel chart" aria-label={title}>
+    <figure class="panel chart hint" aria-label={title}>
       <figcaption>
         <h2>{title}</h2>
         <strong>{day ? read(day.value) : figure}</strong>

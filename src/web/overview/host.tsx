@@ -9,8 +9,8 @@ import { useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
 import { briefCost, fullCost, label } from "../ui/format.js";
-import { Loaded, Section } from "../ui/layout.js";
-import { Badge, Sentence, When } from "../ui/marks.js";
+import { Facts, Loaded, Section } from "../ui/layout.js";
+import { Badge, Paragraph, Sentence, When } from "../ui/marks.js";
 
 const COSTS: Record<HostProvider["costs"], string> = {
   reported: "Reports its cost",
@@ -52,14 +52,7 @@ export function Host() {
                 title="Dispatcher"
                 aside={<Badge tone={daemon ? "good" : "warn"}>{daemon ? "Running" : "Not running"}</Badge>}
               >
-                <dl class="panel facts padded">
-                  {Object.entries(facts).map(([name, value]) => (
-                    <div key={name}>
-                      <dt>{name}</dt>
-                      <dd>{value}</dd>
-                    </div>
-                  ))}
-                </dl>
+                <Facts class="panel padded" rows={Object.entries(facts)} />
               </Section>
               {launcher !== "local" && <JoinedHosts />}
               {(launcher === "local" || ids.size > 0) && (
@@ -103,11 +96,7 @@ function Provider({ id, known, state }: ProviderProps) {
       {known && (
         <p class="hint">{`${label([...new Set(known.roles)].join(", "))}. ${COSTS[known.costs]}. ${known.confined ? "Confined" : "Not sandboxed"}.`}</p>
       )}
-      {known?.unavailable && (
-        <p class="plain">
-          <Sentence text={known.unavailable} />
-        </p>
-      )}
+      {known?.unavailable && <Paragraph class="plain" text={known.unavailable} />}
       {pause && (
         <>
           <p class="plain">{pause.message}</p>
@@ -137,9 +126,7 @@ function JoinedHosts() {
     <Section title="Hosts">
       <div class="panel list">
         {state.hosts.length === 0 && (
-          <p class="entry muted">
-            <Sentence text="None has joined. Run `crew worker` on one." />
-          </p>
+          <Paragraph class="entry muted" text="None has joined. Run `crew worker` on one." />
         )}
         {state.hosts.map(({ name, online, queue, slots, version, seen_at }) => {
           const running = state.active_sessions.filter(({ worker }) => worker?.run && worker.host === name);

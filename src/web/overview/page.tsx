@@ -8,21 +8,17 @@ import { taskLink } from "../data/route.js";
 import { Segments } from "../ui/form.js";
 import { label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Loaded, Page, Section } from "../ui/layout.js";
+import { Button, Loaded, Page, Section } from "../ui/layout.js";
 import { Badge, STATUS_TONES, When } from "../ui/marks.js";
 import { Figures } from "./figures.js";
 import { Host } from "./host.js";
 
-const SPANS = [
-  ["7", "7 days"],
-  ["30", "30 days"],
-  ["90", "90 days"],
-] as const;
+const SPANS = { "7": "7 days", "30": "30 days", "90": "90 days" };
 
 export function OverviewPage() {
   const project = useProject();
   const projects = useCell(activity)?.projects.filter(({ id }) => !project || id === project) ?? [];
-  const [days, setDays] = useState<(typeof SPANS)[number][0]>("7");
+  const [days, setDays] = useState<keyof typeof SPANS>("7");
   const query = useQuery("getoverview", { project, days: Number(days) }, { gapMs: 3000 });
   return (
     <Page
@@ -47,12 +43,9 @@ const FEWEST = 6;
 /** For each choice of project, the time of the newest landing that this browser has shown. */
 const looked = stored("looked");
 
-interface LandingsProps {
-  landings: Output<"getoverview">["landings"] | undefined;
-  project: string | undefined;
-}
+type Landed = Output<"getoverview">["landings"];
 
-function Landings({ landings, project = "*" }: LandingsProps) {
+function Landings({ landings, project = "*" }: { landings?: Landed; project?: string }) {
   const lastLook = useMemo(() => {
     const times = new URLSearchParams(looked.value);
     return [times.get("*") ?? "", times.get(project) ?? ""].sort()[1] ?? "";
@@ -87,9 +80,7 @@ function Landings({ landings, project = "*" }: LandingsProps) {
         ))}
       </div>
       {landings && landings.length > shown.length && (
-        <button type="button" class="button" onClick={() => showWhole(true)}>
-          Show the last {landings.length}
-        </button>
+        <Button text={`Show the last ${landings.length}`} onClick={() => showWhole(true)} />
       )}
     </Section>
   );
@@ -113,7 +104,7 @@ function Playtests({ project }: { project: string }) {
             // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it.
             <section class="panel matrix" tabIndex={0} aria-label={`Journeys of ${project} by personas`}>
               <table>
-                <thead>
+                <thead class="hint">
                   <tr>
                     <th scope="col">Journey</th>
                     {personas.map((persona) => (

@@ -5,15 +5,18 @@ import { call, send } from "../data/api.js";
 import { syncActivity } from "../data/board.js";
 import { announce, useAction } from "../ui/action.js";
 import { Field, type FieldProps, Form } from "../ui/form.js";
-import { Problem, Section } from "../ui/layout.js";
+import { Button, Problem, Section } from "../ui/layout.js";
 
 interface Setting extends Omit<FieldProps, "value" | "onChange"> {
   name: string;
 }
 
-interface GroupProps<Kind extends Setting> {
+interface FieldGroup<Kind extends Setting> {
   title: string;
   fields: readonly Kind[];
+}
+
+interface GroupProps<Kind extends Setting> extends FieldGroup<Kind> {
   read: (field: Kind) => string;
   /** Gets only what was edited, so that nobody else's change is undone. */
   save: (edits: [Kind, string][]) => Promise<void>;
@@ -52,12 +55,8 @@ function Group<Kind extends Setting>({ title, fields, read, save }: GroupProps<K
             <div class="grow">
               <Problem text={action.problem} />
             </div>
-            <button type="button" class="button quiet" onClick={() => setDrafts({})}>
-              Discard
-            </button>
-            <button type="submit" class="button primary" aria-busy={action.busy}>
-              Save
-            </button>
+            <Button kind="quiet" text="Discard" onClick={() => setDrafts({})} />
+            <Button type="submit" kind="primary" text="Save" aria-busy={action.busy} />
           </div>
         )}
       </Form>
@@ -65,14 +64,8 @@ function Group<Kind extends Setting>({ title, fields, read, save }: GroupProps<K
   );
 }
 
-interface ConfigFormProps {
-  title: string;
-  fields: readonly Setting[];
-  config: Record<string, string>;
-}
-
-export function ConfigForm({ title, fields, config }: ConfigFormProps) {
-  return <Group title={title} fields={fields} read={({ name }) => config[name] ?? ""} save={saveConfig} />;
+export function ConfigForm({ config, ...group }: FieldGroup<Setting> & { config: Record<string, string> }) {
+  return <Group {...group} read={({ name }) => config[name] ?? ""} save={saveConfig} />;
 }
 
 /** Refuses a value that would have no effect, although the board itself would store it. */
@@ -121,18 +114,12 @@ export function journeyFields(project: string): Setting[] {
   ];
 }
 
-interface ProjectFormProps {
-  title: string;
-  project: Project;
-  fields: readonly ProjectSetting[];
-}
-
-export function ProjectForm({ title, project, fields }: ProjectFormProps) {
+export function ProjectForm({ project, ...group }: FieldGroup<ProjectSetting> & { project: Project }) {
   async function save(edits: [ProjectSetting, string][]): Promise<void> {
     const values = Object.fromEntries(edits.map(([{ name, parse }, text]) => [name, parse(text)]));
     await send("updateproject", { id: project.id, ...values });
   }
-  return <Group title={title} fields={fields} read={({ name }) => show(project[name])} save={save} />;
+  return <Group {...group} read={({ name }) => show(project[name])} save={save} />;
 }
 
 /** An item on each line. A command that is no single line of shell is shown as JSON, and read back as that. */
@@ -155,85 +142,58 @@ function commandOf(line: string): unknown {
   return /^"([^"\\]|\\.)*"$/.test(line) && line.includes("\\n") ? JSON.parse(line) : line;
 }
 
-const text = { parse: (value: string) => value.trim() || null };
-const count = { parse: (value: string) => (/^\d+$/.test(value.trim()) ? Number(value) : value) };
-const lines = { parse: linesOf, rows: 2, mono: true };
-const commands = { ...lines, parse: (value: string) => linesOf(value).map(commandOf) };
-const command = { mono: true, parse: (value: string) => (value.trim() ? commandOf(value.trim()) : null) };
-const choice = (names: Record<string, string>) => ({ ...text, options: Object.entries(names) });
-const flag = (names: Record<string, string>) => ({
-  ...choice(names),
-  parse: (value: string) => (value ? value === "true" : null),
-});
-const yesOrNo = flag({ false: "No", true: "Yes" });
+/** A kind of field, as a function that makes one. */
+function kind(traits: Omit<ProjectSetting, "name" | "label">) {
+  return (name: keyof Project, label: string, hint?: string): ProjectSetting => ({ ...traits, name, label, hint });
+}
 
-export const PROJECT_GROUPS: { title: string; fields: ProjectSetting[] }[] = [
+const text = kind({ parse: (value) => value.trim() || null });
+const count = kind({ parse: (value) => (/^\d+$/.test(value.trim()) ? Number(value) : value) });
+const lines = kind({ parse: linesOf, rows: 2, mono: true });
+const commands = kind({ parse: (value) => linesOf(value).map(commandOf), rows: 2, mono: true });
+const command = kind({ parse: (value) => (value.trim() ? commandOf(value.trim()) : null), mono: true });
+const parseFlag = (value: string) => (value ? value === "true" : null);
+const yesOrNo = kind({ parse: parseFlag, options: Object.entries({ false: "No", true: "Yes" }) });
+const DELIVERIES = { squash: "One commit", merge: "A merge commit", pr: "A pull request", branch: "A branch only" };
+const PUSHES = { "": "If it has an upstream", true: "Always", false: "Never" };
+
+export const PROJECT_GROUPS: FieldGroup<ProjectSetting>[] = [
   {
     title: "Work",
     fields: [
-      { ...text, name: "name", label: "Name", placeholder: "Its id" },
-      { ...text, name: "repo_path", label: "Repository", hint: "Its folder on the machine that does the work." },
-      { ...count, name: "simultaneity", label: "Tasks at a time", hint: "Each has a worktree and an agent." },
-      { ...commands, name: "setup", label: "Set-up", hint: "Run in each new worktree. One command on each line." },
-      {
-        ...commands,
-        name: "checks",
-        label: "Checks",
-        hint: "All must pass before work lands. With none, it lands unverified.",
-      },
-      { ...lines, name: "env", label: "Variables passed to those commands", hint: "Their names, one on each line." },
+      { ...text("name", "Name"), placeholder: "Its id" },
+      text("repo_path", "Repository", "Its folder on the machine that does the work."),
+      count("simultaneity", "Tasks at a time", "Each has a worktree and an agent."),
+      commands("setup", "Set-up", "Run in each new worktree. One command on each line."),
+      commands("checks", "Checks", "All must pass before work lands. With none, it lands unverified."),
+      lines("env", "Variables passed to those commands", "Their names, one on each line."),
     ],
   },
   {
     title: "Landing",
     fields: [
-      { ...text, name: "target_branch", label: "Target branch", placeholder: "The default branch" },
-      {
-        ...choice({ squash: "One commit", merge: "A merge commit", pr: "A pull request", branch: "A branch only" }),
-        name: "delivery",
-        label: "Delivery",
-      },
-      { ...flag({ "": "If it has an upstream", true: "Always", false: "Never" }), name: "push", label: "Push" },
-      { ...yesOrNo, name: "allow_dirty", label: "Start despite uncommitted changes" },
-      { ...yesOrNo, name: "approve_landing", label: "Ask before every landing" },
-      {
-        ...lines,
-        name: "protected_paths",
-        label: "Protected paths",
-        hint: "A landing that touches one waits for your approval.",
-      },
+      { ...text("target_branch", "Target branch"), placeholder: "The default branch" },
+      { ...text("delivery", "Delivery"), options: Object.entries(DELIVERIES) },
+      { ...yesOrNo("push", "Push"), options: Object.entries(PUSHES) },
+      yesOrNo("allow_dirty", "Start despite uncommitted changes"),
+      yesOrNo("approve_landing", "Ask before every landing"),
+      lines("protected_paths", "Protected paths", "A landing that touches one waits for your approval."),
     ],
   },
   {
     title: "Other hosts",
     fields: [
-      {
-        ...text,
-        name: "repo_url",
-        label: "Clone address",
-        hint: "What each machine clones, under the temporal launcher.",
-      },
-      { ...text, name: "repo_dir", label: "Folder in the clone", placeholder: "Its top" },
-      { ...text, name: "queue", label: "Queue", hint: "The hosts that run its tasks.", placeholder: "crew" },
+      text("repo_url", "Clone address", "What each machine clones, under the temporal launcher."),
+      { ...text("repo_dir", "Folder in the clone"), placeholder: "Its top" },
+      { ...text("queue", "Queue", "The hosts that run its tasks."), placeholder: "crew" },
     ],
   },
   {
     title: "Trying the product",
     fields: [
-      { ...command, name: "preview", label: "Preview", hint: "A command that serves it on `$PORT`." },
-      {
-        ...text,
-        name: "qa_url",
-        label: "Deployed address",
-        hint: "Used where there is no preview.",
-        placeholder: "https://",
-      },
-      {
-        ...command,
-        name: "qa_install",
-        label: "Install",
-        hint: "For a product with no page: installs it into `$CREW_QA_DIR`.",
-      },
+      command("preview", "Preview", "A command that serves it on `$PORT`."),
+      { ...text("qa_url", "Deployed address", "Used where there is no preview."), placeholder: "https://" },
+      command("qa_install", "Install", "For a product with no page: installs it into `$CREW_QA_DIR`."),
     ],
   },
 ];

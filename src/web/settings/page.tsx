@@ -7,7 +7,7 @@ import { activity } from "../data/board.js";
 import { useCell } from "../data/cell.js";
 import { announce, useAction } from "../ui/action.js";
 import { Segments } from "../ui/form.js";
-import { Page, Problem, Section } from "../ui/layout.js";
+import { Button, Page, Problem, Section } from "../ui/layout.js";
 import { theme } from "../ui/theme.js";
 import { BUDGETS, CAPS, ConfigForm, journeyFields, PROJECT_GROUPS, ProjectForm, TIMING } from "./forms.js";
 
@@ -61,25 +61,16 @@ export function SettingsPage({ project: chosen, part }: { project: string; part:
   );
 }
 
+const THEMES: Record<string, string> = { "": "System", light: "Light", dark: "Dark" };
+
 function ThisBrowser() {
   const action = useAction();
   return (
     <Section title="This browser">
       <div class="panel entry">
-        <Segments
-          label="Theme"
-          value={useCell(theme)}
-          onChange={(value) => theme.set(value)}
-          options={[
-            ["", "System"],
-            ["light", "Light"],
-            ["dark", "Dark"],
-          ]}
-        />
+        <Segments label="Theme" value={useCell(theme)} onChange={(value) => theme.set(value)} options={THEMES} />
         <span class="grow" />
-        <button type="button" class="button" onClick={() => action.run(signOut)}>
-          Sign out
-        </button>
+        <Button text="Sign out" onClick={() => action.run(signOut)} />
       </div>
       <Problem text={action.problem} />
     </Section>

@@ -13,9 +13,10 @@ import { SettingsPage } from "../settings/page.js";
 import { TaskPage } from "../task/page.js";
 import { toast } from "../ui/action.js";
 import { dialog } from "../ui/dialog.js";
+import { Options } from "../ui/form.js";
 import { briefCost, label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Loading, Problem } from "../ui/layout.js";
+import { Button, Loading, Problem } from "../ui/layout.js";
 import { Person } from "../ui/marks.js";
 import { showShortcuts, useShortcuts } from "./shortcuts.js";
 
@@ -65,7 +66,7 @@ function View({ page, id, tab }: { page: string; id: string; tab: string | undef
 function ConnectionNotice() {
   if (useCell(connection) !== "lost") return null;
   return (
-    <p class="offline" role="alert">
+    <p class="offline row" role="alert">
       <Icon name="warning" />
       <span>
         <strong>The connection to Crew is lost.</strong> What you see may be out of date. It reconnects by itself once
@@ -82,7 +83,7 @@ function Overlays() {
       {useCell(dialog)}
       <div class="toasts" role="status">
         {shown && (
-          <p class="toast">
+          <p class="toast row">
             <Icon name="done" tone="good" />
             {shown.text}
             {shown.link && <a href={shown.link}>Open</a>}
@@ -105,14 +106,17 @@ function Sidebar({ page }: { page: string }) {
   const logins = state?.provider_pauses.filter(({ cause }) => cause === "login").length ?? 0;
   const waiting = filterCards(all, project, needsPerson).length + logins;
   const running = filterCards(all, project, ({ status }) => status === "running");
+  const projects = (state?.projects ?? []).map(
+    (one) => [one.id, `${one.name ?? one.id}${isPaused(one) ? " (paused)" : ""}`] as const,
+  );
   const spent = state && briefCost(state.spend_today.total);
   useEffect(() => {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${label(page)} · Crew`;
   }, [waiting, page]);
 
   return (
-    <aside class="sidebar" aria-label="Crew">
-      <div class="brand">
+    <aside class="sidebar stack" aria-label="Crew">
+      <div class="brand row">
         <span class="logo" />
         Crew
       </div>
@@ -122,13 +126,7 @@ function Sidebar({ page }: { page: string }) {
         value={project ?? ""}
         onInput={(event) => chosenProject.set(event.currentTarget.value)}
       >
-        <option value="">All projects</option>
-        {state?.projects.map((one) => (
-          <option key={one.id} value={one.id}>
-            {one.name ?? one.id}
-            {isPaused(one) ? " (paused)" : ""}
-          </option>
-        ))}
+        <Options options={[["", "All projects"], ...projects]} />
       </select>
       <button type="button" class="button new-task" aria-label="New task" aria-keyshortcuts="c" onClick={fileTask}>
         <Icon name="plus" />
@@ -149,7 +147,7 @@ function Sidebar({ page }: { page: string }) {
       </nav>
       {running.length > 0 && (
         <section class="at-work" aria-label="At work">
-          <h2>At work</h2>
+          <h2 class="hint">At work</h2>
           {running.slice(0, MOST_AT_WORK).map(({ id, title, step, session }) => (
             <a key={id} href={taskLink(id, "transcript")} title={title}>
               <Person name={session?.identity ?? "crew"} />
@@ -159,12 +157,10 @@ function Sidebar({ page }: { page: string }) {
           {running.length > MOST_AT_WORK && <a href="#/board">{running.length - MOST_AT_WORK} more</a>}
         </section>
       )}
-      <footer>
+      <footer class="row hint">
         <span class={`beacon ${link}`}>{CONNECTION[link]}</span>
         {spent && <span class="clip">{spent} today</span>}
-        <button type="button" class="button quiet square" aria-label="Keyboard shortcuts" onClick={showShortcuts}>
-          <Icon name="keyboard" />
-        </button>
+        <Button kind="quiet square" icon="keyboard" aria-label="Keyboard shortcuts" onClick={showShortcuts} />
       </footer>
     </aside>
   );

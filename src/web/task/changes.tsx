@@ -2,7 +2,7 @@ import { useMemo, useState } from "preact/hooks";
 import { useQuery } from "../data/query.js";
 import { Segments } from "../ui/form.js";
 import { plural, shortId } from "../ui/format.js";
-import { Collapsible, Empty, Loaded } from "../ui/layout.js";
+import { Button, Collapsible, Empty, Loaded } from "../ui/layout.js";
 import { Badge } from "../ui/marks.js";
 import type { TaskDetail } from "./detail.js";
 import { type PatchFile, parsePatch } from "./patch.js";
@@ -10,27 +10,18 @@ import { type PatchFile, parsePatch } from "./patch.js";
 /** Files start open until this many lines are shown. */
 const OPEN_LINES = 1500;
 const PAGE_LINES = 2000;
+const SIDES = { latest: "Not yet landed", landed: "Landed" };
 const SIGNS = { added: "+", removed: "−", same: " ", note: " " };
 
 export function Changes({ task, events }: TaskDetail) {
-  const [side, choose] = useState<"latest" | "landed">("latest");
+  const [side, choose] = useState<keyof typeof SIDES>("latest");
   const options = task.status === "running" ? { gapMs: 3000 } : { version: task.updated_at };
   const query = useQuery("getdiff", { task_id: task.id, landed: side === "landed" }, options);
   const hasBoth =
     events.some(({ type }) => type === "landed") && (side === "landed" || query.data?.source === "unlanded");
   return (
     <div class="stack">
-      {hasBoth && (
-        <Segments
-          label="Which work"
-          value={side}
-          onChange={choose}
-          options={[
-            ["latest", "Not yet landed"],
-            ["landed", "Landed"],
-          ]}
-        />
-      )}
+      {hasBoth && <Segments label="Which work" value={side} onChange={choose} options={SIDES} />}
       <Loaded query={query}>
         {({ source, changes }) =>
           source === "none" ? (
@@ -104,9 +95,7 @@ function Lines({ file }: { file: PatchFile }) {
         </div>
       ))}
       {file.lines.length > shown && (
-        <button type="button" class="button quiet" onClick={() => show(shown + PAGE_LINES)}>
-          Show more lines
-        </button>
+        <Button kind="quiet" text="Show more lines" onClick={() => show(shown + PAGE_LINES)} />
       )}
     </>
   );

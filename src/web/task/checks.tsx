@@ -4,7 +4,7 @@ import { useTranscript } from "../data/query.js";
 import { label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Collapsible, Empty, Loaded, Section, Table } from "../ui/layout.js";
-import { Badge, Sentence } from "../ui/marks.js";
+import { Badge, Paragraph, Sentence } from "../ui/marks.js";
 import type { OutcomeStyle, TaskDetail } from "./detail.js";
 import { Output } from "./transcript.js";
 
@@ -76,11 +76,7 @@ function Command({ run, sessions, last }: { run: Run; sessions: Session[]; last:
     <Collapsible class="panel" summary={summary} open={last}>
       <div class="stack">
         {run.output.length > 0 ? <Output text={run.output.join("\n")} /> : <p class="muted">It printed nothing.</p>}
-        {run.failure && (
-          <p class="plain tone-bad">
-            <Sentence text={run.failure} />
-          </p>
-        )}
+        {run.failure && <Paragraph class="plain tone-bad" text={run.failure} />}
       </div>
     </Collapsible>
   );

@@ -73,14 +73,16 @@ function pairsOf(files: readonly EvidenceFile[]): Pair[] {
   return [...pairs.values()];
 }
 
+const VIEWS = { sides: "Side by side", overlay: "Overlay" };
+
 function Comparison({ taskId, pairs }: { taskId: string; pairs: Pair[] }) {
   const [stem, chooseStem] = useState("");
-  const [view, chooseView] = useState<"sides" | "overlay">("sides");
+  const [view, chooseView] = useState<keyof typeof VIEWS>("sides");
   const pair = pairs.find((one) => one.stem === stem) ?? pairs[0];
   if (!pair) return null;
   const figure = (caption: string, file: EvidenceFile | undefined) => (
     <figure>
-      <figcaption>{caption}</figcaption>
+      <figcaption class="hint">{caption}</figcaption>
       {file ? (
         <Attachment taskId={taskId} file={file} alt={`${caption}: ${pair.stem}`} />
       ) : (
@@ -92,15 +94,7 @@ function Comparison({ taskId, pairs }: { taskId: string; pairs: Pair[] }) {
     <Section title="Before and after">
       <div class="comparison-tools">
         <Field label="View" value={pair.stem} onChange={chooseStem} options={asOptions(pairs.map((one) => one.stem))} />
-        <Segments
-          label="Show"
-          value={view}
-          onChange={chooseView}
-          options={[
-            ["sides", "Side by side"],
-            ["overlay", "Overlay"],
-          ]}
-        />
+        <Segments label="Show" value={view} onChange={chooseView} options={VIEWS} />
       </div>
       <div class="comparison">
         {view === "sides" && figure("Before", pair.before)}

@@ -8,9 +8,10 @@ import { useCell } from "../data/cell.js";
 import { useQuery } from "../data/query.js";
 import { taskLink } from "../data/route.js";
 import { useAction } from "../ui/action.js";
+import { Options } from "../ui/form.js";
 import { fullCost, label, shortId } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
-import { Collapsible, Loaded, Page, Problem } from "../ui/layout.js";
+import { Button, Collapsible, Facts, Loaded, Page, Problem } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
 import { STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
 import { Changes } from "./changes.js";
@@ -35,7 +36,7 @@ export function TaskPage({ id, tab }: { id: string; tab: string | undefined }) {
   const query = useQuery("gettask", { id });
   const task = query.data?.task;
   const trail = (
-    <nav class="trail" aria-label="Breadcrumb">
+    <nav class="trail row muted" aria-label="Breadcrumb">
       <a href="#/board">Board</a>
       <Icon name="chevron" />
       <span class="id">{shortId(id)}</span>
@@ -51,20 +52,11 @@ export function TaskPage({ id, tab }: { id: string; tab: string | undefined }) {
 function Tools({ task }: { task: Task }) {
   return (
     <>
-      {task.workflow && (
-        <button type="button" class="button quiet" onClick={() => recover(task)}>
-          Recover
-        </button>
-      )}
+      {task.workflow && <Button kind="quiet" text="Recover" onClick={() => recover(task)} />}
       {(isOpen(task) || (task.state === "parked" && !task.cancelled_at)) && (
-        <button type="button" class="button quiet" aria-label="Cancel task" onClick={() => cancel(task)}>
-          Cancel
-        </button>
+        <Button kind="quiet" text="Cancel" aria-label="Cancel task" onClick={() => cancel(task)} />
       )}
-      <button type="button" class="button" aria-keyshortcuts="e" onClick={() => editTask(task)}>
-        <Icon name="edit" />
-        Edit
-      </button>
+      <Button icon="edit" text="Edit" aria-keyshortcuts="e" onClick={() => editTask(task)} />
     </>
   );
 }
@@ -125,11 +117,7 @@ function Properties({ task, sessions }: TaskDetail) {
       value={task.priority}
       onInput={({ currentTarget: { value } }) => action.run(() => send("updatetask", { id: task.id, priority: value }))}
     >
-      {PRIORITY_OPTIONS.map(([value, name]) => (
-        <option key={value} value={value}>
-          {name}
-        </option>
-      ))}
+      <Options options={PRIORITY_OPTIONS} />
     </select>
   );
   const rows: Record<string, ComponentChildren> = {
@@ -159,16 +147,7 @@ function Properties({ task, sessions }: TaskDetail) {
   };
   return (
     <aside class="properties" aria-label="Properties">
-      <dl class="facts">
-        {Object.entries(rows)
-          .filter(([, value]) => value)
-          .map(([name, value]) => (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ))}
-      </dl>
+      <Facts rows={Object.entries(rows).filter(([, value]) => value)} />
       <Problem text={action.problem} />
     </aside>
   );

@@ -88,7 +88,7 @@ function Acceptance({ report }: { report: CertifiedCandidate }) {
           ])}
         />
       )}
-      <dl class="scores">
+      <dl class="scores hint">
         {scores.map(({ name, score, floor }) => (
           <div key={name} class="panel">
             <dt>{label(name)}</dt>

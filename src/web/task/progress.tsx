@@ -7,13 +7,11 @@ import { Parked, park, retry } from "../controls/task-state.js";
 import { useExplanations, useQuery } from "../data/query.js";
 import { useAction } from "../ui/action.js";
 import { label } from "../ui/format.js";
-import { Problem } from "../ui/layout.js";
+import { Button, Problem } from "../ui/layout.js";
 import { Elapsed, Sentence, STATUS_TONES, StatusIcon, When } from "../ui/marks.js";
 import { outcomeOf, type TaskDetail } from "./detail.js";
 
-/**
- * The workflow's steps, each with its latest outcome. Steps after the current one show as not run, even after rework.
- */
+/** The workflow's steps with their latest outcomes. Those after the current one show as not run, even after rework. */
 export function Steps({ task, sessions }: TaskDetail) {
   const workflows = useQuery("listworkflows", {}, { version: task.workflow ?? "" }).data?.workflows;
   const steps = workflows?.find(({ name }) => name === task.workflow)?.steps ?? [];
@@ -72,14 +70,8 @@ function Open({ task, sessions }: TaskDetail) {
     );
   const tools = (
     <>
-      {stalledAt(task, latest) && (
-        <button type="button" class="button" onClick={() => action.run(() => retry(task.id))}>
-          Retry now
-        </button>
-      )}
-      <button type="button" class="button" onClick={() => action.run(() => park(task.id))}>
-        Park
-      </button>
+      {stalledAt(task, latest) && <Button text="Retry now" onClick={() => action.run(() => retry(task.id))} />}
+      <Button text="Park" onClick={() => action.run(() => park(task.id))} />
     </>
   );
   return (
@@ -108,8 +100,8 @@ interface BoxProps extends Pick<Task, "status"> {
 
 function Box({ status, heading, tools, children }: BoxProps) {
   return (
-    <section class={`panel standing edge-${STATUS_TONES[status]}`} aria-label="Where it stands">
-      <header>
+    <section class={`panel report standing edge-${STATUS_TONES[status]}`} aria-label="Where it stands">
+      <header class="row">
         <StatusIcon status={status} />
         <h2 class="grow">{heading}</h2>
         {tools}

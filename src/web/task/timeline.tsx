@@ -5,13 +5,10 @@ import { briefCost, duration, label } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Collapsible } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
-import { Elapsed, Person, Sentence, When } from "../ui/marks.js";
+import { Elapsed, Paragraph, Person, Sentence, When } from "../ui/marks.js";
 import { outcomeOf, type TaskDetail } from "./detail.js";
 
-/**
- * Events that the timeline leaves out, since the sessions show the same. Those with dotted names are the gated
- * workflow's.
- */
+/** Events that are left out, since the sessions show the same. Those with dotted names are the gated workflow's. */
 const repeatsSession = ({ type }: TaskEvent) =>
   ["state_changed", "answered", "landed"].includes(type) || type.includes(".");
 
@@ -70,11 +67,7 @@ function SessionRow({ session, sessions, open }: { session: Session; sessions: S
     <li>
       <Collapsible summary={summary} open={open || session.status === "rejected"}>
         <div class="panel report">
-          {failure_reason && (
-            <p class="plain tone-bad">
-              <Sentence text={failure_reason} />
-            </p>
-          )}
+          {failure_reason && <Paragraph class="plain tone-bad" text={failure_reason} />}
           {notes && notes !== failure_reason && notes !== request?.message && <Markdown text={notes} />}
           {request && <p class="plain">{request.message}</p>}
           {answer && (

@@ -1,8 +1,9 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TranscriptLine } from "../../api/actions/machine.js";
+import { attempt } from "../data/cell.js";
 import { useTranscript } from "../data/query.js";
 import { label } from "../ui/format.js";
-import { Collapsible, Empty, Loaded } from "../ui/layout.js";
+import { Button, Collapsible, Empty, Loaded } from "../ui/layout.js";
 import { Markdown } from "../ui/markdown.js";
 import type { TaskDetail } from "./detail.js";
 
@@ -41,7 +42,7 @@ function Log({ lines, live }: { lines: TranscriptLine[]; live: boolean }) {
   return (
     <div
       ref={box}
-      class="panel log"
+      class="panel log stack"
       role="log"
       aria-label="Transcript"
       // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it.
@@ -50,11 +51,7 @@ function Log({ lines, live }: { lines: TranscriptLine[]; live: boolean }) {
         hold(scrollHeight - scrollTop - clientHeight < NEAR_END_PX ? undefined : first)
       }
     >
-      {first > 0 && (
-        <button type="button" class="button" onClick={() => hold(Math.max(0, first - PAGE))}>
-          Show earlier
-        </button>
-      )}
+      {first > 0 && <Button text="Show earlier" onClick={() => hold(Math.max(0, first - PAGE))} />}
       {rows}
       {live && <p class="beacon live muted">Following</p>}
     </div>
@@ -114,21 +111,13 @@ function Entry({ at, step, type, text, name = "", is_error }: TranscriptLine) {
 
 /** A `command` provider may wrap its report in JSON, and some steps are answered in JSON. */
 function AgentText({ text }: { text: string }) {
-  const value = readJson(text);
+  const value = attempt((): unknown => JSON.parse(text));
   if (typeof value !== "object" || value === null) return <Markdown text={text} />;
   return "report" in value && typeof value.report === "string" ? (
     <AgentText text={value.report} />
   ) : (
     <pre>{JSON.stringify(value, null, 2)}</pre>
   );
-}
-
-function readJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 const TAIL_CHARS = 20_000;
@@ -140,11 +129,7 @@ export function Output({ text }: { text: string }) {
   const cut = !whole && text.length > TAIL_CHARS;
   return (
     <>
-      {cut && (
-        <button type="button" class="button" onClick={() => showWhole(true)}>
-          Show from the start
-        </button>
-      )}
+      {cut && <Button text="Show from the start" onClick={() => showWhole(true)} />}
       <pre>{(cut ? text.slice(-TAIL_CHARS) : text).replace(COLOUR_CODES, "")}</pre>
     </>
   );

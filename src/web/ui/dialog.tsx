@@ -3,13 +3,9 @@ import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Cell } from "../data/cell.js";
 import { useAction } from "./action.js";
 import { Form } from "./form.js";
-import { Icon } from "./icon.js";
-import { Problem } from "./layout.js";
+import { Button, Problem } from "./layout.js";
 
-/**
- * The one dialog that is open. It lives outside the views, so that an update of the board cannot discard what was
- * typed.
- */
+/** The one open dialog. It lives outside the views, so that an update of the board cannot discard what was typed. */
 export const dialog = new Cell<ComponentChildren>(null);
 export const closeDialog = () => dialog.set(null);
 
@@ -35,9 +31,7 @@ export function Dialog({ title, wide, children }: { title: string; wide?: boolea
     >
       <header>
         <h2 id={heading}>{title}</h2>
-        <button type="button" class="button quiet square" aria-label="Close" onClick={closeDialog}>
-          <Icon name="close" />
-        </button>
+        <Button kind="quiet square" icon="close" aria-label="Close" onClick={closeDialog} />
       </header>
       {children}
     </dialog>
@@ -63,12 +57,8 @@ function Confirm({ title, warning, verb, work }: ConfirmProps) {
         <p class="message">{warning}</p>
         <Problem text={action.problem} />
         <div class="buttons end">
-          <button type="button" class="button" onClick={closeDialog}>
-            Keep it
-          </button>
-          <button type="submit" class="button danger" aria-busy={action.busy}>
-            {verb}
-          </button>
+          <Button text="Keep it" onClick={closeDialog} />
+          <Button type="submit" kind="danger" text={verb} aria-busy={action.busy} />
         </div>
       </Form>
     </Dialog>

@@ -51,11 +51,7 @@ export function Field({ label, hint, options, rows, mono, onChange, value, ...re
       <label for={id}>{label}</label>
       {options && (
         <select {...shared}>
-          {options.map(([value, name]) => (
-            <option key={value} value={value}>
-              {name}
-            </option>
-          ))}
+          <Options options={options} />
         </select>
       )}
       {!options &&
@@ -73,20 +69,31 @@ export function Field({ label, hint, options, rows, mono, onChange, value, ...re
   );
 }
 
+export function Options({ options }: Pick<FieldProps, "options">) {
+  return options?.map(([value, name]) => (
+    <option key={value} value={value}>
+      {name}
+    </option>
+  ));
+}
+
 /** Options that are their own names. */
 export const asOptions = (values: readonly string[]) => values.map((value) => [value, value] as const);
 
 export function Segments<T extends string>(props: {
   label: string;
   value: T;
-  options: readonly (readonly [T, string])[];
+  /** Each value with its name. */
+  options: Record<T, string>;
   onChange: (value: T) => void;
 }) {
+  const values: T[] = [];
+  for (const value in props.options) values.push(value);
   return (
     <fieldset class="segments" aria-label={props.label}>
-      {props.options.map(([value, name]) => (
+      {values.map((value) => (
         <button key={value} type="button" aria-pressed={value === props.value} onClick={() => props.onChange(value)}>
-          {name}
+          {props.options[value]}
         </button>
       ))}
     </fieldset>

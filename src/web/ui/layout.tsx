@@ -1,4 +1,4 @@
-import type { ComponentChildren } from "preact";
+import type { ComponentChildren, ComponentProps } from "preact";
 import { useState } from "preact/hooks";
 import type { Query } from "../data/query.js";
 import { Icon, type IconName } from "./icon.js";
@@ -15,9 +15,9 @@ interface PageProps {
 export function Page({ title, tools, kind, children }: PageProps) {
   return (
     <>
-      <header class="page-head">
+      <header class="page-head row">
         {typeof title === "string" ? <h1>{title}</h1> : title}
-        <div class="tools">{tools}</div>
+        <div class="tools row">{tools}</div>
       </header>
       <div class={`page-body ${kind}`}>{children}</div>
     </>
@@ -26,13 +26,38 @@ export function Page({ title, tools, kind, children }: PageProps) {
 
 export function Section(props: { title: string; aside?: ComponentChildren; children: ComponentChildren }) {
   return (
-    <section class="section" aria-label={props.title}>
-      <header>
+    <section class="section stack" aria-label={props.title}>
+      <header class="row">
         <h2>{props.title}</h2>
         {props.aside}
       </header>
       {props.children}
     </section>
+  );
+}
+
+type ButtonProps = ComponentProps<"button"> & { kind?: string; icon?: IconName; text?: string };
+
+export function Button({ kind = "", icon, text, ...attributes }: ButtonProps) {
+  return (
+    <button type="button" class={`button ${kind}`} {...attributes}>
+      {icon && <Icon name={icon} />}
+      {text}
+    </button>
+  );
+}
+
+/** Names with their values beside them. */
+export function Facts(props: { class?: string; rows: readonly (readonly [string, ComponentChildren])[] }) {
+  return (
+    <dl class={`facts ${props.class ?? ""}`}>
+      {props.rows.map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 
@@ -43,7 +68,7 @@ export function Table({ columns, rows }: { columns: readonly string[]; rows: rea
         <thead>
           <tr>
             {columns.map((name) => (
-              <th key={name} scope="col">
+              <th key={name} class="hint" scope="col">
                 {name}
               </th>
             ))}
@@ -107,7 +132,7 @@ export function Collapsible({ summary, open: suggested = false, class: kind = ""
   const open = chosen ?? suggested;
   return (
     <div class={`fold ${kind}`}>
-      <button type="button" class="fold-head" aria-expanded={open} data-nav onClick={() => choose(!open)}>
+      <button type="button" class="fold-head row" aria-expanded={open} data-nav onClick={() => choose(!open)}>
         {summary}
         <Icon name="chevron" />
       </button>

@@ -21,7 +21,7 @@ export function StatusIcon({ status }: Pick<Task, "status">) {
 }
 
 export function Badge({ tone = "muted", children }: { tone?: ColorTone; children: ComponentChildren }) {
-  return <span class={`badge tone-${tone}`}>{children}</span>;
+  return <span class={`badge clip tone-${tone}`}>{children}</span>;
 }
 
 /** Who plays a role. The shipped identities each have a colour. */
@@ -51,4 +51,13 @@ export function When({ at }: { at: string }) {
 export function Elapsed({ since }: { since: string }) {
   useCell(now);
   return <span class="figure">{duration(Date.now() - Date.parse(since))}</span>;
+}
+
+/** A `Sentence` that stands alone. */
+export function Paragraph(props: { class: string; text: string }) {
+  return (
+    <p class={props.class}>
+      <Sentence text={props.text} />
+    </p>
+  );
 }
