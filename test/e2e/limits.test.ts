@@ -1,3 +1,4 @@
+// The limits in docs/limits.md that no other test reaches.
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { openBoard } from "../../src/board/open.js";
