@@ -99,10 +99,7 @@ const manifestSchema = z.object({
   workspaces: z.unknown().optional(),
 });
 
-/**
- * Scripts that are no use as checks: npm's placeholder always fails, a watcher never ends, and a fixer changes the
- * files.
- */
+/** Scripts that are no checks: npm's placeholder always fails, a watcher never ends, and a fixer changes the files. */
 const NO_CHECK = /no test specified|--(watch|watchAll|fix|write)(\s|$)|^\s*$/;
 const PYTEST_CONFIGS = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
 
@@ -133,9 +130,7 @@ async function node(files: CommittedFiles): Promise<Stack> {
   return { name, setup: locked ? [locked] : needed || manifest.workspaces ? [loose] : [], checks };
 }
 
-/**
- * The commands that install dependencies: `locked` from a committed lockfile, and `loose` for a project that has none.
- */
+/** The commands that install dependencies: `locked` from a committed lockfile, and `loose` without one. */
 function installers(manager: string, files: CommittedFiles, modernYarn: boolean) {
   if (manager === "pnpm") {
     return { locked: files.has("pnpm-lock.yaml") && "pnpm install --frozen-lockfile", loose: "pnpm install" };

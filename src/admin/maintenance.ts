@@ -15,10 +15,7 @@ import { plural } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree } from "../task/lock.js";
 
-/**
- * Brings the home's disk use back within its limits. It never throws, and does nothing while another process is doing
- * so.
- */
+/** Brings the home's disk use within its limits, unless another process is doing so. It never throws. */
 export async function runMaintenance(crew: Crew): Promise<void> {
   const { api, home, log, settings } = crew;
   async function attempt(job: () => unknown): Promise<void> {

@@ -153,10 +153,7 @@ function readStdout(stdout: string): { report: string; usage: AgentUsage } {
   return envelopeSchema.safeParse(parseJson(text)).data ?? { report: text, usage: unknownUsage };
 }
 
-/**
- * Emits stdout in whole lines as it arrives. Output that may be a JSON envelope is held back, and only its report is
- * emitted.
- */
+/** Emits stdout in whole lines. What may be a JSON envelope is held back, and only its report is emitted. */
 function stdoutEmitter(onText: (text: string) => void): LineReader {
   const lines = wholeLines(onText, LINE_CHARS);
   let held: string | null = "";
@@ -175,10 +172,7 @@ function stdoutEmitter(onText: (text: string) => void): LineReader {
   };
 }
 
-/**
- * Whether output that starts like this can still be an envelope. For a program that logs JSON lines, the first line
- * rules it out.
- */
+/** Whether output that starts like this can still be an envelope. The first line of a JSON log rules that out. */
 function mayBeEnvelope(start: string): boolean {
   const text = start.trimStart();
   if (!/^(\{\s*("|$)|$)/.test(text)) return false;

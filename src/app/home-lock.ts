@@ -3,10 +3,7 @@ import type { Home } from "../settings/home.js";
 import { CrewError, codeOf } from "../system/errors.js";
 import type { Logger } from "../system/logger.js";
 
-/**
- * Allows one daemon or `crew worker` in a home. If the lock lapses a second does no harm, since the board grants each
- * claim once.
- */
+/** Allows one daemon or `crew worker` in a home. A second, after a lapse, is harmless: a claim is granted only once. */
 export async function lockHome(home: Home, log: Logger): Promise<() => Promise<void>> {
   try {
     const release = await lock(home.root, {

@@ -122,9 +122,7 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
   };
 }
 
-/**
- * Polling finds the write of a process that died before touching the marker, and works where files cannot be watched.
- */
+/** Polling finds the write of a process that died before touching the marker, and works where watching does not. */
 const FALLBACK_MS = 2000;
 
 /**

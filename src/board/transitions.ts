@@ -10,9 +10,7 @@ import { addEvent, addToTally, EMPTY_TALLY, isRunning, nextTimestamp, type TaskE
 
 // These change a task in memory. The handler that calls them saves it.
 
-/**
- * The only way that a task's state changes. `why` is the reason for a park. Returns how many running sessions it ended.
- */
+/** The only way that a task's state changes. `why` is a park's reason. Returns how many running sessions it ended. */
 export function moveTask(context: Context, entry: TaskEntry, state: Task["state"], why = ""): number {
   const { task } = entry;
   const from = task.state;

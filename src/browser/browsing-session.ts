@@ -8,10 +8,7 @@ import { PageLog } from "./page-log.js";
 const ACTION_MS = 10_000;
 const NAVIGATION_MS = 60_000;
 
-/**
- * The tester's browser session: the front tab, and notices of what happened outside the page, such as dialogs and
- * downloads.
- */
+/** The tester's front tab, and notices of what happened outside the page, such as dialogs and downloads. */
 export class BrowsingSession {
   readonly log: PageLog;
   #notices: string[] = [];

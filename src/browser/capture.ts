@@ -30,10 +30,7 @@ interface CaptureRequest {
   /** Replaced as a whole, and only once every capture has been taken. */
   folder: string;
   origin: Pick<CaptureRecord, "source" | "targets">;
-  /**
-   * The capture that this one is compared with. Its scroll positions and frames are repeated, so that only the change
-   * differs.
-   */
+  /** The capture to compare with. Its scroll positions and frames are repeated, so that only the change differs. */
   alignWith?: CaptureRecord;
   mask?(text: string): string;
 }
@@ -120,9 +117,7 @@ async function captureView(browser: Browser, request: CaptureRequest, planned: P
   }
 }
 
-/**
- * Centres the target, unless it is visible at the scroll position of the `paired` view. Returns the scroll position.
- */
+/** Centres the target, unless it is visible where the `paired` view was scrolled to. Returns the scroll position. */
 async function scrollTo(page: Page, target: Locator | undefined, paired: View | undefined): Promise<number> {
   if (paired) await page.evaluate(`scrollTo({ top: ${paired.scrollY}, behavior: "instant" })`);
   const box = await target?.boundingBox();
@@ -182,9 +177,7 @@ async function findTarget(page: Page, element: string): Promise<Locator | undefi
   return isExact(element) ? undefined : mentionedIn(page, element);
 }
 
-/**
- * Whether `element` is a selector or a quotation. If one of those matches nothing, no similar element is used instead.
- */
+/** Whether `element` is a selector or a quotation, for which no merely similar element may be used. */
 function isExact(element: string): boolean {
   return /^(["'].+["']$|\w*[#.[]\S)/.test(element);
 }

@@ -91,10 +91,7 @@ async function launch(executablePath: string, flags: string[], family: ProcessFa
   }
 }
 
-/**
- * Records the browser's pid. Chromium overwrites its environment with its process title, so the scope's tag cannot find
- * it.
- */
+/** Records the browser's pid, since Chromium overwrites its environment, and the scope's tag in it, with its title. */
 async function adopt(browser: Browser, family: ProcessFamily): Promise<void> {
   const session = await browser.newBrowserCDPSession();
   const { processInfo } = await session.send("SystemInfo.getProcessInfo");

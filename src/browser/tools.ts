@@ -29,10 +29,7 @@ interface TesterTools {
   looked(): boolean;
 }
 
-/**
- * The tester's browser tools. Screenshots are saved in `folder`, and the tester is told to cite each as
- * `<citeAs>/<name>`.
- */
+/** The tester's browser tools. Screenshots are saved in `folder`, to be cited as `<citeAs>/<name>`. */
 export async function testerTools(
   browser: Browser,
   options: { guard: OriginGuard; folder: string; citeAs: string },
@@ -181,10 +178,7 @@ const FROZEN_MS = 15_000;
 /** A tool call that the model got wrong. The message tells it what to do instead. */
 class ToolMistake extends Error {}
 
-/**
- * Makes tools that share one browsing session. They run one at a time, never throw, and report dialogs and console
- * errors.
- */
+/** Makes tools that share one session. They run one at a time, never throw, and report dialogs and console errors. */
 function toolMaker(session: BrowsingSession) {
   let queue: Promise<unknown> = Promise.resolve();
 

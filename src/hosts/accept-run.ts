@@ -96,9 +96,7 @@ async function decline(
   return { kind: "refused", reason };
 }
 
-/**
- * Ends a cancelled run's worker by signal, since it may be too stuck to learn from the board that its session is over.
- */
+/** Signals a cancelled run's worker, since it may be too stuck to learn from the board that its session is over. */
 async function stop({ api }: Crew, session_id: string, over: AbortSignal): Promise<void> {
   const { worker } = (await api.call("getsession", { session_id })).session;
   for (const signal of ["SIGTERM", "SIGKILL"] as const) {

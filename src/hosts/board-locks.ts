@@ -8,9 +8,7 @@ import { turnOf } from "./transferred-work.js";
 
 const LONGEST_PAUSE_MS = 500;
 
-/**
- * Gives a step locks that are held on the board, and so bind every host. Each landing also needs the session's permit.
- */
+/** Gives a step locks that are held on the board, and so bind every host. A landing also needs the session's permit. */
 export function withBoardLocks(context: StepContext, lease: Lease): StepContext {
   const { repository, api, task, sessionId: session_id, signal, settings } = context;
   let heldLock: { name: string; memo: unknown } | undefined;
@@ -33,8 +31,7 @@ export function withBoardLocks(context: StepContext, lease: Lease): StepContext 
 
   const lander: Repository["lander"] = {
     // The push is safe without the lock, which only saves the checks that a lost race would waste. The tasks of one
-    // host
-    // share the lock, so that they still join one merge train.
+    // host share the lock, so that they still join one merge train.
     async land(request) {
       await take("landing", joinedHostOf(lease.session));
       const landing = await repository.lander.land({ ...request, permitFor: session_id, turnsElsewhere });
@@ -43,10 +40,7 @@ export function withBoardLocks(context: StepContext, lease: Lease): StepContext 
       if (landing.kind === "landed" || landing.kind === "empty") await release("landing");
       return landing;
     },
-    /**
-     * An earlier attempt's host may only be frozen, so its permit is deleted first. It then cannot push after the
-     * answer.
-     */
+    /** Deletes earlier attempts' permits first, so that a host that was only frozen cannot push after the answer. */
     async findLanded(commits) {
       const trouble = await repository.shared.prune((found) =>
         found.kind === "permit" && found.taskId === task.id && found.sessionId !== session_id ? "spent" : "needed",

@@ -88,9 +88,7 @@ interface EvidenceIndex {
   oversized: string[];
 }
 
-/**
- * Lists what is copied between a host and the board: plain files, except the transcript and drafts. It follows no link.
- */
+/** Lists what a host and the board copy: plain files, except the transcript and drafts. It follows no link. */
 export async function indexEvidence(root: string): Promise<EvidenceIndex> {
   const index: EvidenceIndex = { files: new Map(), oversized: [] };
   const folders = [""];

@@ -100,9 +100,7 @@ export async function serveQueue(initial: Crew, options: HostOptions): Promise<v
   }
 }
 
-/**
- * Clears up after dead workers and finished tasks. On one machine the tick does this, but a joined host runs no ticks.
- */
+/** Clears up after dead workers and finished tasks. A tick would do this, but a joined host runs none. */
 async function hostCleanup(crew: Crew): Promise<void> {
   await clearAbandoned(crew);
   const state = await crew.api.call("getdispatchstate", {});
@@ -119,9 +117,7 @@ async function hostCleanup(crew: Crew): Promise<void> {
   }
 }
 
-/**
- * Removes the worktrees of dead workers, since their tasks go on from the remote. Their edits are pushed as rescues.
- */
+/** Removes dead workers' worktrees, since their tasks go on from the remote. Their edits are pushed as rescues. */
 async function rescueLeftovers(crew: Crew, project: Project): Promise<void> {
   const { api, home, log } = crew;
   const repository = repositoryOf(crew, project);

@@ -68,10 +68,7 @@ export function ownQueue(host: string): string {
   return `host:${host}`;
 }
 
-/**
- * Holds a task that began under the other launcher, whose work is out of this one's reach. `crew retry --at` overrides
- * it.
- */
+/** Holds a task whose work is out of reach, since it began under the other launcher. `crew retry --at` frees it. */
 function launcherHold(task: ReadyTask, workflow: Workflow | undefined, onHosts: boolean): Waiting | undefined {
   const session = task.latest_session;
   if (!session?.worker || !isCurrent(task, session) || task.recover_to !== null) return undefined;

@@ -192,9 +192,7 @@ export async function removeFromHost(
   return problem;
 }
 
-/**
- * Drops the facts that name commits which only a lost host had, from each session whose work never reached the remote.
- */
+/** For each session whose work never reached the remote, drops the facts that name commits only its host had. */
 export function withoutLostCommits(history: readonly Session[]): Session[] {
   let sentDelivery: { branch: string; head: string | null } | undefined;
   return history.map((session) => {

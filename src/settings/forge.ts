@@ -26,10 +26,7 @@ export function gitHubHost({ apiUrl }: GitHubSettings): string {
   return new URL(apiUrl).hostname.replace(/^api\.(?=github\.com$|.+\.ghe\.com$)/, "");
 }
 
-/**
- * The variables that may hold the token, in order of preference. As with `gh`, a token for github.com is never sent to
- * an Enterprise Server.
- */
+/** The token's variables, best first. As with `gh`, a token for github.com is never sent to an Enterprise Server. */
 export function tokenVariables(settings: GitHubSettings): string[] {
   if (settings.tokenEnv) return [settings.tokenEnv];
   const hosted = /^github\.com$|\.ghe\.com$/.test(gitHubHost(settings));

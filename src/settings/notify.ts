@@ -4,10 +4,7 @@ import { commandSchema, variableName } from "../system/command.js";
 export const NOTICE_TYPES = ["parked", "asked", "landed", "provider_paused", "budget_reached"] as const;
 
 const common = {
-  /**
-   * The board records under this name which notices were sent, so changing the URL loses none. The default is the
-   * receiver's kind.
-   */
+  /** The board tracks sent notices under this name, so changing the URL loses none. It defaults to `kind`. */
   id: z
     .string()
     .regex(/^[a-z0-9][a-z0-9_-]{0,79}$/, "expected lower-case letters, digits, dashes and underscores")

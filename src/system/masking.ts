@@ -1,9 +1,6 @@
 /** Shorter values (`1`, `true`, `debug`) are settings, and masking them would garble every report. */
 const SHORTEST_SECRET = 8;
-/**
- * Common values that are long enough to count as secrets. Masking them would spoil paths such as
- * `config/production.yml`.
- */
+/** Long enough to count as secrets, but masking them would spoil paths such as `config/production.yml`. */
 const COMMON_VALUES = new Set(["production", "development", "localhost", "127.0.0.1"]);
 const MASK = "[masked]";
 

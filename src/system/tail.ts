@@ -34,10 +34,7 @@ export class Tail {
     return (read(from, to) + read(0, length - (to - from))).replace(/^[\uDC00-\uDFFF]/, "");
   }
 
-  /**
-   * The buffer grows on demand, since most streams are short and megabytes for each would keep the garbage collector
-   * busy.
-   */
+  /** Grows on demand, since most streams are short and megabytes for each would keep the garbage collector busy. */
   #makeRoom(chars: number): void {
     if (this.#ring.length >= Math.min(chars, this.chars) * BYTES_PER_CHAR) return;
     const larger = Buffer.alloc(Math.min(chars * 8, this.chars) * BYTES_PER_CHAR);

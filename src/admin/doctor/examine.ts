@@ -135,9 +135,7 @@ async function missingPrograms({ setup, checks, teardown, preview, qa_install, d
   return (await runTool("/bin/sh", ["-c", script, "sh", ...names])).stdout.split("\n").filter(Boolean);
 }
 
-/**
- * Looks up a run that does not exist. That tests the SDK, the server, the key and support for standalone activities.
- */
+/** Looks up a run that does not exist, to test the SDK, the server, the key and support for standalone activities. */
 async function checkTemporal(home: Home, settings: TemporalSettings): Promise<Finding> {
   const runs = new TemporalRuns(home, settings);
   try {

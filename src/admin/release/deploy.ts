@@ -151,10 +151,7 @@ class SmokeTest {
     writeFileAtomic(join(this.release, "workflows", "registry.json"), registry, 0o644);
   }
 
-  /**
-   * Loads all of the release's code, and has it land one task in a scratch repository, with a shell script as the
-   * agent.
-   */
+  /** Loads all of the release's code, and has it land a task in a scratch repository, with a script as the agent. */
   async landTask(): Promise<void> {
     await this.#node("Its code does not load", ["--input-type=module", "-e", LOAD_ALL]);
     const repo = join(this.scratch, "repo");
@@ -202,9 +199,7 @@ class SmokeTest {
   }
 }
 
-/**
- * Keeps the trial away from a remote board. Invalid settings are left as they are, so that the release reports them.
- */
+/** Keeps the trial away from a remote board. Invalid settings stay as they are, for the release to report. */
 function withoutRemoteBoard(settings: string): string {
   const fields = z.looseObject({}).safeParse(parseJson(settings)).data;
   return fields ? JSON.stringify({ ...fields, board: undefined }) : settings;

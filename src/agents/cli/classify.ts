@@ -63,10 +63,7 @@ const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: MINUTE_MS, h: 60 * 
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 /** No plan resets later than this, so a time beyond it was misread. */
 const FURTHEST_MS = 40 * DAY_MS;
-/**
- * A printed time is rounded down to the minute and arrives late, so one that has only just passed does not mean
- * tomorrow.
- */
+/** A printed time is rounded down to the minute and arrives late, so one that has just passed is not tomorrow's. */
 const JUST_PASSED_MS = 5 * MINUTE_MS;
 
 const CUE = String.raw`\b(?:resets?|try again|retry|refreshed)`;

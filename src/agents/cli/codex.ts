@@ -72,10 +72,7 @@ function settingsFor({ request }: CliCall): Record<string, Toml> {
   };
 }
 
-/**
- * Permissions are given as a profile, since only a profile can hide a folder. As an argument it overrides the user's
- * `sandbox_mode`.
- */
+/** Uses a profile, since only a profile can hide a folder. As an argument it overrides the user's `sandbox_mode`. */
 function permissionsFor({ request, sandboxed }: CliCall): Record<string, Toml> {
   const writes = request.ownTools === "all";
   if (writes && !sandboxed) return { default_permissions: ":danger-full-access" };

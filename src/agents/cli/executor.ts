@@ -214,9 +214,7 @@ async function withoutResult(
 
 const IMAGE_TOOL = "show_images";
 
-/**
- * For a CLI that cannot attach images to a prompt. A tool shows them, and the call fails if the agent never uses it.
- */
+/** For a CLI that cannot attach images. A tool shows them, and the call fails if the agent never uses it. */
 async function withImageTool(
   request: AgentRequest,
   execute: (request: AgentRequest) => Promise<AgentResult>,

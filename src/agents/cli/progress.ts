@@ -55,9 +55,7 @@ export class CliProgress {
     if (text.trim() !== "") this.request.onEvent({ type: "text", text });
   }
 
-  /**
-   * Collects part of a message. The message is emitted whole, since a secret split over two parts would escape masking.
-   */
+  /** Collects a message to emit it whole, since a secret split over two parts would escape masking. */
   appendText(part: string): void {
     this.#pendingText += part;
     if (this.#pendingText.length > 2 * MESSAGE_CHARS) this.#pendingText = this.#pendingText.slice(-MESSAGE_CHARS);
@@ -89,10 +87,7 @@ export class CliProgress {
     if (this.denials.length < MOST_DENIALS) this.denials.push(clip(`${name} ${asText(input)}`.trim(), DENIAL_CHARS));
   }
 
-  /**
-   * Enforces `maxTurns` for a CLI that cannot. Call it for each tool call; all calls before the next result are one
-   * turn.
-   */
+  /** Enforces `maxTurns` for a CLI that cannot. Call it for each tool call: those before one result are one turn. */
   countTurn(): void {
     if (this.#turnCounted) return;
     this.#turnCounted = true;

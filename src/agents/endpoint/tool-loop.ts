@@ -254,10 +254,7 @@ function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
 const INSTRUCTION_CHARS = 32_000;
 
-/**
- * The system prompt. It is built anew for each call, so that a resumed conversation gets the project's current
- * instructions.
- */
+/** Built anew for each call, so that a resumed conversation gets the project's current instructions. */
 function systemPrompt(request: AgentRequest, guard: PathGuard): string {
   const parts = [
     "You work unattended: nobody can answer a question. Act only through the function calls on offer, and never " +

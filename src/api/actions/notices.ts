@@ -25,10 +25,7 @@ const receiverSchema = z.object({
 
 const milliseconds = z.int().min(0).max(86_400_000);
 
-/**
- * The outbox. The board writes a notice in the same transaction as its cause, and records how far each receiver has
- * read.
- */
+/** The outbox. The board writes a notice in its cause's transaction, and records how far each receiver has read. */
 export const noticeActions = {
   logbudget: {
     summary:

@@ -54,10 +54,7 @@ export async function getEvidence(home: Home, { task_id, path }: ParsedInput<"ge
   }
 }
 
-/**
- * Empty if no task has evidence. `task-evidence` itself may be a link to another disk; callers follow no link out of
- * it.
- */
+/** Empty if no task has evidence. `task-evidence` may be a link to another disk; callers follow no link out of it. */
 async function folderOf(home: Home, taskId: string): Promise<string> {
   const parent = await realpath(home.evidence("")).catch(() => "");
   return parent && join(parent, taskId);

@@ -193,10 +193,7 @@ export const importHandlers: Handlers<"importtasks"> = {
   },
 };
 
-/**
- * Puts each task after those that it depends on. The check for a cycle follows dependants, and in this order there are
- * none yet.
- */
+/** Puts each task after its dependencies, so that the check for a cycle has no dependants to follow yet. */
 function depsFirst(tasks: readonly ImportedTask[]): ImportedTask[] {
   const unseen = new Map(tasks.map((task) => [task.id, task]));
   const ordered: ImportedTask[] = [];

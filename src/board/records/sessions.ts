@@ -8,10 +8,7 @@ import type { TaskEntry } from "./tasks.js";
 
 const ACTIVE_RUN_MS = 3_600_000;
 
-/**
- * The running sessions as `s`, with their tasks as `t`. It uses the index of running sessions, whatever condition is
- * added.
- */
+/** The running sessions as `s`, with their tasks as `t`. It uses their index, whatever condition is added. */
 export const RUNNING = `FROM sessions s INDEXED BY sessions_running CROSS JOIN tasks t ON t.id = s.task_id
   WHERE s.status = 'running'`;
 

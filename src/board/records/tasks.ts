@@ -117,9 +117,7 @@ export function presentTask(store: Store, entry: TaskEntry, withBrief = true): T
   return { ...entry.task, ...readTexts(store, entry.task.id, withBrief), ...derived(entry) };
 }
 
-/**
- * Changes the entry in place, so it must not be used afterwards. Copying each task would be the largest cost of a tick.
- */
+/** Changes the entry, which must not be used afterwards. Copying each task would be the largest cost of a tick. */
 export function presentReadyTask(entry: TaskEntry): ReadyTask {
   const retry = retryCounts(entry.tally, isRunning(entry));
   return Object.assign(entry.task, derived(entry), { latest_session: entry.latest, retry });

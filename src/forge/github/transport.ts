@@ -26,9 +26,7 @@ interface Sent {
 
 let proxyAgent: EnvHttpProxyAgent | undefined;
 
-/**
- * The `fetch` for Octokit. It adds the token, ETags, rate limiting and a deadline, and throws on an incomplete reply.
- */
+/** Octokit's `fetch`. It adds the token, ETags, rate limiting and a deadline, and throws on an incomplete reply. */
 export function transport(host: ForgeHost): (url: string, sent: Sent) => Promise<Response> {
   const { apiUrl } = host.settings.github;
   const kept = new FileCache(host.home, "reply", keptSchema);
