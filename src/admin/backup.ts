@@ -1,15 +1,17 @@
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { CrewApi } from "../api/actions.js";
+import { allTasks } from "../api/all-tasks.js";
 import type { Task } from "../api/task.js";
 import { recordedDaemon } from "../app/running-daemon.js";
 import { copyDatabase, openDatabase, verifyDatabase } from "../board/database.js";
 import { MIGRATIONS } from "../board/migrations.js";
-import { openBoard } from "../board/open.js";
+import { withBoard } from "../board/open.js";
 import type { Home } from "../settings/home.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { identify } from "../system/process-table.js";
 import type { Database } from "../system/sqlite.js";
+import { withTempFolder } from "../system/temp.js";
 import { isTaskLocked } from "../task/lock.js";
 import { taskIdsIn } from "./maintenance.js";
 
@@ -51,19 +53,17 @@ export async function restore(home: Home, backup: string): Promise<Restored> {
   }
   verifyDatabase(backup, MIGRATIONS);
   mkdirSync(home.path("backups"), { recursive: true });
-  const scratch = mkdtempSync(home.path("backups", ".restore-"));
-  const [draft, replaced] = [join(scratch, "board.db"), home.path("backups", datedName("replaced"))];
-  try {
+  const replaced = home.path("backups", datedName("replaced"));
+  return withTempFolder(home.path("backups", ".restore-"), async (scratch) => {
+    const draft = join(scratch, "board.db");
     copyDatabase(backup, draft);
     try {
       verifyDatabase(home.boardFile, MIGRATIONS);
     } catch (error) {
-      return await replaceBoardFile(home, draft, replaced, messageOf(error));
+      return replaceBoardFile(home, draft, replaced, messageOf(error));
     }
-    return await replaceRows(home, draft, replaced);
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+    return replaceRows(home, draft, replaced);
+  });
 }
 
 /** One ordinary transaction, so every other connection sees the old board or the new one, and no write is missed. */
@@ -134,10 +134,9 @@ interface Reconciled {
  * `replaced` is a copy of the board that it replaces, or null if that cannot be read.
  */
 async function reconcile(draft: string, replaced: string | null): Promise<Reconciled> {
-  const { tasks: latest, paused } = replaced ? await readBoard(replaced) : { tasks: [], paused: [] };
+  const { tasks: latest, paused } = replaced ? await withBoard(replaced, readBoard) : { tasks: [], paused: [] };
   const byId = new Map(latest.map((task) => [task.id, task]));
-  const board = openBoard(draft);
-  try {
+  return withBoard(draft, async (board) => {
     const tasks = await allTasks(board);
     const parked: Reconciled["parked"] = [];
     for (const task of tasks.filter(({ state, pending }) => state !== "done" && (state !== "parked" || pending))) {
@@ -157,9 +156,7 @@ async function reconcile(draft: string, replaced: string | null): Promise<Reconc
       dropped: latest.filter(({ id }) => !restored.has(id)).map(named),
       stopped: latest.filter(({ status }) => status === "running").map(named),
     };
-  } finally {
-    await board.close();
-  }
+  });
 }
 
 function reasonToPark(task: Task, latest: Task | undefined): string | undefined {
@@ -168,25 +165,9 @@ function reasonToPark(task: Task, latest: Task | undefined): string | undefined 
   return `It was ${latest.status.replace("_", " ")} on the board that was replaced.`;
 }
 
-async function readBoard(file: string): Promise<{ tasks: Task[]; paused: string[] }> {
-  const board = openBoard(file);
-  try {
-    const { projects } = await board.call("listprojects", {});
-    return { tasks: await allTasks(board), paused: projects.filter(({ quiesced }) => quiesced).map(({ id }) => id) };
-  } finally {
-    await board.close();
-  }
-}
-
-async function allTasks(api: CrewApi): Promise<Task[]> {
-  const tasks: Task[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await api.call("listtasks", { cursor });
-    tasks.push(...page.tasks);
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
-  return tasks;
+async function readBoard(board: CrewApi): Promise<{ tasks: Task[]; paused: string[] }> {
+  const { projects } = await board.call("listprojects", {});
+  return { tasks: await allTasks(board), paused: projects.filter(({ quiesced }) => quiesced).map(({ id }) => id) };
 }
 
 function named({ id, title }: Task): Named {

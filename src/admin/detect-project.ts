@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
@@ -9,6 +9,7 @@ import { openRepository } from "../landing/repository.js";
 import { CrewError, describeIssues } from "../system/errors.js";
 import { isWritable } from "../system/files.js";
 import { ProcessScope } from "../system/process-scope.js";
+import { withTempFolder } from "../system/temp.js";
 import { normalizeLines, parseJson } from "../system/text.js";
 import type { Target } from "../worktree/contract.js";
 import { type CommittedFiles, committedFiles, discover } from "../worktree/discover.js";
@@ -33,9 +34,8 @@ export async function detectProject(
   given: string,
   choices: { target_branch?: string | null; push?: boolean | null } = {},
 ): Promise<Detected> {
-  const scratch = mkdtempSync(join(tmpdir(), "crew-detect-"));
-  const host = hostWithoutProject(new ProcessScope(scratch));
-  try {
+  return withTempFolder(join(tmpdir(), "crew-detect-"), async (scratch) => {
+    const host = hostWithoutProject(new ProcessScope(scratch));
     const layout = await discover(given, host);
     const { path, top } = layout;
     const project = projectSchema.safeParse({ ...choices, id: slugFor(path, []), repo_path: path });
@@ -54,9 +54,7 @@ export async function detectProject(
       stacks: await detectStacks(files),
       worktreeRoot: usesNode && isWritable(dirname(top)) ? `${top}.worktrees` : null,
     };
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+  });
 }
 
 /** A project id from a folder's name, which none of `taken` has. */

@@ -1,14 +1,15 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import type { CommandProvider } from "../settings/providers.js";
 import type { Limits } from "../settings/schema.js";
 import { childEnvironment, type Environment } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
-import { findExecutable } from "../system/files.js";
+import { findExecutable, jsonFileIn } from "../system/files.js";
 import { type LineReader, wholeLines } from "../system/lines.js";
 import { describeEnd, type ProcessResult, runProcess } from "../system/run-process.js";
 import { Tail } from "../system/tail.js";
+import { withTempFolder } from "../system/temp.js";
 import { clipMiddle, normalizeLines, parseJson } from "../system/text.js";
 import {
   type AgentEnd,
@@ -18,10 +19,12 @@ import {
   type AgentUsage,
   type Capabilities,
   costLimitRefusal,
+  refusedCall,
   tokenLimitBreach,
   unknownUsage,
+  whyUnfit,
 } from "./executor.js";
-import { serveTools, type ToolServer } from "./tool-server.js";
+import { type ToolServer, withToolServer } from "./tool-server.js";
 
 /** Output longer than `REPORT_CHARS` is taken for a log. Only its end is kept, where the verdict is. */
 const LOG_END_CHARS = 100_000;
@@ -51,29 +54,16 @@ export class CommandExecutor implements AgentExecutor {
   }
 
   async execute(request: AgentRequest): Promise<AgentResult> {
-    const refusal = this.unavailable() ?? this.#refusal(request);
-    if (refusal) return { end: { kind: "misconfigured", message: refusal }, usage: unknownUsage };
+    const refusal = this.unavailable() ?? whyUnfit(this.provider, request);
+    if (refusal) return refusedCall(refusal);
     mkdirSync(request.stateDir, { recursive: true, mode: 0o700 });
-    const folder = mkdtempSync(join(request.stateDir, "command-"));
-    let server: ToolServer | undefined;
-    try {
-      if (request.tools?.length) server = await serveTools(request.tools);
-      const result = await this.#run(request, callVariables(request, folder, server));
-      const { report, usage } = readStdout(result.stdout);
-      const end = this.#endOf(result, report);
-      const breach = end.kind === "finished" && tokenLimitBreach(this.provider.id, usage, request.limits.maxTokens);
-      return { end: breach || end, usage };
-    } finally {
-      await server?.close();
-      rmSync(folder, { recursive: true, force: true });
-    }
-  }
-
-  #refusal({ limits, images }: AgentRequest): string | undefined {
-    const { id } = this.provider;
-    if (limits.maxCostUsd !== undefined) return costLimitRefusal(id);
-    if (!images?.length || this.provider.images) return undefined;
-    return `Provider ${id} cannot see images, and this step needs that. Give the role another provider.`;
+    const result = await withTempFolder(join(request.stateDir, "command-"), (folder) =>
+      withToolServer(request.tools, (server) => this.#run(request, callVariables(request, folder, server))),
+    );
+    const { report, usage } = readStdout(result.stdout);
+    const end = this.#endOf(result, report);
+    const breach = end.kind === "finished" && tokenLimitBreach(this.provider.id, usage, request.limits.maxTokens);
+    return { end: breach || end, usage };
   }
 
   async #run(request: AgentRequest, variables: Environment): Promise<ProcessResult> {
@@ -118,10 +108,6 @@ export class CommandExecutor implements AgentExecutor {
 
 /** The `CREW_*` variables of one call. The files that they name are written into `folder`. */
 function callVariables(request: AgentRequest, folder: string, server?: ToolServer): Environment {
-  const file = (name: string, content: unknown) => {
-    writeFileSync(join(folder, name), JSON.stringify(content), { mode: 0o600 });
-    return join(folder, name);
-  };
   const mcpServers = server && { [server.name]: { type: "http", url: server.url } };
   return {
     CREW_TASK_ID: request.taskId,
@@ -130,9 +116,9 @@ function callVariables(request: AgentRequest, folder: string, server?: ToolServe
     CREW_ROLE: request.role,
     CREW_ACCESS: request.access,
     ...(request.model && { CREW_MODEL: request.model }),
-    ...(request.schema && { CREW_SCHEMA_FILE: file("schema.json", request.schema) }),
+    ...(request.schema && { CREW_SCHEMA_FILE: jsonFileIn(folder, "schema.json", request.schema) }),
     ...(request.images?.length ? { CREW_IMAGES: request.images.join("\n") } : {}),
-    ...(mcpServers && { CREW_MCP_CONFIG: file("mcp.json", { mcpServers }) }),
+    ...(mcpServers && { CREW_MCP_CONFIG: jsonFileIn(folder, "mcp.json", { mcpServers }) }),
   };
 }
 

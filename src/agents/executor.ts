@@ -132,6 +132,21 @@ export function tokenLimitBreach(provider: string, usage: AgentUsage, maxTokens?
   return { kind: "misconfigured", message };
 }
 
+/** The result of a call that cannot be made until a person changes what `message` says. */
+export function refusedCall(message: string): AgentResult {
+  return { end: { kind: "misconfigured", message }, usage: unknownUsage };
+}
+
+/** Why a provider that reports no cost beforehand, and may see no images, cannot take this request. */
+export function whyUnfit(
+  provider: { id: string; images: boolean },
+  { limits, images }: AgentRequest,
+): string | undefined {
+  if (limits.maxCostUsd !== undefined) return costLimitRefusal(provider.id);
+  if (!images?.length || provider.images) return undefined;
+  return `Provider ${provider.id} cannot see images, and this step needs that. Give the role another provider.`;
+}
+
 /** Why a provider that learns a call's cost only afterwards cannot take `maxCostUsd`. */
 export function costLimitRefusal(provider: string): string {
   return `Provider ${provider} cannot enforce limits.maxCostUsd. Remove that limit, and use limits.maxTokens or taskBudgetUsd.`;

@@ -42,6 +42,12 @@ export async function serveTools(tools: readonly Tool[]): Promise<ToolServer> {
   };
 }
 
+/** Serves the tools for as long as `work` takes. With no tools there is no server. */
+export async function withToolServer<T>(tools: readonly Tool[] | undefined, work: (server?: ToolServer) => Promise<T>) {
+  const server = tools?.length ? await serveTools(tools) : undefined;
+  return work(server).finally(() => server?.close());
+}
+
 /** Keeps no session, so a client may connect as often as it likes. */
 async function mcpHandler(tools: readonly Tool[]) {
   const [{ Server }, { StreamableHTTPServerTransport }, { CallToolRequestSchema, ListToolsRequestSchema }] =

@@ -62,10 +62,8 @@ export function connectBoard({ url, token, timeoutMs = DEFAULT_TIMEOUT_MS }: Con
     } catch (error) {
       if (error instanceof ApiError) throw error;
       const cause = messageOf(error) || codeOf(error);
-      throw new ApiError(
-        "unavailable",
-        `The board at ${connection.address} did not complete ${name}: ${cause}. Check that it is running at that URL.`,
-      );
+      const problem = `The board at ${connection.address} did not complete ${name}: ${cause}.`;
+      throw new ApiError("unavailable", `${problem} Check that it is running at that URL.`);
     } finally {
       deadline.cancel();
     }

@@ -1,4 +1,5 @@
 import { Cron } from "croner";
+import { unlessItThrows } from "../system/errors.js";
 
 /** The board's config keys as the dispatcher uses them. A cap of Infinity is disabled. */
 export interface Policy {
@@ -52,12 +53,8 @@ const KEYS: { [Name in keyof Policy]: Key<Policy[Name]> } = {
 const PLAYTEST_KEY = /^playtest\.[^.]+\.(journeys|journey_cursor|persona_cursor|max_filings)$/;
 
 function cronPattern(text: string): string | undefined {
-  try {
-    // With a colon croner reads a date, which would fire once. 30 February parses and never fires.
-    return !text.includes(":") && new Cron(text).nextRun() ? text : undefined;
-  } catch {
-    return undefined;
-  }
+  // With a colon croner reads a date, which would fire once. 30 February parses and never fires.
+  return !text.includes(":") && unlessItThrows(() => new Cron(text).nextRun()) ? text : undefined;
 }
 
 export function readPolicy(config: Record<string, string>): Policy {

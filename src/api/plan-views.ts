@@ -32,6 +32,8 @@ export function planCard({ digest, contract }: Plan): string {
 /** The whole contract as Markdown. */
 export function planMarkdown({ digest, contract }: Plan): string {
   const { assurance } = contract;
+  const checks = `Project checks: ${assurance.policy.checks.map(code).join(", ") || "none"}`;
+  const review = `Independent review: ${assurance.policy.review ? "yes" : "no"}`;
   const parts = [
     `# ${line(contract.objective)}`,
     `Revision ${contract.revision}, digest ${digest}, risk ${contract.risk}.`,
@@ -44,14 +46,7 @@ export function planMarkdown({ digest, contract }: Plan): string {
     list("Tasks", contract.tasks, ({ id, work, ...rest }) => `${id}: ${work}${links(rest)}`),
     list("Risks", contract.risks, ({ risk, control }) => `${risk} Control: ${control}`),
     list("Assurance", assurance.operations, describeOperation),
-    list(
-      "Policy",
-      [
-        `Project checks: ${assurance.policy.checks.map(code).join(", ") || "none"}`,
-        `Independent review: ${assurance.policy.review ? "yes" : "no"}`,
-      ],
-      String,
-    ),
+    list("Policy", [checks, review], String),
     list("Evidence", contract.evidence, ({ id, fact, sources }) => `${id}: ${fact}${links({ sources })}`),
   ];
   return `${parts.filter(Boolean).join("\n\n")}\n`;

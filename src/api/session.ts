@@ -95,10 +95,7 @@ export function joinedHostOf(session: Pick<Session, "worker"> | null | undefined
   return session?.worker?.run === undefined ? undefined : session.worker.host;
 }
 
-/**
- * A session that waits in the merge train holds no slot but is still a process, so a host runs at most this many for
- * each slot.
- */
+/** The most workers that a host runs per slot. One that waits in the merge train holds no slot, but is a process. */
 export const WORKERS_PER_SLOT = 2;
 
 /** The last of `receipts` that has all of these fields. */

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { userInfo } from "node:os";
 import { z } from "zod";
-import { CrewError } from "../system/errors.js";
+import { CrewError, unlessItThrows } from "../system/errors.js";
 import { withLock } from "../system/lock.js";
 import { conventionSchema, type Profile, type ProfileOwner, profileFiles, publishProfile } from "../task/profile.js";
 
@@ -40,17 +40,10 @@ export function withAnswer(draft: Draft, id: string, text: string): Draft {
 /** Publishes an approved profile in the name of this machine's user, and removes its draft. */
 export async function publishDraft(owner: ProfileOwner, profile: Profile): Promise<void> {
   const lock = owner.home.path("profiles", owner.project.id, "lock");
-  await withLock(lock, async () => publishProfile(owner, profile, userName()));
+  // A container's user may have no name.
+  const user = unlessItThrows(() => userInfo().username) ?? "operator";
+  await withLock(lock, async () => publishProfile(owner, profile, user));
   rmSync(profileFiles(owner).draft, { force: true });
-}
-
-function userName(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container's user may have no name.
-    return "operator";
-  }
 }
 
 /** A question with no answer adds nothing: a suggestion is never taken for one. */

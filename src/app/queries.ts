@@ -1,26 +1,15 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Explanation } from "../api/actions/machine.js";
-import type { CrewApi, Input, Output } from "../api/actions.js";
+import type { CrewApi, Output } from "../api/actions.js";
+import { allTasks } from "../api/all-tasks.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import type { Project } from "../api/project.js";
 import { decisionsOf } from "../api/steering.js";
 import type { PendingRequest, Task } from "../api/task.js";
-import { CrewError } from "../system/errors.js";
+import { CrewError, unlessItThrows } from "../system/errors.js";
 import { isInside } from "../system/files.js";
 import { clip, listSome, shortId } from "../system/text.js";
-
-/** Every task that matches, a page at a time. */
-export async function allTasks(api: CrewApi, filter: Input<"listtasks"> = {}): Promise<Task[]> {
-  const tasks: Task[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await api.call("listtasks", { limit: 1000, ...filter, cursor });
-    tasks.push(...page.tasks);
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
-  return tasks;
-}
 
 /** The tasks that wait for a person, those with a request first. */
 export async function tasksNeedingPerson(api: CrewApi, project?: string): Promise<Task[]> {
@@ -92,11 +81,7 @@ function impliedProject(projects: Project[]): Project | undefined {
 
 /** Undefined for a folder that is gone, or that is on another machine. */
 export function realPath(path: string): string | undefined {
-  try {
-    return realpathSync(path);
-  } catch {
-    return undefined;
-  }
+  return unlessItThrows(() => realpathSync(path));
 }
 
 /** Why a task that no tick looks at stands still: it is done, cancelled, parked, or waits for a person. */

@@ -22,6 +22,11 @@ export interface Context {
   operatorToken?: string;
 }
 
+/** Over HTTP an undefined value never arrives, so in process it must not erase a key either. */
+export function definedOnly<T>(fields: Record<string, T>): Record<string, T> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+}
+
 export type Handlers<Names extends ActionName = Exclude<ActionName, MachineActionName>> = {
   [Name in Names]: (context: Context, input: ParsedInput<Name>) => Output<Name>;
 };

@@ -2,7 +2,7 @@ import { closeSync, constants, type FSWatcher, openSync, watch, writeSync } from
 import type { Action } from "../api/actions/action.js";
 import { type ActionName, actions, type CrewApi, type Output, parseInput } from "../api/actions.js";
 import { ApiError } from "../api/errors.js";
-import { CrewError, messageOf } from "../system/errors.js";
+import { CrewError, messageOf, unlessItThrows } from "../system/errors.js";
 import { hostHandlers, lockHandlers } from "./actions/hosts.js";
 import { noticeHandlers } from "./actions/notices.js";
 import { projectHandlers } from "./actions/projects.js";
@@ -51,10 +51,7 @@ interface BoardOptions {
   machine?: MachineHandlers;
 }
 
-/**
- * A plain heartbeat need not be flushed to disk: the next one replaces it, and flushing each would be most of a large
- * board's work.
- */
+/** Plain heartbeats are not flushed: the next replaces each, and flushing would be most of a large board's work. */
 function isPlainHeartbeat(name: ActionName, input: object): boolean {
   const saves = ("data" in input && input.data) || ("usage" in input && input.usage);
   return name === "reporthost" || (name === "heartbeat" && !saves);
@@ -122,6 +119,12 @@ export function openBoard(file: string, { now = () => new Date(), operatorToken,
   };
 }
 
+/** Keeps a board open for as long as `work` takes. */
+export async function withBoard<T>(file: string, work: (board: Board) => Promise<T>): Promise<T> {
+  const board = openBoard(file);
+  return work(board).finally(() => board.close());
+}
+
 /** Polling finds the write of a process that died before touching the marker, and works where watching does not. */
 const FALLBACK_MS = 2000;
 
@@ -178,12 +181,9 @@ class Changes {
 
   private check(): void {
     if (this.watchers.size === 0) return;
-    let revision: number;
-    try {
-      revision = this.revision();
-    } catch {
-      return; // The next check tries again, and a call would report the fault.
-    }
+    // If the board cannot be read, the next check tries again, and a call would report the fault.
+    const revision = unlessItThrows(() => this.revision());
+    if (revision === undefined) return;
     for (const watcher of this.watchers) {
       if (watcher.seen === revision) continue;
       watcher.seen = revision;

@@ -87,11 +87,8 @@ export class BrowsingSession {
 
   /** Resolves once the newest tab's script engine has given an answer of any kind. */
   async ping(): Promise<true> {
-    await this.context
-      .pages()
-      .at(-1)
-      ?.evaluate("0")
-      .catch(() => {});
+    const newest = this.context.pages().at(-1);
+    await newest?.evaluate("0").catch(() => {});
     return true;
   }
 

@@ -76,11 +76,8 @@ export function describePlan(plan: readonly PlannedTarget[]): string {
 
 /** Splits at commas and semicolons, but not inside quotes or a selector's brackets. */
 function splitList(text: string): string[] {
-  const items =
-    text
-      .slice(0, LONGEST_LIST)
-      .replaceAll("`", "")
-      .match(/(?:"[^"]*"|\[[^\]]*\]|\([^)]*\)|[^,;])+/g) ?? [];
+  const list = text.slice(0, LONGEST_LIST).replaceAll("`", "");
+  const items = list.match(/(?:"[^"]*"|\[[^\]]*\]|\([^)]*\)|[^,;])+/g) ?? [];
   return [...new Set(items.map(oneLine))].filter((item) => item !== "" && !/^(none|n\/a)\.?$/i.test(item));
 }
 

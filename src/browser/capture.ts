@@ -195,11 +195,8 @@ async function findControl(page: Page, target: Locator): Promise<Locator | undef
 
 /** The element with the longest name that the sentence holds. */
 async function mentionedIn(page: Page, sentence: string): Promise<Locator | undefined> {
-  const words = (text: string) =>
-    ` ${text
-      .toLowerCase()
-      .match(/[\p{L}\p{N}]+/gu)
-      ?.join(" ")} `;
+  const wordList = (text: string) => text.toLowerCase().match(/[\p{L}\p{N}]+/gu);
+  const words = (text: string) => ` ${wordList(text)?.join(" ")} `;
   const spoken = words(sentence);
   const mentioned = [...(await page.ariaSnapshot()).matchAll(/- '?(\w+) "([^"\\]{3,})"/g)]
     .flatMap(([, found, name = ""]) => {

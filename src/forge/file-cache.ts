@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import type { z } from "zod";
 import type { Home } from "../settings/home.js";
 import { digest } from "../system/digest.js";
-import { writeFileAtomic } from "../system/files.js";
+import { unlessItThrows } from "../system/errors.js";
+import { readJsonFile, writeFileAtomic } from "../system/files.js";
 
 const KEPT_MS = 7 * 86_400_000;
 
@@ -16,13 +17,11 @@ export class FileCache<T> {
   ) {}
 
   read(key: unknown): T | undefined {
-    try {
-      const [file, now] = [this.#file(key), new Date()];
+    const [file, now] = [this.#file(key), new Date()];
+    return unlessItThrows(() => {
       utimesSync(file, now, now);
-      return this.schema.parse(JSON.parse(readFileSync(file, "utf8")));
-    } catch {
-      return undefined;
-    }
+      return readJsonFile(file, this.schema);
+    });
   }
 
   write(key: unknown, value: T): void {

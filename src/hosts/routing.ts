@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { DispatchState, ReadyTask } from "../api/dispatch-state.js";
 import { DEFAULT_QUEUE, type JoinedHost } from "../api/host.js";
@@ -9,7 +9,7 @@ import type { Routed, Waiting } from "../dispatch/decision.js";
 import type { Placement } from "../dispatch/facts.js";
 import type { HostRules } from "../dispatch/launcher.js";
 import type { Home } from "../settings/home.js";
-import { writeFileAtomic } from "../system/files.js";
+import { readIfThere, writeFileAtomic } from "../system/files.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import type { Workflow } from "../workflow/definition.js";
 import { isGated } from "../workflow/kinds.js";
@@ -139,7 +139,7 @@ function onlyHostOf(task: ReadyTask, gated: boolean): string | undefined {
 const fileOf = (home: Home) => home.path("run", "temporal-outage");
 
 export function readOutage(home: Home): string | undefined {
-  return existsSync(fileOf(home)) ? readFileSync(fileOf(home), "utf8") : undefined;
+  return readIfThere(fileOf(home)) ?? undefined;
 }
 
 export function noteOutage(home: Home, problem: string | undefined): void {

@@ -131,12 +131,8 @@ export class WorkTransfer implements HostHook {
     const own = this.#transferred?.work;
     const known = [...knownTrees(this.#history), ...(own && own !== "kept" ? [own.tree] : [])];
     await resources.scope.endAll();
-    const problem = await removeFromHost(
-      this.#repository(context, resources).shared,
-      this.taskId,
-      known,
-      this.#sent,
-    ).catch(messageOf);
+    const { shared } = this.#repository(context, resources);
+    const problem = await removeFromHost(shared, this.taskId, known, this.#sent).catch(messageOf);
     if (problem) context.log.warn(`Could not clear up: ${resources.masker.mask(problem)}`);
   }
 

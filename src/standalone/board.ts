@@ -7,7 +7,8 @@ import type { Home } from "../settings/home.js";
 import { derivedId } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
-import { loadStandaloneWorkflow, WORKFLOW } from "./events.js";
+import { loadCatalog } from "../workflow/load.js";
+import { standaloneWorkflow, WORKFLOW } from "./events.js";
 import {
   homeOf,
   noSuchRun,
@@ -61,7 +62,11 @@ export async function readState(context: ValidContext): Promise<RunState> {
   if (!existsSync(home.boardFile)) throw noSuchRun(context);
   const api = openBoard(home.boardFile);
   try {
-    return stateOf(await api.call("gettask", { id: taskIdOf(context) }), loadStandaloneWorkflow(home), context);
+    return stateOf(
+      await api.call("gettask", { id: taskIdOf(context) }),
+      standaloneWorkflow(loadCatalog(home)),
+      context,
+    );
   } catch (error) {
     throw isApiError(error, "not_found") ? noSuchRun(context) : error;
   } finally {

@@ -3,7 +3,7 @@ import { parseSettings } from "../settings/load.js";
 import { providerId, providerSchema } from "../settings/providers.js";
 import { DEFAULT_MAX_ATTEMPTS, modelName, type Settings } from "../settings/schema.js";
 import { specSettings } from "../settings/spec.js";
-import { variableName } from "../system/command.js";
+import { programSchema } from "../system/command.js";
 import { CrewError, describeIssues } from "../system/errors.js";
 
 export const RUNTIME_API_VERSION = 1;
@@ -37,14 +37,7 @@ const configSchema = z
       })
       .prefault({}),
     verification: z.array(
-      z.strictObject({
-        repositoryId: providerId,
-        command: z.string().min(1),
-        args: z.array(z.string()),
-        cwd: z.string().min(1).optional(),
-        env: z.record(variableName, z.string()).optional(),
-        timeoutMs: z.int().positive().optional(),
-      }),
+      z.strictObject({ repositoryId: providerId, ...programSchema.shape, args: z.array(z.string()) }),
     ),
     ...specSettings,
   })

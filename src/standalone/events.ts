@@ -2,13 +2,11 @@ import type { AgentUsage } from "../agents/executor.js";
 import { factOf } from "../api/facts.js";
 import type { Session } from "../api/session.js";
 import type { TaskState } from "../app/engine.js";
-import type { Home } from "../settings/home.js";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
 import type { TranscriptEntry } from "../task/transcript.js";
 import { type Catalog, findStep, type Workflow } from "../workflow/definition.js";
 import type { SpecKind } from "../workflow/kinds.js";
-import { loadCatalog } from "../workflow/load.js";
 
 export const WORKFLOW = "spec";
 
@@ -29,10 +27,6 @@ export function standaloneWorkflow({ workflows }: Catalog): Workflow {
   const workflow = workflows.find(({ name }) => name === WORKFLOW);
   if (!workflow) throw new CrewError(`The ${WORKFLOW} workflow is missing from this installation. Install Crew again.`);
   return { ...workflow, steps: workflow.steps.filter(({ does }) => does !== "lands") };
-}
-
-export function loadStandaloneWorkflow(home: Home): Workflow {
-  return standaloneWorkflow(loadCatalog(home));
 }
 
 export function stepIdOf(workflow: Workflow, name: string | null | undefined): StepId | null {

@@ -6,7 +6,7 @@ import { Home } from "../settings/home.js";
 import { providerId as portableId } from "../settings/providers.js";
 import { digest } from "../system/digest.js";
 import { namedVariables } from "../system/environment.js";
-import { CrewError, describeIssues, messageOf } from "../system/errors.js";
+import { CrewError, describeIssues, messageOf, unlessItThrows } from "../system/errors.js";
 import { isInside, writeFileAtomic } from "../system/files.js";
 import { readText } from "../system/text.js";
 import { type InPlaceRun, requirementsOf } from "../task/scope.js";
@@ -75,11 +75,7 @@ function repeatedIn(values: readonly string[]): string | undefined {
 }
 
 function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
+  return unlessItThrows(() => statSync(path).isDirectory()) ?? false;
 }
 
 const REQUEST_FILE = "agent-runtime-request.json";

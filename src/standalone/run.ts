@@ -2,7 +2,7 @@ import type { AgentExecutor } from "../agents/executor.js";
 import type { ExecutorRegistry } from "../agents/registry.js";
 import { driveTask, executorsById, type TaskState } from "../app/engine.js";
 import { loadSetup } from "../app/setup.js";
-import { openBoard } from "../board/open.js";
+import { withBoard } from "../board/open.js";
 import type { Decision } from "../dispatch/decision.js";
 import { clearAbandoned } from "../dispatch/recovery.js";
 import { OpenSpec } from "../steps/spec/openspec.js";
@@ -87,16 +87,13 @@ export async function runRequest(
     if (!resume && readFrozen(home)) throw taken;
     if (!resume) freeze(home, request);
     // Never `connect`: a board named in the environment is the daemon's, not this run's.
-    const api = openBoard(home.boardFile);
-    try {
+    return await withBoard(home.boardFile, async (api) => {
       await fileRun(api, request);
       const workflow = standaloneWorkflow(setup.catalog);
       const catalog = { ...setup.catalog, workflows: [workflow] };
       const crew = { ...setup, catalog, home, api, inPlace, log: createLogger({}) };
-      return await invoke({ crew, workflow, request, steering, resume, observers: options, signal: options.signal });
-    } finally {
-      await api.close();
-    }
+      return invoke({ crew, workflow, request, steering, resume, observers: options, signal: options.signal });
+    });
   } finally {
     lock.release();
   }
@@ -195,10 +192,8 @@ async function proceed(invocation: Invocation, board: TaskState, state: RunState
   const after = await crew.api.call("gettask", { id: board.task.id });
   if (after.task.state === "done" || after.task.state === "parked" || !stop.aborted) return endOf(after, waiting);
   if (signal?.aborted) return { status: "cancelled", message: "The run was cancelled." };
-  return {
-    status: "failed",
-    message: `The run did not finish within ${formatDuration(timeoutMs ?? 0)} (limits.timeoutMs).`,
-  };
+  const message = `The run did not finish within ${formatDuration(timeoutMs ?? 0)} (limits.timeoutMs).`;
+  return { status: "failed", message };
 }
 
 function endOf({ task, sessions }: TaskState, waiting: Decision | undefined): End {

@@ -9,18 +9,17 @@ const OUTPUT_CHARS = 32_000;
 
 export const variableName = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, "expected the name of a variable");
 
+export const programSchema = z.strictObject({
+  command: z.string().min(1),
+  args: z.array(z.string()).default([]),
+  cwd: z.string().min(1).optional(),
+  env: z.record(variableName, z.string()).optional(),
+  timeoutMs: z.int().positive().optional(),
+});
+
 /** A command that a user configured: a shell line, or a program with its arguments. */
 export const commandSchema = z.union(
-  [
-    z.string().trim().min(1).max(10_000),
-    z.strictObject({
-      command: z.string().min(1),
-      args: z.array(z.string()).default([]),
-      cwd: z.string().min(1).optional(),
-      env: z.record(variableName, z.string()).optional(),
-      timeoutMs: z.int().positive().optional(),
-    }),
-  ],
+  [z.string().trim().min(1).max(10_000), programSchema],
   "expected a shell line or { command, args, cwd?, env?, timeoutMs? }",
 );
 export type Command = z.output<typeof commandSchema>;

@@ -21,3 +21,12 @@ export function describeIssues(error: z.ZodError): string {
     .map(({ path, message }) => (path.length > 0 ? `${path.map(String).join(".")}: ${message}` : message))
     .join("; ");
 }
+
+/** The result of `work`, or undefined if it throws for any reason. */
+export function unlessItThrows<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

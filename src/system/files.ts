@@ -14,7 +14,7 @@ import {
 } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { ZodType } from "zod";
-import { codeOf } from "./errors.js";
+import { codeOf, unlessItThrows } from "./errors.js";
 
 /**
  * Replaces a file in one step, so that a crash or a full disk leaves the old content whole. A file that describes only
@@ -41,13 +41,13 @@ export function isInside(folder: string, path: string): boolean {
 export function findExecutable(command: string, searchPath = process.env.PATH ?? ""): string | undefined {
   const folders = searchPath.split(delimiter).filter(isAbsolute);
   const places = command.includes(sep) ? [resolve(command)] : folders.map((folder) => join(folder, command));
-  return places.find(isExecutable);
+  return places.find((path) => permits(path, constants.X_OK) && unlessItThrows(() => statSync(path).isFile()));
 }
 
-function isExecutable(path: string): boolean {
+function permits(path: string, mode: number): boolean {
   try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
+    accessSync(path, mode);
+    return true;
   } catch {
     return false;
   }
@@ -73,24 +73,22 @@ function unlessMissing<T>(read: () => T): T | null {
 
 /** A JSON file that Crew wrote. Undefined if it is missing, damaged or of another shape. */
 export function readJsonFile<T>(path: string, schema: ZodType<T>): T | undefined {
-  try {
-    return schema.parse(JSON.parse(readFileSync(path, "utf8")));
-  } catch {
-    return undefined;
-  }
+  return unlessItThrows(() => schema.parse(JSON.parse(readFileSync(path, "utf8"))));
+}
+
+/** Writes a private JSON file for another program to read, and returns its path. */
+export function jsonFileIn(folder: string, name: string, content: unknown): string {
+  writeFileSync(join(folder, name), JSON.stringify(content), { mode: 0o600 });
+  return join(folder, name);
 }
 
 /** Differs whenever one of these files has been written, replaced, made or removed. */
 export function stampOf(...files: string[]): string {
   const stamp = (file: string) => {
-    try {
-      const stats = statSync(file, { throwIfNoEntry: false });
-      return stats ? `${stats.ino}:${stats.size}:${stats.ctimeMs}` : "-";
-    } catch {
-      return "?";
-    }
+    const stats = statSync(file, { throwIfNoEntry: false });
+    return stats ? `${stats.ino}:${stats.size}:${stats.ctimeMs}` : "-";
   };
-  return files.map(stamp).join(" ");
+  return files.map((file) => unlessItThrows(() => stamp(file)) ?? "?").join(" ");
 }
 
 interface DiskSpace {
@@ -111,11 +109,5 @@ export function diskSpace(path: string): DiskSpace {
 
 /** Whether this user may write in `folder`, or create it if it is missing. */
 export function isWritable(folder: string): boolean {
-  if (!existsSync(folder)) return isWritable(dirname(folder));
-  try {
-    accessSync(folder, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return existsSync(folder) ? permits(folder, constants.W_OK) : isWritable(dirname(folder));
 }

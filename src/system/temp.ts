@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, realpathSync } from "node:fs";
+import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { digest } from "./digest.js";
@@ -19,4 +19,14 @@ export function userTempFolder(): string {
 /** The temp folder for `key`. Its name is short, since programs put sockets there and a socket's path is limited. */
 export function tempFolderFor(key: string): string {
   return join(userTempFolder(), digest(key).slice(0, 12));
+}
+
+/** Gives `work` a new private folder whose path starts with `prefix`, and removes it afterwards. */
+export async function withTempFolder<T>(prefix: string, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = mkdtempSync(prefix);
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }

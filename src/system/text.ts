@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { unlessItThrows } from "./errors.js";
 
 /**
  * Decodes text as an editor on any system saves it: UTF-8 or UTF-16, with or without a byte order mark. Line ends
@@ -23,11 +24,7 @@ export function readText(path: string): string {
 
 /** Undefined for text that is not JSON. */
 export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return unlessItThrows(() => JSON.parse(text));
 }
 
 /** At most `limit` characters, keeping the start. */

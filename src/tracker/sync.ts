@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { CrewApi } from "../api/actions.js";
+import { allTasks } from "../api/all-tasks.js";
 import { isApiError } from "../api/errors.js";
 import { stateEvent } from "../api/events.js";
 import type { Project } from "../api/project.js";
@@ -49,12 +50,8 @@ interface Sync extends SyncOptions {
 export async function syncIssues(options: SyncOptions): Promise<void> {
   const listed = await options.tracker.labelledIssues(options.label);
   let commentsLeft = COMMENTS_PER_TICK;
-  const sync = {
-    ...options,
-    listed,
-    tasks: await tasksFromIssues(options, listed),
-    mayComment: () => commentsLeft-- > 0,
-  };
+  const tasks = await tasksFromIssues(options, listed);
+  const sync = { ...options, listed, tasks, mayComment: () => commentsLeft-- > 0 };
   await fileIssues(sync);
   const told = await toldSoFar(sync);
   for (const task of sync.tasks.values()) await laterIfRefused(sync, reconcile(sync, task, told));
@@ -63,15 +60,10 @@ export async function syncIssues(options: SyncOptions): Promise<void> {
 async function tasksFromIssues({ api, project }: SyncOptions, listed: ListedIssue[]): Promise<Map<string, Task>> {
   const importedAs = new Map(listed.map((issue) => [taskIdFor(project, issue), issueKey(issue)]));
   const tasks = new Map<string, Task>();
-  let cursor: string | undefined;
-  do {
-    const page = await api.call("listtasks", { project: project.id, limit: 500, cursor });
-    for (const found of page.tasks) {
-      const task = { ...found, dedupe_key: found.dedupe_key ?? importedAs.get(found.id) ?? null };
-      if (task.dedupe_key && issueOf(task)) tasks.set(task.dedupe_key, task);
-    }
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
+  for (const found of await allTasks(api, { project: project.id, limit: 500 })) {
+    const task = { ...found, dedupe_key: found.dedupe_key ?? importedAs.get(found.id) ?? null };
+    if (task.dedupe_key && issueOf(task)) tasks.set(task.dedupe_key, task);
+  }
   return tasks;
 }
 
@@ -138,13 +130,8 @@ async function fileIssue(sync: Sync, issue: ListedIssue, vouching: Vouching): Pr
   const textId = derivedId([id, title, description, brief]);
   try {
     if (!known) {
-      await api.call("createtask", {
-        ...fields,
-        id,
-        project: project.id,
-        filed_by: tracker.filedBy,
-        dedupe_key: issueKey(issue),
-      });
+      const origin = { project: project.id, filed_by: tracker.filedBy, dedupe_key: issueKey(issue) };
+      await api.call("createtask", { ...fields, ...origin, id });
       log.info({ task: id }, `Filed "${title}" from ${issue.url}.`);
     } else if (!(await api.call("gettask", { id })).events.some((event) => event.id === textId)) {
       await api.call("updatetask", { id, title, description, brief });
@@ -190,28 +177,17 @@ async function reconcile(sync: Sync, task: Task, told: ReadonlySet<string>): Pro
   await api.call("logevent", { id: news, task_id: task.id, type: TOLD, message });
 }
 
-function newsId({
-  id,
-  state,
-  restarted_at,
-  retry_reset_at,
-  park_reason,
-  pending,
-  cancelled_at,
-}: Task): string | undefined {
+function newsId(task: Task): string | undefined {
+  const { id, state, restarted_at, retry_reset_at, park_reason, pending, cancelled_at } = task;
   if (state === "done") return derivedId([id, state, restarted_at]);
   return state === "parked" ? derivedId([id, retry_reset_at, park_reason, pending?.id, cancelled_at]) : undefined;
 }
 
 async function toldSoFar({ api, project }: Sync): Promise<Set<string>> {
   const told = new Set<string>();
+  const filter = { project: project.id, type: TOLD, limit: 500 };
   for (let cursor: string | undefined; ; ) {
-    const { events, next_cursor } = await api.call("getevents", {
-      project: project.id,
-      type: TOLD,
-      limit: 500,
-      cursor,
-    });
+    const { events, next_cursor } = await api.call("getevents", { ...filter, cursor });
     for (const { id } of events) told.add(id);
     if (events.length === 0 || next_cursor === null) return told;
     cursor = next_cursor;

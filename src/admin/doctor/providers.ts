@@ -48,9 +48,8 @@ async function checkCli(check: string, provider: CliProvider): Promise<Finding[]
   const version = /\d+\.\d+\.\d+/.exec(asked.stdout)?.[0] ?? asked.stdout.trim();
   const findings: Finding[] = [];
   if (isOlder(version, testedVersion)) {
-    findings.push(
-      warn(check, `${title} ${version} is older than ${testedVersion}, which Crew was tested with.`, howToInstall),
-    );
+    const message = `${title} ${version} is older than ${testedVersion}, which Crew was tested with.`;
+    findings.push(warn(check, message, howToInstall));
   }
   const obstacle = provider.sandbox === "require" && (await sandboxObstacle({ command, env }));
   if (obstacle)
@@ -81,11 +80,8 @@ async function checkEndpoint(check: string, { baseUrl, apiKeyEnv }: EndpointProv
     if (statusCode !== 401 && statusCode !== 403) {
       return warn(check, `${url} answered ${statusCode}.`, "Check baseUrl. Some servers work and list no models.");
     }
-    return fail(
-      check,
-      `${baseUrl} refused the key (${statusCode}).`,
-      `Set ${apiKeyEnv ?? "apiKeyEnv"} to a valid one.`,
-    );
+    const fix = `Set ${apiKeyEnv ?? "apiKeyEnv"} to a valid one.`;
+    return fail(check, `${baseUrl} refused the key (${statusCode}).`, fix);
   } catch (error) {
     return fail(check, `${baseUrl} does not answer: ${messageOf(error)}.`, "Start the server, or correct baseUrl.");
   } finally {

@@ -132,11 +132,9 @@ export function loadedDependencies(release: string, { dependencies, optionalDepe
   const code = files.filter((file) => file.endsWith(".js")).map((file) => join(release, "dist", file));
   const imports = /(?:^import .*|^\} from |import\(|require\(|createRequire\)\(\w+\)\()"((?:@[\w.-]+\/)?[\w.-]+)["/]/gm;
   const names = new Set(code.flatMap((file) => [...readFileSync(file, "utf8").matchAll(imports)].map((hit) => hit[1])));
-  const loaded = (all: Record<string, string>) => Object.entries(all).filter(([name]) => names.has(name));
-  return {
-    required: Object.fromEntries(loaded(dependencies)),
-    optional: Object.fromEntries(loaded(optionalDependencies)),
-  };
+  const loaded = (all: Record<string, string>) =>
+    Object.fromEntries(Object.entries(all).filter(([name]) => names.has(name)));
+  return { required: loaded(dependencies), optional: loaded(optionalDependencies) };
 }
 
 /** Whether each of these is installed for the package in `folder`, at a version that fits. */

@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { z } from "zod";
 import { pinnedReleases } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
+import { unlessItThrows } from "../../system/errors.js";
 import { readJsonFile, writeFileAtomic } from "../../system/files.js";
 
 const KEPT = 5;
@@ -28,11 +29,7 @@ export function releaseFolder(home: Home, id: string): string {
 }
 
 export function activeRelease(home: Home): string | undefined {
-  try {
-    return basename(readlinkSync(home.path("current")));
-  } catch {
-    return undefined;
-  }
+  return unlessItThrows(() => basename(readlinkSync(home.path("current"))));
 }
 
 /** Newest first. A folder without a valid record is not Crew's, and is never listed or pruned. */

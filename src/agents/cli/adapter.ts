@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Writable } from "node:stream";
 import type { Environment } from "../../system/environment.js";
 import { ProcessScope } from "../../system/process-scope.js";
 import { describeEnd, type ProcessResult, runProcess, succeeded } from "../../system/run-process.js";
+import { withTempFolder } from "../../system/temp.js";
 import { clip } from "../../system/text.js";
 import type { AgentRequest, Conversation } from "../executor.js";
 import type { CliProgress } from "./progress.js";
@@ -84,22 +85,11 @@ type Probe = { ok: true; output: string } | { ok: false; reason: string };
 
 /** Asks a program something that costs nothing, such as its version. It runs in `cwd`, or in an empty folder. */
 export async function probe({ command, env }: Program, args: readonly string[], cwd?: string): Promise<Probe> {
-  const folder = mkdtempSync(join(tmpdir(), "crew-probe-"));
-  try {
+  const run = await withTempFolder(join(tmpdir(), "crew-probe-"), (folder) => {
     const scope = new ProcessScope(join(folder, "processes"));
-    const run = await runProcess({ command, args, env, scope, cwd: cwd ?? folder, timeoutMs: PROBE_MS });
-    if (succeeded(run.end)) return { ok: true, output: run.stdout.trim() };
-    return {
-      ok: false,
-      reason: clip(
-        run.stderr
-          .replace(/^WARNING.*/gm, "")
-          .replace(/\s+/g, " ")
-          .trim() || `it ${describeEnd(run.end)}`,
-        300,
-      ),
-    };
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+    return runProcess({ command, args, env, scope, cwd: cwd ?? folder, timeoutMs: PROBE_MS });
+  });
+  if (succeeded(run.end)) return { ok: true, output: run.stdout.trim() };
+  const complaint = run.stderr.replace(/^WARNING.*/gm, "").replace(/\s+/g, " ");
+  return { ok: false, reason: clip(complaint.trim() || `it ${describeEnd(run.end)}`, 300) };
 }

@@ -1,3 +1,4 @@
+import { unlessItThrows } from "../../system/errors.js";
 import { clipMiddle } from "../../system/text.js";
 import type { AgentEnd } from "../executor.js";
 
@@ -127,10 +128,8 @@ function fromClock(text: string, now: number): number | undefined {
 
 /** Maps an instant to what the zone's clocks show then, read as if it were UTC. Undefined for an unknown zone. */
 function wallClockIn(timeZone: string | undefined): ((time: number) => number) | undefined {
-  try {
-    const format = new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" });
-    return (time) => Date.parse(`${format.format(time).replace(" ", "T")}Z`);
-  } catch {
-    return undefined;
-  }
+  const format = unlessItThrows(
+    () => new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }),
+  );
+  return format && ((time) => Date.parse(`${format.format(time).replace(" ", "T")}Z`));
 }

@@ -1,10 +1,10 @@
-import { lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { findExecutable } from "../../system/files.js";
-import type { OwnTools } from "../executor.js";
+import { findExecutable, jsonFileIn, lstat } from "../../system/files.js";
+import { type OwnTools, unknownUsage } from "../executor.js";
 import { type CliAdapter, type CliCall, ownFolders, probe } from "./adapter.js";
-import { classify, endInsteadOfRetry } from "./classify.js";
+import { classify } from "./classify.js";
 import { type CliEnd, type CliProgress, outOfTurns } from "./progress.js";
 
 /** Tools are allowed by name, so that one that a later version adds stays off. */
@@ -27,11 +27,8 @@ export const claude: CliAdapter = {
 
   async sandboxObstacle({ env }) {
     if (process.platform === "darwin") {
-      const tried = await probe({ command: "/usr/bin/sandbox-exec", env }, [
-        "-p",
-        "(version 1)(allow default)",
-        "true",
-      ]);
+      const args = ["-p", "(version 1)(allow default)", "true"];
+      const tried = await probe({ command: "/usr/bin/sandbox-exec", env }, args);
       return tried.ok ? undefined : `sandbox-exec cannot run (${tried.reason})`;
     }
     const command = findExecutable("bwrap");
@@ -67,20 +64,16 @@ export const claude: CliAdapter = {
 
 function argumentsFor(call: CliCall): string[] {
   const { request, resumed, toolServer } = call;
-  const file = (name: string, content: unknown) => {
-    writeFileSync(join(call.folder, name), JSON.stringify(content));
-    return join(call.folder, name);
-  };
   const args = ["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
   args.push("--strict-mcp-config", "--disable-slash-commands", "--setting-sources", "project");
   args.push("--tools", TOOLS[request.ownTools].join(","), "--max-turns", String(request.maxTurns));
   // Claude Code refuses to skip permissions as root, so the shell is allowed by name.
   args.push("--permission-mode", request.ownTools === "all" ? "acceptEdits" : "dontAsk");
-  args.push("--settings", file("settings.json", settingsFor(call)));
+  args.push("--settings", jsonFileIn(call.folder, "settings.json", settingsFor(call)));
   for (const root of request.roots) if (root !== request.cwd) args.push("--add-dir", root);
   if (toolServer) {
     const mcpServers = { [toolServer.name]: { type: "http", url: toolServer.url } };
-    args.push("--mcp-config", file("mcp.json", { mcpServers }));
+    args.push("--mcp-config", jsonFileIn(call.folder, "mcp.json", { mcpServers }));
   }
   if (request.model) args.push("--model", request.model);
   // It refuses a schema that names a draft newer than its own.
@@ -203,9 +196,7 @@ export function claudeReader({ request, resumed }: CliCall, progress: CliProgres
           progress.setConversation(resumed?.id === line.session_id ? resumed : { id: line.session_id });
         } else {
           const error = { message: `API error ${line.error_status ?? ""}: ${line.error}`, status: line.error_status };
-          const end = endInsteadOfRetry(error, line.attempt, line.retry_delay_ms);
-          if (end) progress.abandon(end);
-          else progress.emitNotice(`${error.message}. Retrying.`);
+          progress.beforeRetry(error, line.attempt, line.retry_delay_ms);
         }
         break;
       case "rate_limit_event": {
@@ -239,11 +230,8 @@ export function claudeReader({ request, resumed }: CliCall, progress: CliProgres
         break;
       case "result": {
         // The tokens are this run's, but the cost is the whole conversation's.
-        const { costUsd } = progress.usageSinceResume({
-          inputTokens: null,
-          outputTokens: null,
-          costUsd: line.total_cost_usd ?? null,
-        });
+        const totals = { ...unknownUsage, costUsd: line.total_cost_usd ?? null };
+        const { costUsd } = progress.usageSinceResume(totals);
         progress.usage = { ...progress.usage, ...line.usage, costUsd };
         for (const denial of line.permission_denials) progress.addDenial(denial.tool_name, denial.tool_input);
         progress.conclude(outcomeOf(line));
@@ -253,8 +241,6 @@ export function claudeReader({ request, resumed }: CliCall, progress: CliProgres
     }
   };
 }
-
-const inspect = (path: string) => lstatSync(path, { throwIfNoEntry: false });
 
 /** The placeholder files that Claude Code's sandbox is known to create beside the project's own files. */
 const NAMES = /^\.(bash_profile|bashrc|gitconfig|gitmodules|idea|mcp\.json|profile|ripgreprc|vscode|zprofile|zshrc)$/;
@@ -273,10 +259,10 @@ function removePlaceholders(root: string): void {
 }
 
 function placeholdersIn(folder: string, names = /./): string[] {
-  if (!inspect(folder)?.isDirectory()) return [];
+  if (!lstat(folder)?.isDirectory()) return [];
   const paths = readdirSync(folder).flatMap((name) => (names.test(name) ? join(folder, name) : []));
   return paths.filter((path) => {
-    const file = inspect(path);
+    const file = lstat(path);
     return file?.isFile() && file.size === 0 && (file.mode & 0o222) === 0;
   });
 }
@@ -284,13 +270,9 @@ function placeholdersIn(folder: string, names = /./): string[] {
 /** A worktree's own git folder, and the one that it shares. */
 function gitFolders(root: string): string[] {
   const follow = (folder: string, name: string) => {
-    if (!inspect(join(folder, name))?.isFile()) return undefined;
-    return resolve(
-      folder,
-      readFileSync(join(folder, name), "utf8")
-        .replace(/^gitdir: /, "")
-        .trim(),
-    );
+    if (!lstat(join(folder, name))?.isFile()) return undefined;
+    const target = readFileSync(join(folder, name), "utf8").replace(/^gitdir: /, "");
+    return resolve(folder, target.trim());
   };
   const own = follow(root, ".git") ?? join(root, ".git");
   return [own, follow(own, "commondir") ?? own];

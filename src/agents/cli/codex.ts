@@ -1,10 +1,9 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { z } from "zod";
 import { CrewError } from "../../system/errors.js";
+import { jsonFileIn } from "../../system/files.js";
 import { parseJson } from "../../system/text.js";
 import { type CliAdapter, type CliCall, type CliCommand, ownFolders, type Program, probe } from "./adapter.js";
-import { type CliError, classify, endInsteadOfRetry } from "./classify.js";
+import { type CliError, classify } from "./classify.js";
 import type { CliProgress } from "./progress.js";
 
 type Toml = string | boolean | number | Toml[] | { [key: string]: Toml };
@@ -36,8 +35,7 @@ export const codex: CliAdapter = {
     args.push(...overrides({ ...settingsFor(call), ...permissionsFor(call), mcp_servers: await serversFor(call) }));
     if (request.model) args.push("--model", request.model);
     if (request.schema && isStrict(request.schema)) {
-      writeFileSync(join(call.folder, "schema.json"), JSON.stringify(request.schema));
-      args.push("--output-schema", join(call.folder, "schema.json"));
+      args.push("--output-schema", jsonFileIn(call.folder, "schema.json", request.schema));
     }
     if (resumed) args.push("resume");
     for (const image of request.images ?? []) args.push("--image", image);
@@ -87,11 +85,8 @@ function permissionsFor({ request, sandboxed }: CliCall): Record<string, Toml> {
 
 /** Settings are merged, never replaced, so each of the user's servers has to be turned off by name. */
 async function serversFor({ program, request, toolServer }: CliCall): Promise<Toml> {
-  const listed = await probe(
-    program,
-    ["mcp", "list", "--json", ...overrides({ "features.plugins": false })],
-    request.cwd,
-  );
+  const args = ["mcp", "list", "--json", ...overrides({ "features.plugins": false })];
+  const listed = await probe(program, args, request.cwd);
   const servers = z.array(z.object({ name: z.string() })).safeParse(listed.ok && parseJson(listed.output)).data;
   if (!servers) {
     const version = await probe(program, ["--version"]);
@@ -212,8 +207,7 @@ export function codexReader({ resumed }: CliCall, progress: CliProgress): Omit<C
         break;
       case "error": {
         const attempt = /^Reconnecting\W+(\d+)/.exec(line.message)?.[1];
-        const end = attempt && endInsteadOfRetry(errorOf(line.message), Number(attempt));
-        if (end) progress.abandon(end);
+        if (attempt) progress.beforeRetry(errorOf(line.message), Number(attempt), 0, line.message);
         else progress.emitNotice(line.message);
         break;
       }

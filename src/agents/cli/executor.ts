@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { CliProvider } from "../../settings/providers.js";
@@ -9,6 +9,7 @@ import { CrewError } from "../../system/errors.js";
 import { findExecutable } from "../../system/files.js";
 import { lineReader } from "../../system/lines.js";
 import { describeEnd, type ProcessResult, runProcess } from "../../system/run-process.js";
+import { withTempFolder } from "../../system/temp.js";
 import { clipMiddle, parseJson, plural } from "../../system/text.js";
 import type { Tool } from "../../system/tool.js";
 import {
@@ -19,10 +20,11 @@ import {
   type AgentUsage,
   type Capabilities,
   costLimitRefusal,
+  refusedCall,
   tokenLimitBreach,
   unknownUsage,
 } from "../executor.js";
-import { serveTools } from "../tool-server.js";
+import { withToolServer } from "../tool-server.js";
 import { type CliAdapter, type CliCall, type Program, probe } from "./adapter.js";
 import { type CliEnd, CliProgress } from "./progress.js";
 
@@ -67,7 +69,7 @@ export class CliExecutor implements AgentExecutor {
       return await (needsImageTool ? withImageTool(request, execute) : execute(request));
     } catch (error) {
       if (!(error instanceof CrewError)) throw error;
-      return { end: { kind: "misconfigured", message: error.message }, usage: unknownUsage };
+      return refusedCall(error.message);
     }
   }
 
@@ -94,34 +96,28 @@ export class CliExecutor implements AgentExecutor {
 
   async #withTools(request: AgentRequest, sandboxed: boolean): Promise<AgentResult> {
     mkdirSync(request.stateDir, { recursive: true, mode: 0o700 });
-    const { tools = [], resume } = request;
-    const toolServer = tools.length > 0 ? await serveTools(tools) : undefined;
-    const base = { request, program: this.#program(), sandboxed, toolServer };
-    try {
+    const { tools, resume } = request;
+    return withToolServer(tools, async (toolServer): Promise<AgentResult> => {
+      const base = { request, program: this.#program(), sandboxed, toolServer };
       const resumed = resume && (await this.#run({ ...base, prompt: resume.prompt, resumed: resume.conversation }));
       if (resumed) return resumed;
       if (resume) request.onEvent({ type: "notice", text: "The earlier conversation is gone. Starting a new one." });
       const fresh = await this.#run({ ...base, prompt: request.prompt, resumed: undefined });
       const message = `${this.#adapter.title} lost the conversation that it had just begun.`;
       return fresh ?? { end: { kind: "failed", message }, usage: unknownUsage };
-    } finally {
-      await toolServer?.close();
-    }
+    });
   }
 
   /** Undefined if the conversation is lost. */
   async #run(call: Omit<CliCall, "folder">): Promise<AgentResult | undefined> {
-    const folder = mkdtempSync(join(call.request.stateDir, "call-"));
     // A CLI takes a prompt that opens with a slash for one of its own commands.
     const prompt = call.prompt.replace(/^\s*\//, "Prompt:\n/");
-    try {
-      const { outcome, progress } = await runCli(this.#adapter, { ...call, prompt, folder });
-      if (outcome.kind === "lost") return undefined;
-      const { usage, conversation = call.resumed, model, denials } = progress;
-      return { end: this.#endOf(outcome, usage, call.request), usage, conversation, model, denials };
-    } finally {
-      rmSync(folder, { recursive: true, force: true });
-    }
+    const { outcome, progress } = await withTempFolder(join(call.request.stateDir, "call-"), (folder) =>
+      runCli(this.#adapter, { ...call, prompt, folder }),
+    );
+    if (outcome.kind === "lost") return undefined;
+    const { usage, conversation = call.resumed, model, denials } = progress;
+    return { end: this.#endOf(outcome, usage, call.request), usage, conversation, model, denials };
   }
 
   #endOf(end: AgentEnd, usage: AgentUsage, { limits }: AgentRequest): AgentEnd {
@@ -202,12 +198,9 @@ async function withoutResult(
   if (refusal) {
     const version = await probe(call.program, ["--version"]);
     const installed = (version.ok && /\d+\.\d+\S*/.exec(version.output)?.[0]) || "(version unknown)";
-    return {
-      kind: "misconfigured",
-      message:
-        `${adapter.title} ${installed} refused Crew's arguments (${refusal.trim()}). ` +
-        `Install the version that Crew is tested with: ${adapter.install}@${adapter.testedVersion}`,
-    };
+    const problem = `${adapter.title} ${installed} refused Crew's arguments (${refusal.trim()}).`;
+    const fix = `Install the version that Crew is tested with: ${adapter.install}@${adapter.testedVersion}`;
+    return { kind: "misconfigured", message: `${problem} ${fix}` };
   }
   return { kind: "failed", message: `${ending} and gave no result. ${clipMiddle(stderr, STDERR_CHARS)}`.trim() };
 }
@@ -239,8 +232,6 @@ async function withImageTool(
     resume: resume && { ...resume, prompt: asking(resume.prompt) },
   });
   if (seen || result.end.kind !== "finished") return result;
-  return {
-    ...result,
-    end: { kind: "failed", message: `The agent answered without looking at the images (${IMAGE_TOOL}).` },
-  };
+  const message = `The agent answered without looking at the images (${IMAGE_TOOL}).`;
+  return { ...result, end: { kind: "failed", message } };
 }

@@ -7,7 +7,7 @@ import { writeFileAtomic } from "../../system/files.js";
 import { parseJson, readText } from "../../system/text.js";
 import type { OwnTools } from "../executor.js";
 import { type CliAdapter, type CliCall, type CliCommand, shareEntries } from "./adapter.js";
-import { classify, endInsteadOfRetry } from "./classify.js";
+import { classify } from "./classify.js";
 import type { CliProgress } from "./progress.js";
 
 const READING = ["read_file", "list_directory", "glob", "grep_search"];
@@ -208,9 +208,7 @@ export function geminiReader({ resumed }: CliCall, progress: CliProgress): Omit<
       const retry = /^Attempt (\d+) failed(?: with status (\d+))?.*Retrying/.exec(line);
       if (!retry) return;
       const delayMs = Number(/Retrying after (\d+)ms/.exec(line)?.[1] ?? 0);
-      const end = endInsteadOfRetry({ message: line, status: Number(retry[2]) }, Number(retry[1]), delayMs);
-      if (end) progress.abandon(end);
-      else progress.emitNotice(line);
+      progress.beforeRetry({ message: line, status: Number(retry[2]) }, Number(retry[1]), delayMs, line);
     },
     onExit({ end, stderr }) {
       const code = end.kind === "exited" ? end.code : undefined;

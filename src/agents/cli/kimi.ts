@@ -11,7 +11,7 @@ import { parseJson, readText } from "../../system/text.js";
 import type { OwnTools } from "../executor.js";
 import { AcpClient, type AcpError } from "./acp.js";
 import { type CliAdapter, type CliCall, type CliCommand, shareEntries } from "./adapter.js";
-import { classify, endInsteadOfRetry } from "./classify.js";
+import { classify } from "./classify.js";
 import { type CliEnd, type CliProgress, outOfTurns } from "./progress.js";
 
 /** Driven over ACP, since its print mode takes the prompt as one argument and no images. */
@@ -109,13 +109,8 @@ function kimiClient(call: CliCall, progress: CliProgress, home: string): Omit<Cl
       progress.addTokens(inputOther + inputCacheRead + inputCacheCreation, output);
       progress.checkTokens();
     } else {
-      const end = endInsteadOfRetry(
-        { message: entry.errorMessage, status: entry.statusCode },
-        entry.failedAttempt,
-        entry.delayMs,
-      );
-      if (end) progress.abandon(end);
-      else progress.emitNotice(`${entry.errorMessage}. Retrying.`);
+      const error = { message: entry.errorMessage, status: entry.statusCode };
+      progress.beforeRetry(error, entry.failedAttempt, entry.delayMs);
     }
   }
 
@@ -151,10 +146,8 @@ function kimiClient(call: CliCall, progress: CliProgress, home: string): Omit<Cl
       mimeType: "image/png",
       data: readFileSync(path, "base64"),
     }));
-    const reply = await acp.request("session/prompt", {
-      sessionId,
-      prompt: [{ type: "text", text: call.prompt }, ...images],
-    });
+    const prompt = [{ type: "text", text: call.prompt }, ...images];
+    const reply = await acp.request("session/prompt", { sessionId, prompt });
     if (!reply.ok) return failureOf(reply.error);
     const { stopReason } = z.object({ stopReason: z.string() }).parse(reply.result);
     if (stopReason !== "end_turn") return { kind: "failed", message: `Kimi Code stopped early: ${stopReason}.` };

@@ -7,6 +7,7 @@ import {
   type Conversation,
   unknownUsage,
 } from "../executor.js";
+import { type CliError, endInsteadOfRetry } from "./classify.js";
 
 const EVENT_CHARS = 16_000;
 const MESSAGE_CHARS = 2_000_000;
@@ -104,10 +105,15 @@ export class CliProgress {
     const { maxTokens } = this.request.limits;
     const used = (this.usage.inputTokens ?? 0) + (this.usage.outputTokens ?? 0);
     if (maxTokens === undefined || used < maxTokens) return;
-    this.abandon({
-      kind: "failed",
-      message: `The agent used ${used} tokens of the ${maxTokens} left (limits.maxTokens).`,
-    });
+    const message = `The agent used ${used} tokens of the ${maxTokens} left (limits.maxTokens).`;
+    this.abandon({ kind: "failed", message });
+  }
+
+  /** The CLI is about to retry a request. Stops it if that cannot help, and otherwise emits `notice`. */
+  beforeRetry(error: CliError, attempt: number, delayMs: number, notice = `${error.message}. Retrying.`): void {
+    const end = endInsteadOfRetry(error, attempt, delayMs);
+    if (end) this.abandon(end);
+    else this.emitNotice(notice);
   }
 
   /** The CLI has given its result. It gets a moment to save its conversation and exit. */

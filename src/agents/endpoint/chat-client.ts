@@ -15,10 +15,11 @@ const RETRY_PAUSES_MS = [500, 2000];
 const REPLY_CHARS = 64_000_000;
 const ERROR_CHARS = 64_000;
 
-interface ChatOptions {
+export interface ChatOptions {
   provider: EndpointProvider;
   key?: string;
   model: string;
+  /** Fires on cancellation and at a deadline. */
   signal: AbortSignal;
   /** Called whenever data arrives, to restart the idle deadline. */
   onActivity(): void;

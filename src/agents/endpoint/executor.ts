@@ -12,7 +12,9 @@ import {
   type AgentResult,
   type Capabilities,
   costLimitRefusal,
+  refusedCall,
   unknownUsage,
+  whyUnfit,
 } from "../executor.js";
 
 /** A provider's entry as `crew.json` has it. */
@@ -49,17 +51,13 @@ export class OpenAICompatibleExecutor implements AgentExecutor {
   }
 
   async execute(request: AgentRequest): Promise<AgentResult> {
-    const { id, images } = this.#provider;
-    const { model, role, limits } = request;
-    const refuse = (message: string): AgentResult => ({ end: { kind: "misconfigured", message }, usage: unknownUsage });
+    const { id } = this.#provider;
+    const { model, role } = request;
     const unavailable = this.unavailable();
-    if (unavailable) return refuse(unavailable);
-    if (!model) return refuse(`Provider ${id} has no default model. Set agents.${role}.model in crew.json.`);
-    if (limits.maxCostUsd !== undefined) return refuse(costLimitRefusal(id));
-    if (request.images?.length && !images) {
-      return refuse(`Provider ${id} cannot see images, and this step needs that. Give the role another provider.`);
-    }
-    return this.#run(request, model);
+    if (unavailable) return refusedCall(unavailable);
+    if (!model) return refusedCall(`Provider ${id} has no default model. Set agents.${role}.model in crew.json.`);
+    const unfit = whyUnfit(this.#provider, request);
+    return unfit ? refusedCall(unfit) : this.#run(request, model);
   }
 
   async #run(request: AgentRequest, model: string): Promise<AgentResult> {

@@ -1,7 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import type { EndpointProvider } from "../../settings/providers.js";
-import { messageOf } from "../../system/errors.js";
+import { messageOf, unlessItThrows } from "../../system/errors.js";
 import { clip, clipMiddle, parseJson, plural, readText } from "../../system/text.js";
 import type { Tool, ToolReply } from "../../system/tool.js";
 import {
@@ -13,7 +12,7 @@ import {
   tokenLimitBreach,
   unknownUsage,
 } from "../executor.js";
-import { ChatClient, type ChatResult, TOOL_ADVICE } from "./chat-client.js";
+import { ChatClient, type ChatOptions, type ChatResult, TOOL_ADVICE } from "./chat-client.js";
 import { fileTools, OUTPUT_CHARS } from "./file-tools.js";
 import { ChatHistory, imageUrl, type ToolCall } from "./history.js";
 import { PathGuard, PathRefused } from "./path-guard.js";
@@ -21,15 +20,7 @@ import type { Reply } from "./reply-reader.js";
 
 const REMINDER = "Nothing was done: only a real function call has any effect. Call the tools, and then report.";
 
-interface LoopOptions {
-  provider: EndpointProvider;
-  key?: string;
-  model: string;
-  request: AgentRequest;
-  /** Fires on cancellation and at a deadline, and `run` then throws. */
-  signal: AbortSignal;
-  onActivity(): void;
-}
+type LoopOptions = Omit<ChatOptions, "onUsage" | "onNotice"> & { request: AgentRequest };
 
 /** One call to a model behind an endpoint: ask it, carry out its tool calls, and ask again until it reports. */
 export class ToolLoop {
@@ -73,12 +64,9 @@ export class ToolLoop {
     };
   }
 
-  async run(): Promise<AgentEnd> {
-    try {
-      return await this.#turns();
-    } finally {
-      await this.#client.close();
-    }
+  /** Throws when the signal fires. */
+  run(): Promise<AgentEnd> {
+    return this.#turns().finally(() => this.#client.close());
   }
 
   async #turns(): Promise<AgentEnd> {
@@ -283,10 +271,8 @@ function projectInstructions(guard: PathGuard): string[] {
 
 /** Nothing for a file that is missing, or that is a link to somewhere the model may not read. */
 function readInstructions(guard: PathGuard, path: string): string | undefined {
-  try {
+  return unlessItThrows(() => {
     const file = guard.target(path);
     return statSync(file).isFile() ? clip(readText(file).trim(), INSTRUCTION_CHARS) : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }

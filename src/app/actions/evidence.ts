@@ -6,7 +6,7 @@ import { ApiError } from "../../api/errors.js";
 import type { Home } from "../../settings/home.js";
 import { codeOf } from "../../system/errors.js";
 import { clip, parseJson } from "../../system/text.js";
-import { type TranscriptEntry, transcriptEntrySchema, transcriptFile } from "../../task/transcript.js";
+import { transcriptEntrySchema, transcriptFile } from "../../task/transcript.js";
 
 const MOST_FILES = 2000;
 const LARGEST_IMAGE_BYTES = 24 << 20;
@@ -104,18 +104,11 @@ async function readPage(path: string, cursor: number): Promise<Page> {
     const more = start + bytesRead < size;
     // A line that is still being written is left for the next call.
     const whole = page.lastIndexOf("\n") + 1 || (more ? bytesRead : 0);
-    return {
-      entries: page.toString("utf8", 0, whole).split("\n").flatMap(parseEntry),
-      next_cursor: start + whole,
-      more,
-    };
+    const lines = page.toString("utf8", 0, whole).split("\n");
+    // A worker that was killed, or a full disk, may have left half a line.
+    const entries = lines.flatMap((line) => transcriptEntrySchema.safeParse(parseJson(line)).data ?? []);
+    return { entries, next_cursor: start + whole, more };
   } finally {
     await file.close();
   }
-}
-
-/** A worker that was killed, or a full disk, may have left half a line. */
-function parseEntry(line: string): TranscriptEntry[] {
-  const entry = transcriptEntrySchema.safeParse(parseJson(line)).data;
-  return entry ? [entry] : [];
 }

@@ -34,10 +34,7 @@ async function verdictOf(api: CrewApi, { id, state }: Task): Promise<PlaytestRun
   if (state !== "done") return null;
   const { sessions } = await api.call("gettask", { id });
   // Crew adds its own remarks below a report, so the verdict need not be the last line of the notes.
-  const line = sessions
-    .at(-1)
-    ?.notes?.match(/^VERDICT: .*/gm)
-    ?.at(-1);
-  const reading = readVerdict(line ?? "");
+  const lines = sessions.at(-1)?.notes?.match(/^VERDICT: .*/gm);
+  const reading = readVerdict(lines?.at(-1) ?? "");
   return "verdict" in reading ? reading.verdict : null;
 }

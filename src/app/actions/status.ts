@@ -53,16 +53,8 @@ export async function getHost(home: Home, api: CrewApi): Promise<Output<"gethost
     Promise.all(used.map((id) => describeProvider(id, settings, executors.get(id)))),
   ]);
   const daemon = runningDaemon(home);
-  const next = daemon && new Cron(readPolicy(config).pollSchedule).nextRun();
-  return {
-    host: hostname(),
-    version,
-    daemon,
-    last_polled_at,
-    next_poll_at: next?.toISOString() ?? null,
-    providers,
-    launcher,
-  };
+  const next_poll_at = (daemon && new Cron(readPolicy(config).pollSchedule).nextRun()?.toISOString()) ?? null;
+  return { host: hostname(), version, daemon, last_polled_at, next_poll_at, providers, launcher };
 }
 
 async function describeProvider(id: string, settings: Settings, executor?: AgentExecutor): Promise<HostProvider> {

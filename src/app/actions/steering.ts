@@ -1,6 +1,7 @@
 // The rules of retrying, reverting and taking over a task. Each handler acts through `api` with its caller's token, so
 // it can do nothing that the caller could not do one call at a time. Each refuses before it changes anything.
 import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
+import { allTasks } from "../../api/all-tasks.js";
 import { ApiError } from "../../api/errors.js";
 import { stateEvent } from "../../api/events.js";
 import { joinedHostOf, type Session } from "../../api/session.js";
@@ -10,7 +11,7 @@ import { firstWriter } from "../../step-kit/worktree.js";
 import { clip, shortId } from "../../system/text.js";
 import { landingsOf, sinceLanding } from "../../task/history.js";
 import { type Catalog, DEFAULT_WORKFLOW, workflowOf } from "../../workflow/definition.js";
-import { allTasks, findWorkflow } from "../queries.js";
+import { findWorkflow } from "../queries.js";
 
 /** Where the handlers find workflows. */
 export interface WorkflowSource {
@@ -73,11 +74,8 @@ async function refuseToSkipLanding(
   const skipped = workflow.steps.find(({ does }, at) => does === "lands" && at < position);
   if (!skipped) return;
   const id = shortId(task.id);
-  throw new ApiError(
-    "conflict",
-    `The work of ${id} has not landed, and from ${step} it never would. ` +
-      `Land it with \`crew retry ${id} --at ${skipped.name}\`, or drop it with \`crew cancel ${id}\`.`,
-  );
+  const fix = `Land it with \`crew retry ${id} --at ${skipped.name}\`, or drop it with \`crew cancel ${id}\`.`;
+  throw new ApiError("conflict", `The work of ${id} has not landed, and from ${step} it never would. ${fix}`);
 }
 
 export async function revertTask(

@@ -1,7 +1,7 @@
 import { ApiError } from "../../api/errors.js";
 import { type Provenance, projectSchema } from "../../api/project.js";
 import { listSome, shortId } from "../../system/text.js";
-import type { Context, Handlers } from "../context.js";
+import { type Context, definedOnly, type Handlers } from "../context.js";
 import { hasActiveRun } from "../records/sessions.js";
 import { findProject, listProjects, requireProject, saveProject } from "../records/settings.js";
 import { addEvent, findTask, saveTask, selectTasks } from "../records/tasks.js";
@@ -23,15 +23,11 @@ export const projectHandlers: Handlers<
 
   updateproject(context, input) {
     const old = requireProject(context.store, input.id);
-    const patch = Object.fromEntries(Object.entries(input).filter(([, value]) => value !== undefined));
-    const project = projectSchema.parse({ ...old, ...patch });
+    const project = projectSchema.parse({ ...old, ...definedOnly(input) });
     const changed = FIXED_DURING_RUN.filter((field) => project[field] !== old[field]);
     if (changed.length > 0 && hasActiveRun(context, "t.project", old.id)) {
-      throw new ApiError(
-        "conflict",
-        `Cannot change ${changed.join(", ")} of ${old.id} while one of its tasks has an active run. ` +
-          "Wait for the runs to finish, or recover or park those tasks first.",
-      );
+      const problem = `Cannot change ${changed.join(", ")} of ${old.id} while one of its tasks has an active run.`;
+      throw new ApiError("conflict", `${problem} Wait for the runs to finish, or recover or park those tasks first.`);
     }
     saveProject(context.store, project);
     return { project };

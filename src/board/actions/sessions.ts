@@ -6,7 +6,7 @@ import { type Session, sessionSchema, WORKERS_PER_SLOT } from "../../api/session
 import { isCurrent, isPaused } from "../../api/steering.js";
 import { digest } from "../../system/digest.js";
 import { clip, plural, shortId } from "../../system/text.js";
-import type { Context, Handlers } from "../context.js";
+import { type Context, definedOnly, type Handlers } from "../context.js";
 import { announceStatus, recordStage, requirePairedAssurance } from "../gated.js";
 import {
   countRunning,
@@ -155,10 +155,8 @@ export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsessi
     recordProgress(context, entry, session, input);
     recordResult(session, input);
     for (const event of input.events ?? []) {
-      addEvent(context, entry, {
-        ...event,
-        identity: event.identity === undefined ? session.identity : event.identity,
-      });
+      const { identity = session.identity } = event;
+      addEvent(context, entry, { ...event, identity });
     }
     recordStage(context, entry, session);
     endSession(context, entry, session, input.status);
@@ -189,11 +187,6 @@ export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsessi
 function recordProgress(context: Context, entry: TaskEntry, session: Session, input: Pick<Finish, "usage" | "data">) {
   if (input.data) session.data = { ...session.data, ...definedOnly(input.data) };
   if (input.usage) recordUsage(context, entry, session, input.usage);
-}
-
-/** Over HTTP an undefined value never arrives, so in process it must not erase a key either. */
-function definedOnly(data: Session["data"]): Session["data"] {
-  return Object.fromEntries(Object.entries(data).filter(([, value]) => value !== undefined));
 }
 
 function recordResult(session: Session, input: Finish): void {

@@ -14,7 +14,9 @@ import { listPauses } from "./providers.js";
 /** The condition must match that of the partial index exactly, or SQLite cannot use the index. */
 const LIVE = "INDEXED BY tasks_live WHERE t.state != 'done' AND t.record ->> '$.task.cancelled_at' IS NULL";
 
-const statsHandlers: Handlers<"getstats"> = {
+const OPEN = "t.state IN ('todo', 'in_progress')";
+
+export const stateHandlers: Handlers<Exclude<keyof typeof stateActions, "pauseprovider" | "resumeprovider">> = {
   getstats(context) {
     const { store } = context;
     const board = store.get<{ tasks_done: number; last_polled_at: string | null }>("SELECT * FROM board");
@@ -36,18 +38,6 @@ const statsHandlers: Handlers<"getstats"> = {
       last_polled_at: board?.last_polled_at ?? null,
     };
   },
-};
-
-function countEach<Key extends string>(keys: readonly Key[]): Partial<Record<Key, number>> {
-  const counts: Partial<Record<Key, number>> = {};
-  for (const key of keys) counts[key] = (counts[key] ?? 0) + 1;
-  return counts;
-}
-
-const OPEN = "t.state IN ('todo', 'in_progress')";
-
-export const stateHandlers: Handlers<Exclude<keyof typeof stateActions, "pauseprovider" | "resumeprovider">> = {
-  ...statsHandlers,
 
   getdispatchstate(context, { task_id, alone }) {
     const { store } = context;
@@ -110,6 +100,12 @@ export const stateHandlers: Handlers<Exclude<keyof typeof stateActions, "pausepr
     return { rows: rows.filter((row) => project === undefined || row.project === project) };
   },
 };
+
+function countEach<Key extends string>(keys: readonly Key[]): Partial<Record<Key, number>> {
+  const counts: Partial<Record<Key, number>> = {};
+  for (const key of keys) counts[key] = (counts[key] ?? 0) + 1;
+  return counts;
+}
 
 function lastPolledAt(store: Store): string | null {
   return store.get<{ at: string | null }>("SELECT last_polled_at AS at FROM board")?.at ?? null;

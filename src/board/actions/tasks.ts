@@ -153,19 +153,14 @@ function moveToProject(context: Context, entry: TaskEntry, project: string): voi
   const { task } = entry;
   requireProject(context.store, project);
   if (hasActiveRun(context, "t.id", task.id)) {
-    throw new ApiError(
-      "conflict",
-      `Cannot move task ${shortId(task.id)} to ${project}: it has an active run in ${task.project}. ` +
-        "Wait for the run to finish, or recover or park the task first.",
-    );
+    const problem = `Cannot move task ${shortId(task.id)} to ${project}: it has an active run in ${task.project}.`;
+    throw new ApiError("conflict", `${problem} Wait for the run to finish, or recover or park the task first.`);
   }
   // Its work stays in the old repository, so from a later step it could end as done with nothing landed.
   // A gated task is sent back by its own rules.
   if (entry.latest && task.state !== "done" && !entry.stage) {
-    addEvent(context, entry, {
-      type: "note",
-      message: `Moved from ${task.project} to ${project}, so it starts again.`,
-    });
+    const message = `Moved from ${task.project} to ${project}, so it starts again.`;
+    addEvent(context, entry, { type: "note", message });
     if (task.pending) moveTask(context, entry, "todo");
     task.restarted_at = nextTimestamp(context, entry);
   }

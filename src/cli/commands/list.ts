@@ -1,10 +1,11 @@
 import type { Explanation } from "../../api/actions/machine.js";
 import type { CrewApi, Output } from "../../api/actions.js";
+import { allTasks } from "../../api/all-tasks.js";
 import { isApiError } from "../../api/errors.js";
 import { describeLifecycle } from "../../api/lifecycle.js";
 import { formatBilled } from "../../api/money.js";
 import type { Task } from "../../api/task.js";
-import { allTasks, findProject, findTaskId } from "../../app/queries.js";
+import { findProject, findTaskId } from "../../app/queries.js";
 import { runningDaemon } from "../../app/running-daemon.js";
 import type { CommandContext } from "../context.js";
 import { hint, type JsonFlag, type Line, paint, print, printJson, say, warn } from "../output/output.js";

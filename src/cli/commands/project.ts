@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import type { z } from "zod";
+import { allTasks } from "../../api/all-tasks.js";
 import { type Project, projectFields } from "../../api/project.js";
 import { isPaused } from "../../api/steering.js";
-import { allTasks, findProject } from "../../app/queries.js";
+import { findProject } from "../../app/queries.js";
 import { CrewError, describeIssues, messageOf } from "../../system/errors.js";
 import { clip, parseJson, plural } from "../../system/text.js";
 import type { CommandContext } from "../context.js";

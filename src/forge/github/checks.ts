@@ -43,11 +43,8 @@ export async function checks(client: Client, ref: string): Promise<Check[]> {
 }
 
 export async function log(client: Client, job_id: number): Promise<string> {
-  const whole = await unless(
-    [403, 404, 410],
-    client.call("GET /actions/jobs/{job_id}/logs", { job_id }, z.string()),
-    "",
-  );
+  const asked = client.call("GET /actions/jobs/{job_id}/logs", { job_id }, z.string());
+  const whole = await unless([403, 404, 410], asked, "");
   const lines = stripVTControlCharacters(normalizeLines(whole))
     .replace(/^\d{4}-\d\d-\d\dT[\d:.]+Z /gm, "")
     .split("\n");

@@ -77,12 +77,8 @@ export class Client {
   #explain(route: string, error: unknown): ForgeError {
     // Octokit wraps whatever its `fetch` throws.
     if (error instanceof Error && error.cause instanceof ForgeError) return error.cause;
-    const said = clip(
-      messageOf(error)
-        .replace(/ - https?:\S+$/, "")
-        .replace(/\s+/g, " "),
-      400,
-    );
+    const withoutLink = messageOf(error).replace(/ - https?:\S+$/, "");
+    const said = clip(withoutLink.replace(/\s+/g, " "), 400);
     const status = refusalSchema.safeParse(error).data?.status;
     if (status === undefined) return new ForgeError(`GitHub did not answer ${route}: ${said}`);
     const fix = status === 403 || status === 404 ? " See that the token has the permissions in docs/github.md." : "";

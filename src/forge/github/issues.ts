@@ -51,11 +51,8 @@ const issueSchema = z.object({
 });
 
 export async function labelledIssues(client: Client, labels: string): Promise<ListedIssue[]> {
-  const listed = await client.list(
-    "GET /issues",
-    { labels, state: "open", sort: "created", direction: "asc" },
-    issueSchema,
-  );
+  const query = { labels, state: "open", sort: "created", direction: "asc" };
+  const listed = await client.list("GET /issues", query, issueSchema);
   return listed
     .filter(({ pull_request }) => !pull_request)
     .map((issue) => {

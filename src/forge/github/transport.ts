@@ -9,6 +9,7 @@ import { findExecutable } from "../../system/files.js";
 import { Masker } from "../../system/masking.js";
 import { ProcessScope } from "../../system/process-scope.js";
 import { runProcess, succeeded } from "../../system/run-process.js";
+import { parseJson } from "../../system/text.js";
 import { FileCache } from "../file-cache.js";
 import { ForgeError, type ForgeHost } from "../forge.js";
 
@@ -64,8 +65,9 @@ export function transport(host: ForgeHost): (url: string, sent: Sent) => Promise
     if (status === 200 && isLog(url)) return new Response(body, { headers: { "content-type": "text/plain" } });
 
     const [etag, link] = [reply.headers.get("etag"), reply.headers.get("link")];
-    const value = parse(body);
-    if (value === undefined) throw new ForgeError(`GitHub's reply (HTTP ${status}) was cut short, or is not its own.`);
+    const value = parseJson(body);
+    if (typeof value !== "object" || value === null)
+      throw new ForgeError(`GitHub's reply (HTTP ${status}) was cut short, or is not its own.`);
     // A last page that is full keeps its ETag when a page is added after it, and a 304 would hide that page.
     const mayGrow = Array.isArray(value) && value.length >= PAGE_SIZE && !link?.includes('rel="next"');
     if (reads && status === 200 && etag && !mayGrow) kept.write(url, { etag, link, body });
@@ -103,15 +105,6 @@ async function exchange({ settings, signal }: ForgeHost, url: string, sent: Sent
 
 function isLog(url: string): boolean {
   return /\/actions\/jobs\/\d+\/logs$/.test(url);
-}
-
-function parse(body: string): object | undefined {
-  try {
-    const value: unknown = JSON.parse(body);
-    return typeof value === "object" && value !== null ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function respond(status: number, body: string, link: string | null): Response {

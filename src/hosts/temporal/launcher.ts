@@ -140,11 +140,8 @@ export class TemporalRuns {
   constructor(home: Home, settings: TemporalSettings) {
     this.#sdk = loadClientSdk(home);
     const channelArgs = { "grpc.max_reconnect_backoff_ms": 2000 };
-    const connection = this.#sdk.Connection.lazy({
-      ...connectionOptions(home, settings),
-      connectTimeout: CALL_MS,
-      channelArgs,
-    });
+    const options = { ...connectionOptions(home, settings), connectTimeout: CALL_MS, channelArgs };
+    const connection = this.#sdk.Connection.lazy(options);
     this.#client = new this.#sdk.Client({ connection, namespace: settings.namespace });
   }
 
@@ -188,10 +185,7 @@ export class TemporalRuns {
 
   /** Resolves when the run is over, however it ended. */
   async ended(id: string): Promise<void> {
-    await this.#client.activity
-      .getHandle(id)
-      .result()
-      .catch(() => {});
+    await Promise.allSettled([this.#client.activity.getHandle(id).result()]);
   }
 
   async close(): Promise<void> {

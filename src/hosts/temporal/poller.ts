@@ -26,15 +26,8 @@ interface Poller {
 }
 
 /** Takes runs from Temporal's queues, at most `slots` at a time from each. */
-export async function startPoller({
-  home,
-  settings,
-  log,
-  identity,
-  queues,
-  slots,
-  perform,
-}: PollerOptions): Promise<Poller> {
+export async function startPoller(options: PollerOptions): Promise<Poller> {
+  const { home, settings, log, identity, queues, slots, perform } = options;
   const sdk = loadWorkerSdk(home);
   const logger = new sdk.DefaultLogger("WARN", ({ message }) => log.debug(`Temporal: ${message}`));
   const logging = { filter: sdk.makeTelemetryFilterString({ core: "WARN" }), forward: {} };

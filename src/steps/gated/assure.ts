@@ -24,7 +24,7 @@ import {
 } from "./coverage.js";
 import { withPlan } from "./execute.js";
 import { approvalCurrent, requireScope, reshape, returnToStep, showStage, unmet } from "./guards.js";
-import { inOrder } from "./problems.js";
+import { idsOf, inOrder } from "./problems.js";
 import { answered, ask } from "./state.js";
 
 const ASSURED: NewFacts = { stage: { status: "assuring", assured: true } };
@@ -94,10 +94,8 @@ function observe(context: StepContext, plan: Plan, { tree, worktree }: Committed
   }
   const list = bullets(observations.map(({ id, action }) => `${id}: ${action}`));
   if (last && earlierAttempts(context).includes(last)) {
-    return {
-      kind: "rejected",
-      notes: `${last.answer.by} was asked to observe:\n${list}\n\nThey found: ${last.answer.text}`,
-    };
+    const { by, text } = last.answer;
+    return { kind: "rejected", notes: `${by} was asked to observe:\n${list}\n\nThey found: ${text}` };
   }
   context.record.event("assurance.human_observation_requested", list);
   const choices = "Answer confirm if all of it holds, or refute with what you saw.";
@@ -110,12 +108,8 @@ function complete(context: StepContext, plan: Plan, tree: string): Outcome {
   const lacking = uncovered(context, plan, tree);
   if (lacking.length > 0) return { kind: "failed", reason: `There is no evidence for ${lacking.join(", ")}.` };
   const { criteria, assurance } = plan.contract;
-  const coverage = Object.fromEntries(
-    criteria.map(({ id }) => [
-      id,
-      assurance.operations.filter((one) => one.criteria.includes(id)).map((one) => one.id),
-    ]),
-  );
+  const operationsFor = (id: string) => idsOf(assurance.operations.filter((one) => one.criteria.includes(id)));
+  const coverage = Object.fromEntries(criteria.map(({ id }) => [id, operationsFor(id)]));
   const reviewed = needsReview(context, plan);
   const proof = `${plural(assurance.operations.length, "operation")}${reviewed ? " and a review" : ""}`;
   const summary = `Every criterion of revision ${plan.contract.revision} holds for the tree ${shortId(tree)}, by ${proof}.`;

@@ -77,7 +77,7 @@ function checkpoint(context: StepContext, findings: Findings): Outcome | undefin
   return ask(context, "budget", { message, options, digest: digest(findings), cancels: "cancel" });
 }
 
-function explore(context: StepContext, candidate: Committed, settled: Settled, before: Findings): Promise<Outcome> {
+async function explore(context: StepContext, candidate: Committed, settled: Settled, before: Findings) {
   const hints = answered(context.history, "budget").flatMap(({ answer }) => answer.text ?? []);
   const prompt = composePrompt(context, {
     reportsOf: [],
@@ -91,11 +91,7 @@ function explore(context: StepContext, candidate: Committed, settled: Settled, b
     ],
     mayEscalate: true,
   });
-  return whileReading(context, candidate, before, prompt);
-}
-
-/** Nothing is recorded until the worktree is known to be unchanged: a fingerprint could be of the agent's own edit. */
-async function whileReading(context: StepContext, candidate: Committed, before: Findings, prompt: string) {
+  // Nothing is recorded until the worktree is known to be unchanged: a fingerprint could be of the agent's own edit.
   let reply: DiscoveryReply | undefined;
   const outcome = await readOnly(context, candidate, async () => {
     const call = { ...inWorktree(candidate.worktree, "read"), prompt };

@@ -10,7 +10,15 @@ import { isInside } from "../../system/files.js";
 import { listSome } from "../../system/text.js";
 import { keepFacts } from "../../task/history.js";
 import { returnToStep, unmet } from "./guards.js";
-import { evidenceGraph, graphProblems, structureProblems, unknownIds, withDependants, withStatus } from "./problems.js";
+import {
+  evidenceGraph,
+  idsOf,
+  repeatedIds,
+  structureProblems,
+  unknownIds,
+  withDependants,
+  withStatus,
+} from "./problems.js";
 import type { DiscoveryReply, NewTarget } from "./replies.js";
 
 export const NO_FINDINGS: Findings = {
@@ -62,7 +70,6 @@ export function applyReply(before: Findings, reply: DiscoveryReply, session: str
 /** What the agent is asked to repair. Work that is merely unfinished is not among it. */
 export function replyProblems(before: Findings, reply: DiscoveryReply): string[] {
   const after = applyReply(before, reply, "");
-  const ids = (items: readonly { id: string }[]) => items.map(({ id }) => id);
   const unreadable = after.evidence.flatMap(({ id, sources }) =>
     sources.flatMap(({ path, fingerprint }) =>
       fingerprint === "" ? `evidence ${id} cites ${path}, which is no file or folder in the repository` : [],
@@ -73,13 +80,10 @@ export function replyProblems(before: Findings, reply: DiscoveryReply): string[]
   );
   const unexplained = reply.targets.filter(({ status, note }) => status !== "resolved" && note.trim() === "");
   return [
-    ...graphProblems(
-      "evidence",
-      reply.evidence.map(({ id }) => ({ id, after: [] })),
-    ),
-    ...unknownIds("targets", "target", ids(reply.targets), ids(after.targets)),
-    ...unknownIds("the escalation", "target", reply.escalation?.affected ?? [], ids(after.targets)),
-    ...unknownIds("still_true", "evidence", reply.still_true, ids(before.evidence)),
+    ...repeatedIds("evidence", reply.evidence),
+    ...unknownIds("targets", "target", idsOf(reply.targets), idsOf(after.targets)),
+    ...unknownIds("the escalation", "target", reply.escalation?.affected ?? [], idsOf(after.targets)),
+    ...unknownIds("still_true", "evidence", reply.still_true, idsOf(before.evidence)),
     ...unreadable,
     ...settledOnStale.map(({ id }) => `evidence ${id} is stale: replace it, withdraw it or list it in still_true`),
     ...unexplained.map(({ id, status }) => `target ${id} is ${status}, and its note must say why`),
@@ -117,10 +121,7 @@ export function invalidate({ record }: StepContext, findings: Findings, root: st
     sources.flatMap(({ path, ...was }) => (stale || fingerprint(root, path) === was.fingerprint ? [] : { id, path })),
   );
   if (changed.length === 0) return findings;
-  const stale = withDependants(
-    evidenceGraph(findings),
-    changed.map(({ id }) => id),
-  );
+  const stale = withDependants(evidenceGraph(findings), idsOf(changed));
   const evidence = findings.evidence.map((item) => (stale.has(item.id) ? { ...item, stale: true } : item));
   const targets = new Set(evidence.filter(({ id }) => stale.has(id)).map(({ target }) => target));
   const marked = withStatus({ ...findings, evidence }, targets, "stale");

@@ -83,10 +83,8 @@ function reconcile(context: StepContext, plan: Plan): Outcome | undefined {
   if (decision === "regenerate") {
     const copy = file.replace(/\.md$/, `.edited-${subject.slice(0, 8)}.md`);
     writeFileAtomic(copy, edited);
-    record.event(
-      "contract.projected",
-      `The plan is again in ${writePlanFile(evidenceDir, plan)}. The edit is in ${copy}`,
-    );
+    writePlanFile(evidenceDir, plan);
+    record.event("contract.projected", `The plan is again in ${file}. The edit is in ${copy}`);
     return undefined;
   }
   showStageAfter(context, "awaiting_shape_decision");

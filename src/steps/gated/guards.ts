@@ -153,9 +153,6 @@ export function requireScope(context: StepContext, plan: Plan, paths: readonly s
   const outside = paths.filter((path) => !named(path) && !matches(path));
   if (outside.length === 0) return undefined;
   const remedy = "Widen the scope if the task needs them, or add a task that undoes them.";
-  return reshape(
-    context,
-    plan,
-    `The work changes paths outside the approved scope: ${listSome(outside, 50)}. ${remedy}`,
-  );
+  const problem = `The work changes paths outside the approved scope: ${listSome(outside, 50)}.`;
+  return reshape(context, plan, `${problem} ${remedy}`);
 }

@@ -5,7 +5,7 @@ import { digest } from "../../system/digest.js";
 import { keepFacts } from "../../task/history.js";
 import { stepOfKind } from "../../workflow/definition.js";
 import { showStage, workflowProblem } from "./guards.js";
-import { graphProblems, withDependants, withStatus } from "./problems.js";
+import { repeatedIds, withDependants, withStatus } from "./problems.js";
 import { askForValid, intakeReply, masked, type RaisedEscalation, withoutRepository } from "./replies.js";
 import { ask, type GatedState, OPTION_LETTERS, readGatedState } from "./state.js";
 
@@ -26,11 +26,8 @@ export const intake: StepKind = {
     if (state.intake?.basis !== state.basis) return settle(context, state);
     if (!decided) return { kind: "skipped", reason: "The objective is settled, and the task has not changed." };
     const { from } = decided.escalation;
-    return {
-      kind: "completed",
-      notes: decided.text,
-      next: from === "intake" ? undefined : stepOfKind(context.workflow, from).name,
-    };
+    const next = from === "intake" ? undefined : stepOfKind(context.workflow, from).name;
+    return { kind: "completed", notes: decided.text, next };
   },
 };
 
@@ -48,10 +45,7 @@ async function settle(context: StepContext, state: GatedState): Promise<Outcome>
     mayEscalate: mayAsk,
   });
   const reply = await askForValid(context, { ...withoutRepository(context), prompt }, intakeReply, (value) => [
-    ...graphProblems(
-      "target",
-      value.targets.map(({ id }) => ({ id, after: [] })),
-    ),
+    ...repeatedIds("target", value.targets),
     ...(value.escalation && !mayAsk ? ["you have no questions left, so escalation must be null"] : []),
   ]);
   if (reply.kind !== "replied") return reply;
@@ -123,12 +117,10 @@ export function allDecisions(intake: Intake, { decisions }: Pick<GatedState, "de
 
 export function describeIntake(intake: Intake, state: Pick<GatedState, "decisions">): string {
   const list = (title: string, items: string[]) => (items.length > 0 ? `${title}:\n${bullets(items)}` : []);
+  const success = intake.success.map(({ id, text }) => `${id}: ${text}`);
   return [
     `Objective: ${intake.objective}`,
-    list(
-      "Success",
-      intake.success.map(({ id, text }) => `${id}: ${text}`),
-    ),
+    list("Success", success),
     list("Constraints", intake.constraints),
     list("Decisions, which are final", allDecisions(intake, state)),
     `Risk: ${intake.risk}. ${intake.risk_reason}`,

@@ -19,7 +19,7 @@ import {
 } from "./guards.js";
 import { allDecisions, describeIntake, escalate } from "./intake.js";
 import { writePlanFile } from "./plan-file.js";
-import { contractProblems, graphProblems, unknownIds } from "./problems.js";
+import { contractProblems, graphProblems, idsOf, unknownIds } from "./problems.js";
 import { askForValid, masked, type PlanningReply, planningReply, withoutRepository } from "./replies.js";
 import { basisOf, citable } from "./state.js";
 
@@ -53,11 +53,8 @@ export const planning: StepKind = {
     const added = describeTargets(findings.targets.slice(-missing.length));
     keepFacts(context, { findings });
     context.record.event("discovery.target_recorded", added);
-    return {
-      kind: "completed",
-      notes: `Facts are missing:\n${added}`,
-      next: stepOfKind(context.workflow, "discovery").name,
-    };
+    const next = stepOfKind(context.workflow, "discovery").name;
+    return { kind: "completed", notes: `Facts are missing:\n${added}`, next };
   },
 };
 
@@ -89,24 +86,16 @@ function planningProblems({ findings }: Chosen, reply: PlanningReply, draw: (dra
   }
   if (plan) return contractProblems(draw(plan));
   const { targets } = widen(findings, missing);
-  const ids = targets.map(({ id }) => id);
-  return [
-    ...graphProblems("target", targets),
-    ...unknownIds("the escalation", "target", escalation?.affected ?? [], ids),
-  ];
+  const unknown = unknownIds("the escalation", "target", escalation?.affected ?? [], idsOf(targets));
+  return [...graphProblems("target", targets), ...unknown];
 }
 
 /** What Intake settled and what the project demands are copied in by code, so no plan can water them down. */
-function contractOf(
-  { task, project: writePlanFile }: StepContext,
-  chosen: Chosen,
-  draft: Draft,
-  guide: string | null,
-): Contract {
+function contractOf({ task, project }: StepContext, chosen: Chosen, draft: Draft, guide: string | null): Contract {
   const { intake, findings } = chosen;
   const { operations, risk: seen, ...planned } = draft;
   const risk = riskLevel.options.findLast((level) => level === intake.risk || level === seen) ?? intake.risk;
-  const policy = { checks: writePlanFile.checks.map(describeCommand), review: policyAsksReview(writePlanFile, risk) };
+  const policy = { checks: project.checks.map(describeCommand), review: policyAsksReview(project, risk) };
   return {
     ...planned,
     task_id: task.id,

@@ -16,13 +16,20 @@ export function inOrder<T extends Node>(nodes: readonly T[]): T[] {
   return [...placed.values()];
 }
 
+export function idsOf(items: readonly { id: string }[]): string[] {
+  return items.map(({ id }) => id);
+}
+
+export function repeatedIds(noun: string, items: readonly { id: string }[]): string[] {
+  const repeated = idsOf(items).filter((id, index, ids) => ids.indexOf(id) !== index);
+  return repeated.map((id) => `the ${noun} id ${id} is used twice`);
+}
+
 /** Why the nodes are no directed acyclic graph. */
 export function graphProblems(noun: string, nodes: readonly Node[]): string[] {
-  const ids = nodes.map(({ id }) => id);
-  const problems = [
-    ...ids.filter((id, index) => ids.indexOf(id) !== index).map((id) => `the ${noun} id ${id} is used twice`),
-    ...nodes.flatMap(({ id, after }) => unknownIds(`${noun} ${id}`, noun, after, ids)),
-  ];
+  const ids = idsOf(nodes);
+  const unknown = nodes.flatMap(({ id, after }) => unknownIds(`${noun} ${id}`, noun, after, ids));
+  const problems = [...repeatedIds(noun, nodes), ...unknown];
   const ordered = inOrder(nodes);
   if (problems.length > 0 || ordered.length === nodes.length) return problems;
   const stuck = nodes.filter((node) => !ordered.includes(node)).map(({ id }) => id);
@@ -83,24 +90,20 @@ export function withStatus(findings: Findings, ids: ReadonlySet<string>, status:
 export function contractProblems(contract: Contract): string[] {
   const { success, criteria, tasks, evidence, assurance, scope } = contract;
   const { operations } = assurance;
-  const ids = (items: readonly { id: string }[]) => items.map(({ id }) => id);
   const uncovered = (by: readonly { criteria: string[] }[]) =>
-    ids(criteria).filter((id) => !by.some((item) => item.criteria.includes(id)));
-  const unmet = ids(success).filter((id) => !criteria.some(({ meets }) => meets.includes(id)));
+    idsOf(criteria).filter((id) => !by.some((item) => item.criteria.includes(id)));
+  const unmet = idsOf(success).filter((id) => !criteria.some(({ meets }) => meets.includes(id)));
   const mapped = [
     ...tasks.map((task) => ({ ...task, name: `task ${task.id}` })),
     ...operations.map((operation) => ({ ...operation, name: `operation ${operation.id}` })),
   ];
   return [
-    ...graphProblems(
-      "criterion",
-      criteria.map(({ id }) => ({ id, after: [] })),
-    ),
+    ...repeatedIds("criterion", criteria),
     ...graphProblems("task", tasks),
     ...graphProblems("operation", operations),
-    ...criteria.flatMap(({ id, meets }) => unknownIds(`criterion ${id}`, "success item", meets, ids(success))),
-    ...tasks.flatMap((task) => unknownIds(`task ${task.id}`, "evidence", task.evidence, ids(evidence))),
-    ...mapped.flatMap((item) => unknownIds(item.name, "criterion", item.criteria, ids(criteria))),
+    ...criteria.flatMap(({ id, meets }) => unknownIds(`criterion ${id}`, "success item", meets, idsOf(success))),
+    ...tasks.flatMap((task) => unknownIds(`task ${task.id}`, "evidence", task.evidence, idsOf(evidence))),
+    ...mapped.flatMap((item) => unknownIds(item.name, "criterion", item.criteria, idsOf(criteria))),
     ...mapped.filter((item) => item.criteria.length === 0).map(({ name }) => `${name} serves no criterion`),
     ...unmet.map((id) => `no criterion meets the success item ${id}`),
     ...uncovered(tasks).map((id) => `no task serves criterion ${id}`),

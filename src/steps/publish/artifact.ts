@@ -4,7 +4,7 @@ import { inCheckout } from "../../step-kit/worktree.js";
 import type { Command } from "../../system/command.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { messageOf } from "../../system/errors.js";
-import { clip, shortId } from "../../system/text.js";
+import { clip, parseJson, shortId } from "../../system/text.js";
 import { keepFacts, recall, saveFacts } from "../../task/history.js";
 import { deployVariables, finishPublication, type Publication, type Publisher, pollUntil } from "./publication.js";
 
@@ -23,10 +23,8 @@ export const deployArtifact: Publisher = async (context) => {
     await repository.cleanup(context.task.id);
     // Another task may have deployed the tip meanwhile, which carries this one's work too.
     const either = [earlier.commit, commit];
-    const running = shownBy(
-      await awaitRollout(context, either, earlier.awaited ? 0 : settings.limits.rolloutMs),
-      either,
-    );
+    const report = await awaitRollout(context, either, earlier.awaited ? 0 : settings.limits.rolloutMs);
+    const running = shownBy(report, either);
     if (running) return finishPublication(context, publicationOf(context, running));
   }
   return inCheckout(context, commit, (cwd) => deploy(context, command, commit, cwd));
@@ -96,15 +94,11 @@ async function readProvenance({ project, api, signal }: StepContext): Promise<De
 export function commitIn(reply: string): string | undefined {
   const plain = hash.safeParse(reply);
   if (plain.success) return plain.data;
-  try {
-    const json: unknown = JSON.parse(reply);
-    const top = fields.parse(json);
-    const record = { ...top, ...fields.parse(top.provenance) };
-    const field = FIELDS.find((name) => name in record);
-    return hash.safeParse(field ? record[field] : json).data;
-  } catch {
-    return undefined;
-  }
+  const json = parseJson(reply);
+  const top = fields.parse(json);
+  const record = { ...top, ...fields.parse(top.provenance) };
+  const field = FIELDS.find((name) => name in record);
+  return hash.safeParse(field ? record[field] : json).data;
 }
 
 async function fetchProvenance(url: URL, signal: AbortSignal): Promise<DeployedCommit> {

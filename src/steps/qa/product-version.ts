@@ -21,13 +21,10 @@ export interface ProductVersion {
 
 /** Whether this step comes after the work is written and before it lands. */
 export function triesCandidate({ workflow, step }: StepContext): boolean {
-  const before = workflow.steps.slice(
-    0,
-    workflow.steps.findIndex(({ name }) => name === step.name),
-  );
-  return (
-    before.findLastIndex(({ access }) => access === "write") > before.findLastIndex(({ does }) => does === "lands")
-  );
+  const position = workflow.steps.findIndex(({ name }) => name === step.name);
+  const before = workflow.steps.slice(0, position);
+  const lastWrite = before.findLastIndex(({ access }) => access === "write");
+  return lastWrite > before.findLastIndex(({ does }) => does === "lands");
 }
 
 export function findProductVersion(context: StepContext): Promise<ProductVersion | Outcome> {
@@ -57,14 +54,8 @@ async function landed(context: StepContext): Promise<ProductVersion> {
   const retried = landing && Date.parse(task.retry_reset_at ?? "") > Date.parse(landing.started_at);
   const own = landing && !retried ? landingsOf([landing])[0]?.commit : undefined;
   const commit = own ?? (await repository.target({ fetch: true })).commit;
-  return {
-    kind: "version",
-    commit,
-    hash: commit,
-    base,
-    alone: commit === (first?.commit ?? base),
-    changedAt: lastWritten(context),
-  };
+  const alone = commit === (first?.commit ?? base);
+  return { kind: "version", commit, hash: commit, base, alone, changedAt: lastWritten(context) };
 }
 
 function writes({ workflow }: StepContext, step: string): boolean {

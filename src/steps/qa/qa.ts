@@ -25,10 +25,8 @@ export const qa: StepKind = {
     }
     if (!route || (experiential && route.kind === "install")) {
       const fix = `Give the project a preview, or put ${context.step.name} after Integrate.`;
-      return {
-        kind: "parked",
-        reason: `The task needs a visual verdict, and qa_url shows only what has landed. ${fix}`,
-      };
+      const problem = "The task needs a visual verdict, and qa_url shows only what has landed.";
+      return { kind: "parked", reason: `${problem} ${fix}` };
     }
     const version = await findProductVersion(context);
     if (version.kind !== "version") return version;

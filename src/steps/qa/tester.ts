@@ -1,5 +1,6 @@
 import { basename, join } from "node:path";
 import { z } from "zod";
+import { allTasks } from "../../api/all-tasks.js";
 import { isApiError } from "../../api/errors.js";
 import type { Task } from "../../api/task.js";
 import { askForVerdict, followUp, type Judgement } from "../../step-kit/asking.js";
@@ -66,12 +67,8 @@ const MOST_CITATIONS = 6;
 async function openTasks({ api, project }: StepContext): Promise<Task[]> {
   const open: Task[] = [];
   for (const state of ["todo", "in_progress", "parked"] as const) {
-    let cursor: string | undefined;
-    do {
-      const page = await api.call("listtasks", { project: project.id, state, cursor });
-      open.push(...page.tasks.filter(({ workflow }) => workflow !== PLAYTEST_WORKFLOW));
-      cursor = page.next_cursor ?? undefined;
-    } while (cursor);
+    const tasks = await allTasks(api, { project: project.id, state });
+    open.push(...tasks.filter(({ workflow }) => workflow !== PLAYTEST_WORKFLOW));
   }
   return open.sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
 }

@@ -130,22 +130,16 @@ function enforce(
 ): Outcome {
   const { record, task } = context;
   const passed = note.startsWith(VISUAL_PASS);
-  const key = {
-    kind: "visual_verdict",
-    subject: hash,
-    policy: digest([shippedPrompt("visual-verdict.md"), taskDigest(task)]),
-  };
+  const policy = digest([shippedPrompt("visual-verdict.md"), taskDigest(task)]);
+  const key = { kind: "visual_verdict", subject: hash, policy };
   record.receipt({ ...key, outcome: passed ? "passed" : "failed", summary: clip(note, 1000) });
   keepFacts(context, { visual_verdict: note });
   const notes = [opening, report, note].filter(Boolean).join("\n\n");
   if (passed) return { kind: "completed", notes };
   if (!note.startsWith(`${VISUAL_FAIL} ${RENDERING_IMPOSSIBLE}`)) return { kind: "rejected", notes };
   const fix = "Make it visible and retry, or judge it yourself, log a visual_verdict note and retry.";
-  return {
-    kind: "parked",
-    reason: `${clip(note.replace(/( (composites|postchange)\/\S+)+$/, ""), 800)}\n${fix}`,
-    notes,
-  };
+  const withoutPictures = note.replace(/( (composites|postchange)\/\S+)+$/, "");
+  return { kind: "parked", reason: `${clip(withoutPictures, 800)}\n${fix}`, notes };
 }
 
 interface BaselineComparison {
@@ -185,13 +179,8 @@ async function compareWithBaseline(
     } else context.record.remark(`The baseline could not be taken again. ${whyNotCaptured(again)}`);
   }
   const composites = await compose(context.evidenceDir, { useBaseline: foreign || before !== undefined });
-  return {
-    kind: "compared",
-    composites,
-    before,
-    after,
-    exact: alone && before !== undefined && before.source === base,
-  };
+  const exact = alone && before !== undefined && before.source === base;
+  return { kind: "compared", composites, before, after, exact };
 }
 
 /** Whether every picture of `after` has one in `before`, of the same place. */

@@ -70,10 +70,8 @@ async function adopt(spec: SpecContext, given: DesignReply): Promise<Outcome> {
   const documents = openspec.documents();
   keepFacts(context, { documents });
   if (kept.kind !== "current") return kept;
-  if (
-    workspace.worktree &&
-    !(await workspace.worktree.change()).paths.some((path) => path.includes(`${openspec.folder}/`))
-  ) {
+  const change = await workspace.worktree?.change();
+  if (change && !change.paths.some((path) => path.includes(`${openspec.folder}/`))) {
     const fix = "Stop ignoring it on the target branch.";
     return { kind: "parked", reason: `Git ignores ${openspec.folder}, so it would never land. ${fix}` };
   }
@@ -122,11 +120,8 @@ function unansweredQuestion(context: StepContext): Outcome | undefined {
   const since = context.events.filter(({ created_at }) => created_at > last.started_at);
   if (eventsNamed(since, "invalidated", "advice").length > 0) return;
   keepFacts(context, { task_text: taskDigest(context.task) });
-  return {
-    kind: "asking",
-    request: { kind: "question", message: last.request.message },
-    notes: last.notes ?? undefined,
-  };
+  const { message } = last.request;
+  return { kind: "asking", request: { kind: "question", message }, notes: last.notes ?? undefined };
 }
 
 /** An edit to the documents may be a person's, and the new design is about to overwrite it. */
@@ -157,10 +152,8 @@ function describeAnswers({ history, step }: StepContext): string {
 
 function describeSpecs({ openspec }: SpecContext): string {
   const paths = Object.keys(openspec.mainSpecs());
-  return section(
-    "Existing specifications",
-    paths.length > 0 ? `In ${openspec.root}:\n\n${bullets(paths)}` : "There are none yet.",
-  );
+  const list = paths.length > 0 ? `In ${openspec.root}:\n\n${bullets(paths)}` : "There are none yet.";
+  return section("Existing specifications", list);
 }
 
 /** The repositories for which the owner has set no check. */
@@ -173,13 +166,10 @@ function uncheckedRepositories({ workspace: { scope } }: SpecContext): string[] 
 function describeChecks(spec: SpecContext): string {
   const { checks } = spec.workspace.scope;
   const bare = uncheckedRepositories(spec);
-  return section(
-    "Checks",
-    joinSections(
-      checks.length > 0 ? `Crew runs these, and you cannot change them:\n\n${describePlan(checks)}` : "",
-      bare.length > 0 ? `These repositories have no check, so propose theirs: ${bare.join(", ")}.` : "Propose none.",
-    ),
-  );
+  const fixed = checks.length > 0 ? `Crew runs these, and you cannot change them:\n\n${describePlan(checks)}` : "";
+  const wanted =
+    bare.length > 0 ? `These repositories have no check, so propose theirs: ${bare.join(", ")}.` : "Propose none.";
+  return section("Checks", joinSections(fixed, wanted));
 }
 
 function describeEarlierDesign({ context, openspec }: SpecContext): string {

@@ -17,18 +17,11 @@ export function briefRole(
   const criteria = requirements.map(
     ({ specId, criterionIndex, text }) => `specId ${JSON.stringify(specId)}, criterionIndex ${criterionIndex}: ${text}`,
   );
-  return composePrompt(
-    { ...context, task },
-    {
-      reportsOf: [],
-      format,
-      sections: [
-        section("Acceptance criteria", `These are frozen, and each must be certified.\n\n${bullets(criteria)}`),
-        section("Repositories", bullets(repositories.map(({ id, path }) => `\`${id}\`: ${path}`))),
-        ...sections,
-      ],
-    },
-  );
+  const scope = [
+    section("Acceptance criteria", `These are frozen, and each must be certified.\n\n${bullets(criteria)}`),
+    section("Repositories", bullets(repositories.map(({ id, path }) => `\`${id}\`: ${path}`))),
+  ];
+  return composePrompt({ ...context, task }, { reportsOf: [], format, sections: [...scope, ...sections] });
 }
 
 export function describePlan(plan: readonly PlannedCheck[]): string {

@@ -25,11 +25,8 @@ export const certify = specStep(async (spec) => {
   let report: Acceptance | undefined;
   let designFindings: string[] = [];
   const outcome = await workspace.reading(async () => {
-    const reply = await askForValue(
-      context,
-      { ...inWorkspace(workspace, "read"), prompt },
-      reviewReplySchema(requirements),
-    );
+    const call = { ...inWorkspace(workspace, "read"), prompt };
+    const reply = await askForValue(context, call, reviewReplySchema(requirements));
     if (reply.kind !== "replied") return reply;
     designFindings = reply.value.designFindings;
     report = judge(reply.value, requirements, verification, context.settings.review);

@@ -55,10 +55,8 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
   const schema = jsonSchemaOf(summarySchema);
   const sender = sentBackBy(context);
   const open = round.filter((session) => session !== sender && sendsBackTo(context.step, session)).slice(-3);
-  const earlier = section(
-    "Earlier corrections, which still stand",
-    open.map(({ notes }) => quote(notes ?? "")).join("\n\n"),
-  );
+  const corrections = open.map(({ notes }) => quote(notes ?? "")).join("\n\n");
+  const earlier = section("Earlier corrections, which still stand", corrections);
   const place = bullets([
     ...workspace.rules,
     `For a server use $PORT (the ports ${first} to ${last} are yours).`,
@@ -69,11 +67,8 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
       ? `When you finish, Crew runs:\n\n${describePlan(plan)}`
       : "There are none, so try your work yourself.";
   const format = `Make it one JSON object that fits this JSON Schema.\n\n${quote(JSON.stringify(schema))}`;
-  const prompt = briefRole(
-    spec,
-    [describeDesign(spec, design), section("Where you work", place), section("Checks", checks), earlier],
-    [format],
-  );
+  const sections = [describeDesign(spec, design), section("Where you work", place), section("Checks", checks), earlier];
+  const prompt = briefRole(spec, sections, [format]);
 
   // A conversation from before this design would go on building the old one.
   const conversation = resumable(context, since(sinceLanding(context.history), design));

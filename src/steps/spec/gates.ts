@@ -39,12 +39,10 @@ type Verified = Designed & { subject: string; verification: Verification };
 /** The approved design, if its documents are as the architect left them. */
 export function approvedDesign({ context, openspec }: SpecContext): Designed | Outcome {
   const design = latestDesign(context);
-  if (!design)
-    return backTo(
-      context,
-      "architect",
-      "No design stands: there is none yet, the task has changed, or Review faulted it.",
-    );
+  if (!design) {
+    const reason = "No design stands: there is none yet, the task has changed, or Review faulted it.";
+    return backTo(context, "architect", reason);
+  }
   const altered = differing(design.documents, openspec.documents());
   if (altered.length === 0) return { kind: "passed", design };
   return backTo(context, "architect", `The approved design has been altered: ${listSome(altered, 10)}.`);
@@ -66,10 +64,8 @@ export async function currentVerification(spec: SpecContext): Promise<Verified |
   if (current.kind !== "current") return current;
   const designed = currentDesign(spec);
   if (designed.kind !== "passed") return designed;
-  const receipt = latestReceipt(
-    spec.context.record.receipts(),
-    verificationKey(spec, designed.design, current.subject),
-  );
+  const key = verificationKey(spec, designed.design, current.subject);
+  const receipt = latestReceipt(spec.context.record.receipts(), key);
   const verification = verificationSchema.safeParse(receipt?.detail).data;
   if (verification && receipt?.outcome !== "failed") return { ...designed, subject: current.subject, verification };
   return backTo(spec.context, "verify", "The work as it now stands has not been verified.");
@@ -79,10 +75,8 @@ export async function currentVerification(spec: SpecContext): Promise<Verified |
 export async function currentReview(spec: SpecContext): Promise<(Verified & { review: string }) | Outcome> {
   const verified = await currentVerification(spec);
   if (verified.kind !== "passed") return verified;
-  const receipt = latestReceipt(
-    spec.context.record.receipts(),
-    acceptanceKey(spec.context, verified.verification, verified.subject),
-  );
+  const key = acceptanceKey(spec.context, verified.verification, verified.subject);
+  const receipt = latestReceipt(spec.context.record.receipts(), key);
   if (receipt?.outcome === "passed") return { ...verified, review: digest(receipt) };
   return backTo(spec.context, "certify", "The work as it now stands has not passed review.");
 }

@@ -1,8 +1,7 @@
-import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { npmReleaseSchema } from "../../../api/facts.js";
 import type { StepContext } from "../../../step-kit/context.js";
-import { writeFileAtomic } from "../../../system/files.js";
+import { readJsonFile, writeFileAtomic } from "../../../system/files.js";
 import { saveFacts } from "../../../task/history.js";
 
 /** How many releases are remembered. Only those that overlap with a task that is still open matter. */
@@ -46,13 +45,8 @@ async function replaceEntry(
 }
 
 function entries(context: StepContext): z.output<typeof entrySchema>[] {
-  try {
-    return z
-      .array(entrySchema)
-      .parse(context.memo ? context.memo.read() : JSON.parse(readFileSync(fileOf(context), "utf8")));
-  } catch {
-    return [];
-  }
+  const schema = z.array(entrySchema);
+  return (context.memo ? schema.safeParse(context.memo.read()).data : readJsonFile(fileOf(context), schema)) ?? [];
 }
 
 function fileOf({ home, project }: StepContext): string {

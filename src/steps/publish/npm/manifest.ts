@@ -32,10 +32,8 @@ export function readManifest(cwd: string, slug: string | null): { kind: "read"; 
     return { kind: "parked", reason };
   }
   if (slug !== null && slug !== manifest.name) {
-    return {
-      kind: "parked",
-      reason: `package.json names ${manifest.name}, but deploy_slug is ${slug}. Mend one of them.`,
-    };
+    const reason = `package.json names ${manifest.name}, but deploy_slug is ${slug}. Mend one of them.`;
+    return { kind: "parked", reason };
   }
   return { kind: "read", manifest };
 }

@@ -66,12 +66,8 @@ async function planIn(context: StepContext, worktree: TaskWorktree, landed: stri
     return { kind: "parked", reason };
   }
   // A first version has no users to break, so it satisfies a task that asks for any level.
-  const begun = {
-    version,
-    level: taken.length === 0 ? "major" : level,
-    tarballs: [],
-    sent: false,
-  } satisfies Partial<NpmRelease>;
+  const satisfied: Level = taken.length === 0 ? "major" : level;
+  const begun = { version, level: satisfied, tarballs: [], sent: false };
   let { commit } = await worktree.head();
   if (version !== manifest.version) {
     await saveRelease(context, name, { ...begun, commit: null });

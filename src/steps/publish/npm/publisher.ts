@@ -110,11 +110,11 @@ async function ship(pack: Package, planned: PlannedRelease): Promise<Outcome> {
 async function confirm(pack: Package, release: PlannedRelease): Promise<Outcome> {
   const { settings, signal } = pack.context;
   const settled = ({ kind }: VersionLookup) => kind === "ours" || kind === "foreign";
-  return outcomeOfLookup(
-    pack,
-    release,
-    await pollUntil(() => lookFor(pack, release), settled, { waitMs: settings.limits.registryLagMs, signal }),
-  );
+  const seen = await pollUntil(() => lookFor(pack, release), settled, {
+    waitMs: settings.limits.registryLagMs,
+    signal,
+  });
+  return outcomeOfLookup(pack, release, seen);
 }
 
 async function outcomeOfLookup(pack: Package, planned: PlannedRelease, seen: VersionLookup): Promise<Outcome> {

@@ -5,7 +5,7 @@ import { z } from "zod";
 import type { Outcome, StepContext } from "../../../step-kit/context.js";
 import { waitForRemote } from "../../../step-kit/worktree.js";
 import { describeEnd, runProcess, succeeded } from "../../../system/run-process.js";
-import { clip } from "../../../system/text.js";
+import { clip, parseJson } from "../../../system/text.js";
 import type { NpmRelease } from "./ledger.js";
 import type { PackageManifest } from "./manifest.js";
 import { prereleaseTag } from "./version.js";
@@ -94,11 +94,9 @@ async function view<T>(
   }
   if (!succeeded(end)) return errorCode(stderr) === "E404" ? { kind: "absent" } : troubleIn(context.mask(stderr));
   if (stdout.trim() === "") return { kind: "absent" };
-  try {
-    return { kind: "seen", value: schema.parse(JSON.parse(stdout)) };
-  } catch {
-    return { kind: "refused", problem: `\`npm view\` printed ${JSON.stringify(clip(stdout, 200))}.` };
-  }
+  const parsed = schema.safeParse(parseJson(stdout));
+  if (parsed.success) return { kind: "seen", value: parsed.data };
+  return { kind: "refused", problem: `\`npm view\` printed ${JSON.stringify(clip(stdout, 200))}.` };
 }
 
 function errorCode(output: string): string {
@@ -108,18 +106,11 @@ function errorCode(output: string): string {
 function troubleIn(output: string): RegistryTrouble {
   const code = errorCode(output);
   const lines = [...output.matchAll(/^npm (?:error|ERR!) (?!code |errno |syscall |A complete log)(.+)/gm)];
-  const said = clip(
-    lines
-      .map(([, line]) => line?.trim())
-      .slice(0, 2)
-      .join(" ") || output.trim(),
-    400,
-  );
+  const opening = lines.slice(0, 2).map(([, line]) => line?.trim());
+  const said = clip(opening.join(" ") || output.trim(), 400);
   const advice = /^(ENEEDAUTH|EOTP|E40[134])$/.test(code) ? ` ${LOG_IN}` : "";
-  return {
-    kind: TRANSIENT.test(code) ? "transient" : "refused",
-    problem: `${code && `${code}, `}${said}${advice && "."}${advice}`,
-  };
+  const problem = `${code && `${code}, `}${said}${advice && "."}${advice}`;
+  return { kind: TRANSIENT.test(code) ? "transient" : "refused", problem };
 }
 
 type Tarball = { kind: "packed"; file: string; integrity: string; shasum: string };
