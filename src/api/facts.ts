@@ -263,6 +263,11 @@ export function withFacts(session: Session, facts: NewFacts): Session {
   return { ...session, data: { ...session.data, ...facts } };
 }
 
+/** Session data that holds only this fact. It is not parsed, since a newer Crew may have stored more fields in it. */
+export function copyFact({ data }: Holder, name: FactName): Session["data"] {
+  return data[name] === undefined ? {} : { [name]: data[name] };
+}
+
 export function lifetimeOf(name: FactName): Lifetime {
   return DECLARED[name].lifetime;
 }

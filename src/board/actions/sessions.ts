@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
-import { type FactName, hasFact } from "../../api/facts.js";
+import { copyFact, type FactName, hasFact } from "../../api/facts.js";
 import { type Session, sessionSchema, WORKERS_PER_SLOT } from "../../api/session.js";
 import { isCurrent, isPaused } from "../../api/steering.js";
 import { digest } from "../../system/digest.js";
@@ -27,7 +27,6 @@ import { findPause } from "./providers.js";
 
 type Claim = NonNullable<ParsedInput<"finishsession">["claim"]>;
 
-const CARRIED: FactName = "carried";
 const WAITS_TURN: FactName = "waits_turn";
 const HOLDS_SLOT = `json_type(s.record, '$.data.${WAITS_TURN}') IS NOT 'true'`;
 
@@ -102,8 +101,7 @@ function whyNoSlot(
 function startSession(context: Context, entry: TaskEntry, { id, step, identity, provider, worker }: Claim): Session {
   const { latest, task } = entry;
   const goesOn = worker?.run && latest && isCurrent(task, latest);
-  // Copied without parsing, since a newer host may store fields that this board does not know.
-  const carried = goesOn ? latest.data[CARRIED] : undefined;
+
   moveTask(context, entry, "in_progress");
   entry.task.recover_to = null;
   const session = sessionSchema.parse({
@@ -115,7 +113,7 @@ function startSession(context: Context, entry: TaskEntry, { id, step, identity, 
     started_at: nextTimestamp(context, entry),
     provider,
     worker,
-    data: carried === undefined ? {} : { [CARRIED]: carried },
+    data: goesOn ? copyFact(latest, "carried") : {},
   });
   saveSession(context.store, entry, session);
   announceStatus(context, entry);
