@@ -1,6 +1,7 @@
-import { existsSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { writeFileAtomic } from "../../src/system/files.js";
 import { identify } from "../../src/system/process-table.js";
 import { Database } from "../../src/system/sqlite.js";
 import { makeCrew, QUICK_HEARTBEAT } from "../support/crew.js";
@@ -14,7 +15,8 @@ it("wakes for a new task and for the end of a backoff, and keeps its last good s
     config: { retryBackoffSeconds: 0.5 },
   });
   const daemon = await crew.daemon();
-  writeFileSync(crew.home.settingsFile, "{ broken");
+  // In one step, or the daemon's first tick could also find the file empty, which is a second error.
+  writeFileAtomic(crew.home.settingsFile, "{ broken");
   const id = await crew.add("Wake up", docs);
   await expect.poll(() => crew.status(id)).toBe("done");
   const [failed, retried] = await crew.sessions(id);
