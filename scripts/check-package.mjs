@@ -71,7 +71,12 @@ async function copySources() {
 async function installPair(pair) {
   const [node, npm] = pair.split(":");
   const [nodeFolder, npmFolder] = [join(scratch, `node-${node}`), folder(`npm-${npm}`)];
-  await run(root, "micromamba", ["create", "-yq", "-p", nodeFolder, "-c", "conda-forge", `nodejs=${node}`], process.env);
+  await run(
+    root,
+    "micromamba",
+    ["create", "-yq", "-p", nodeFolder, "-c", "conda-forge", `nodejs=${node}`],
+    process.env,
+  );
   await run(npmFolder, "npm", ["install", "--ignore-scripts", "--prefix", npmFolder, `npm@${npm}`], forNpm);
   return { node: join(nodeFolder, "bin/node"), npm: join(npmFolder, "node_modules/.bin/npm") };
 }
