@@ -1,6 +1,5 @@
-import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { z } from "zod";
 import { projectSchema } from "../api/project.js";
 import { ForgeError, type ForgeHost } from "../forge/forge.js";
@@ -13,6 +12,7 @@ import { withTempFolder } from "../system/temp.js";
 import { normalizeLines, parseJson } from "../system/text.js";
 import type { Target } from "../worktree/contract.js";
 import { type CommittedFiles, committedFiles, discover } from "../worktree/discover.js";
+import { rootBeside } from "../worktree/root.js";
 import { hostWithoutProject } from "./run-tool.js";
 
 export interface Detected {
@@ -43,8 +43,7 @@ export async function detectProject(
     const repository = openRepository(project.data, host);
     const target = await repository.target();
     const files = await committedFiles(layout, target.commit);
-    const usesNode =
-      files.has("package.json") || [path, top].some((folder) => existsSync(join(folder, "package.json")));
+    const beside = rootBeside(layout) ?? (files.has("package.json") ? `${top}.worktrees` : null);
     return {
       path,
       top,
@@ -52,7 +51,7 @@ export async function detectProject(
       remoteUrl: (target.remote && layout.config.get(`remote.${target.remote}.url`)) ?? null,
       uncommitted: (await repository.dirtyCheckout())?.paths ?? [],
       stacks: await detectStacks(files),
-      worktreeRoot: usesNode && isWritable(dirname(top)) ? `${top}.worktrees` : null,
+      worktreeRoot: beside && isWritable(beside) ? beside : null,
     };
   });
 }

@@ -45,7 +45,8 @@ const waitSchema = z.lazy(() =>
   z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("clean_checkout") }),
     z.object({ kind: z.literal("obstruction"), paths: texts }),
-    z.object({ kind: z.literal("red_target"), commit: text }),
+    /** `rules` is the digest of the checks and the set-up under which the commit was red. */
+    z.object({ kind: z.literal("red_target"), commit: text, rules: text.optional() }),
     z.object({ kind: z.literal("turn"), task_id: text }),
     /** `seen` is the digest of the pull request's status that the step has acted on; null if the forge did not answer. */
     z.object({ kind: z.literal("delivery"), seen: text.nullable() }),
@@ -137,8 +138,12 @@ const FACTS = {
   start_tree: data("attempts", text),
   /** The commit before a revert's first attempt. */
   start_commit: data("attempts", text),
-  /** The builder's report, kept while the task waits for a red target to be mended. */
-  report: prose("attempts", text),
+  /** The builder's report of finished work, kept while the checks cannot pass for a cause that is not the task's. */
+  report: prose("session", text),
+  /** The new files that git ignores and that no command made, as the agents have been told of them. */
+  ignored_files: data("landing", texts),
+  /** The ignored paths in the worktree that set-up or the checks also made in a clean checkout. */
+  generated_files: data("landing", texts),
   /** The branch's tip when work was last committed or reviewed, to tell whether that work has since been lost. */
   built: data("landing", text),
   /** The subject that the builder proposed for the landed commit. */

@@ -122,8 +122,9 @@ export async function tryCommands(
   const locked = { project, taskId, lock: await acquireLock(lockFile), signal };
   try {
     const result = await withLockedTask(context, locked, ({ repository, run }) =>
-      repository.withCheckout(taskId, commit, async (cwd) => {
+      repository.withCleanCheckout(taskId, commit, async ({ cwd, restore }) => {
         for (const check of project.checks) {
+          await restore();
           const { ok, summary } = await run(check, cwd, { CREW_BASE_COMMIT: commit });
           if (!ok) return `${summary}.`;
         }

@@ -8,7 +8,7 @@ import { messageOf } from "../system/errors.js";
 import { diskSpace } from "../system/files.js";
 import { type Crew, unavailableProviders } from "../task/crew.js";
 import type { Catalog, Workflow } from "../workflow/definition.js";
-import { holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
+import { checkRules, holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
 import type { Routed, Waiting } from "./decision.js";
 
@@ -63,7 +63,16 @@ export async function gatherFacts(crew: Crew, state: DispatchState, placement?: 
     const matters = busy.length < project.simultaneity || waits.some(({ wait }) => wait.kind === "clean_checkout");
     const dirty = matters ? await repository.dirtyCheckout() : null;
     for (const { id, wait } of waits) {
-      if (await stillLasts(wait, { repository, dirty, tip: target.commit, turnKeepers, placement }))
+      if (
+        await stillLasts(wait, {
+          repository,
+          dirty,
+          tip: target.commit,
+          rules: checkRules(project),
+          turnKeepers,
+          placement,
+        })
+      )
         stillWaiting.add(id);
     }
     const [forWorktrees, forHome] = [diskSpace(await repository.worktreeRoot()), diskSpace(crew.home.root)];
@@ -87,18 +96,22 @@ interface WaitFacts {
   repository: Repository;
   dirty: DirtyCheckout | null;
   tip: string;
+  rules: string;
   turnKeepers: ReadonlySet<string>;
   placement: Placement | undefined;
 }
 
-async function stillLasts(wait: Wait, { repository, dirty, tip, turnKeepers, placement }: WaitFacts): Promise<boolean> {
+async function stillLasts(
+  wait: Wait,
+  { repository, dirty, tip, rules, turnKeepers, placement }: WaitFacts,
+): Promise<boolean> {
   switch (wait.kind) {
     case "clean_checkout":
       return dirty !== null;
     case "obstruction":
       return (await repository.obstructions(wait.paths)).length > 0;
     case "red_target":
-      return tip === wait.commit;
+      return tip === wait.commit && (wait.rules ?? rules) === rules;
     case "delivery":
       // Only a scheduled tick asks the remote, and `withDeliveryPolls` has removed each wait that it found to be over.
       return true;

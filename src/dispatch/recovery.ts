@@ -4,7 +4,10 @@ import type { Input } from "../api/actions.js";
 import type { DispatchState } from "../api/dispatch-state.js";
 import { isApiError } from "../api/errors.js";
 import { joinedHostOf, type Session } from "../api/session.js";
+import type { Task } from "../api/task.js";
+import { repositoryOf, TICK_GIT_TIMEOUT_MS } from "../landing/environment.js";
 import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js";
+import { messageOf } from "../system/errors.js";
 import { acquireLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
 import type { Crew } from "../task/crew.js";
@@ -67,7 +70,7 @@ export async function settleIfLost(
       session.heartbeat_at !== null || taskLockHolder(crew.home, seen.task_id)?.pid === session.worker.pid;
     if (tookItUp) signalProcess(session.worker, "SIGKILL");
     const lock = await acquireLock(crew.home.taskLock(seen.task_id), AbortSignal.timeout(DYING_MS)).catch(() => null);
-    if (lock) await clearResources(crew.home, seen.task_id).finally(lock.release);
+    if (lock) await clearUpAfter(crew, task).finally(lock.release);
   }
   // Revoked first, so that a worker that is still alive on another host cannot push after its session has ended.
   await hosts?.revokeLanding(crew, task.project, session);
@@ -78,6 +81,16 @@ export async function settleIfLost(
       : `The worker${where} sent no heartbeat for ${formatDuration(timeoutMs)}.`;
   const status = liveness === "gone" ? "failed" : "timed_out";
   return endLostSession(crew, seen, { status, failure_reason, notes: failure_reason });
+}
+
+/** Ends what a dead worker left running, and puts its edits in a ref. The caller holds the task's lock. */
+async function clearUpAfter(crew: Crew, task: Task): Promise<void> {
+  await clearResources(crew.home, task.id);
+  const project = (await crew.api.call("listprojects", {})).projects.find(({ id }) => id === task.project);
+  if (!project || crew.inPlace) return;
+  await repositoryOf(crew, project, TICK_GIT_TIMEOUT_MS)
+    .keepEdits(task.id)
+    .catch((error) => crew.log.warn({ task: task.id }, `Could not keep the edits in a ref: ${messageOf(error)}`));
 }
 
 function gracePeriod(ms: number, stop?: AbortSignal): Promise<void> {

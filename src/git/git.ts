@@ -9,6 +9,7 @@ import { findExecutable } from "../system/files.js";
 import type { ProcessScope } from "../system/process-scope.js";
 import { clipMiddle } from "../system/text.js";
 import { GitCache } from "./cache.js";
+import { clearLockNamedIn } from "./stale-locks.js";
 
 /** How long a process that a hook left behind may hold git's output open. */
 const DRAIN_MS = 2000;
@@ -48,7 +49,7 @@ const TRUSTED: SimpleGitOptions["unsafe"] = {
 };
 
 export interface GitResult {
-  /** Null if git was killed, by the deadline or otherwise. */
+  /** Null if Crew ended it: at the deadline, or for printing too much. */
   code: number | null;
   timedOut: boolean;
   /** Git was ended for printing more than `maxBytes`, and `stdout` is the start of it. */
@@ -64,6 +65,9 @@ export interface GitOptions {
   config?: readonly string[];
   maxBytes?: number;
 }
+
+/** Something other than Crew killed git, such as a system that is short of memory. That is no answer, and no fault. */
+export class GitKilledError extends CrewError {}
 
 /** Runs git in one place. Only `Git.run` calls simple-git. */
 export class Git {
@@ -90,8 +94,14 @@ export class Git {
     return new Git(this.host, this.cwd, { ...this.env, GIT_INDEX_FILE: file }, this.memory);
   }
 
-  /** Resolves however git ends. It throws only if git cannot start, or the host's signal fires. */
+  /** Resolves to git's answer, whatever that is. It throws if git cannot start or is killed, or the host's signal fires. */
   async run(args: readonly string[], options: GitOptions = {}): Promise<GitResult> {
+    const result = await this.#runOnce(args, options);
+    const wasLocked = result.code !== 0 && (await clearLockNamedIn(result.stderr, this.host, this.cwd));
+    return wasLocked ? this.#runOnce(args, options) : result;
+  }
+
+  async #runOnce(args: readonly string[], options: GitOptions): Promise<GitResult> {
     const { simpleGit } = await import("simple-git");
     const { signal, scope, timeoutMs } = this.host;
     signal?.throwIfAborted();
@@ -152,6 +162,9 @@ export class Git {
     if (!(await settlesWithin(DRAIN_MS, Promise.all(drains)))) await family.end();
     signal?.throwIfAborted();
     if (result.code !== null && result.code < 0) throw this.#unstartable();
+    if (result.code === null && !result.timedOut && !result.cut) {
+      throw new GitKilledError(`\`git ${args[0]}\` in ${this.cwd} was killed.`);
+    }
     if (result.timedOut) result.code = null;
     result.stdout = Buffer.concat(chunks.stdout).toString();
     result.stderr = Buffer.concat(chunks.stderr).toString();
@@ -231,7 +244,7 @@ export interface GitHost {
   /** The project's and the task's variables, which the repository's hooks get too. */
   env: Environment;
   /** Runs one of the project's `setup` or `teardown` commands. */
-  run(command: Command, cwd: string, purpose: "setup" | "teardown"): Promise<CommandResult>;
+  run(command: Command, cwd: string, purpose: "setup" | "teardown", env?: Environment): Promise<CommandResult>;
   /** Something that a person should know, and that stops nothing. */
   warn(message: string): void;
   /** Values found in copied files, to be masked in all that is stored. */

@@ -1,20 +1,10 @@
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
-import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
-import { readIfThere, writeFileAtomic } from "../system/files.js";
-import { identify, isAlive } from "../system/process-table.js";
-import type { Git, GitHost } from "./git.js";
-
-/** Where the pid and the output of a move are kept, and how long to wait for it. */
-interface MoveRecords {
-  crewDir: string;
-  host: Pick<GitHost, "timeoutMs" | "signal">;
-}
+import { identify, type ProcessIdentity } from "../system/process-table.js";
+import type { Git } from "./git.js";
 
 /**
  * Starts `script` as an orphan and prints its pid. It does nothing until told to on descriptor 3, which happens once
@@ -23,12 +13,17 @@ interface MoveRecords {
 const orphan = (script: string) => `log=$1; shift; (read -r go <&3 && exec 3<&- && ${script}) >"$log" 2>&1 & echo $!`;
 
 /**
- * Runs the shell line that moves the local target, and returns what it printed. Cut short, it would leave the user's
- * checkout half written, so it has a session of its own, no tag, no parent and no pipe, and nothing ever kills it.
- * simple-git can give it none of that.
+ * Starts the shell line that moves the local target, with its output in `log`. Cut short, it would leave the user's
+ * checkout half written, so it has a session of its own, no tag, no parent and no pipe, and Crew never kills it.
+ * simple-git can give it none of that. `record` must put the process on disk.
  */
-export async function runMove(repo: MoveRecords, git: Git, script: string, args: readonly string[]): Promise<string> {
-  const log = join(repo.crewDir, "move.log");
+export async function startMover(
+  git: Git,
+  { script, args, log }: { script: string; args: readonly string[]; log: string },
+  record: (mover: ProcessIdentity) => void,
+): Promise<void> {
+  // A hook of an earlier move may still be writing to it.
+  rmSync(log, { force: true });
   const shell = spawn("/bin/sh", ["-c", orphan(script), "crew-move", log, ...args], {
     cwd: git.cwd,
     env: { ...git.env, GIT_REFLOG_ACTION: "crew" },
@@ -41,41 +36,9 @@ export async function runMove(repo: MoveRecords, git: Git, script: string, args:
   try {
     const mover = stdout && identify(Number(await text(stdout).catch(() => "")) || -1);
     if (!mover || !(gate instanceof Writable)) throw new CrewError(`Could not start git in ${git.cwd}. Try again.`);
-    writeFileAtomic(recordOf(repo), `${mover.pid}\t${mover.start}`, 0o666, { flush: false });
+    record(mover);
     await new Promise((resolve) => gate.write("go\n", resolve));
   } finally {
     gate?.destroy();
   }
-  crashPoint("land:moving");
-  await awaitMove({ ...repo, host: { timeoutMs: repo.host.timeoutMs } });
-  rmSync(recordOf(repo), { force: true });
-  return readIfThere(log)?.trim() ?? "";
-}
-
-/** Waits for a move that is under way, whoever started it. */
-export async function awaitMove(repo: MoveRecords): Promise<void> {
-  const [pid, start = ""] = readIfThere(recordOf(repo))?.split("\t") ?? [];
-  if (!pid) return;
-  const { timeoutMs, signal } = repo.host;
-  let expired = false;
-  const deadline = wakingDeadline(timeoutMs, () => {
-    expired = true;
-  });
-  try {
-    for (let pauseMs = 2; isAlive({ pid: Number(pid), start }); pauseMs = Math.min(pauseMs * 1.2, 100)) {
-      if (expired) {
-        throw new CrewError(
-          `Git (pid ${pid}) is still moving the target branch after ${formatDuration(timeoutMs)}, perhaps in a ` +
-            `post-merge hook. Crew never interrupts it: see ${join(repo.crewDir, "move.log")}, and let it finish.`,
-        );
-      }
-      await sleep(pauseMs, signal);
-    }
-  } finally {
-    deadline.cancel();
-  }
-}
-
-function recordOf(repo: MoveRecords): string {
-  return join(repo.crewDir, "move.pid");
 }

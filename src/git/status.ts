@@ -1,4 +1,6 @@
-import { copyFileSync, utimesSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { copyFileSync, readFileSync, utimesSync } from "node:fs";
+import { join } from "node:path";
 import { lstat } from "../system/files.js";
 import type { Git } from "./git.js";
 
@@ -42,8 +44,37 @@ export async function readStatus(
   return {
     head: header("branch.oid", "(initial)"),
     branch: header("branch.head", "(detached)"),
-    entries: fields.flatMap(parseEntry),
+    entries: fields.filter((field) => !isOnlyUnnormalised(git, field)).flatMap(parseEntry),
   };
+}
+
+/**
+ * A file that was committed against its own attributes, with CRLF or outside LFS, shows as changed in any new checkout.
+ * If it still has the very bytes of its blob, nobody has changed it.
+ */
+function isOnlyUnnormalised({ cwd }: Git, field: string): boolean {
+  const [, id, path] = /^1 \.M N\.\.\. \d+ (?:100644 100644|100755 100755) \w+ (\w+) (.+)$/s.exec(field) ?? [];
+  return id !== undefined && path !== undefined && bytesOfBlob(join(cwd, path), id) !== null;
+}
+
+/** Whether the file still holds the blob `oldId`, and `id` is that with LF line ends, as `git add` makes it by itself. */
+export function isRenormalised(file: string, oldId: string, id: string): boolean {
+  const text = bytesOfBlob(file, oldId)?.toString("latin1");
+  return text !== undefined && id !== oldId && isBlob(Buffer.from(text.replaceAll("\r\n", "\n"), "latin1"), id);
+}
+
+const LARGEST_HASHED_BYTES = 100_000_000;
+
+/** The file's bytes, if with no filter applied they are those of the blob `id`. */
+function bytesOfBlob(file: string, id: string): Buffer | null {
+  const stats = lstat(file);
+  const bytes = stats?.isFile() && stats.size <= LARGEST_HASHED_BYTES ? readFileSync(file) : null;
+  return bytes && isBlob(bytes, id) ? bytes : null;
+}
+
+function isBlob(bytes: Buffer, id: string): boolean {
+  const hash = createHash(id.length === 40 ? "sha1" : "sha256");
+  return hash.update(`blob ${bytes.length}\0`).update(bytes).digest("hex") === id;
 }
 
 const FORMS: Record<string, { kind: StatusEntry["kind"]; columns: number }> = {

@@ -5,7 +5,7 @@ import { leaseMs } from "../api/host.js";
 import { MAX_NOTES_CHARS, type Session } from "../api/session.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome, StepContext } from "../step-kit/context.js";
-import { waitForRemote } from "../step-kit/worktree.js";
+import { waitAWhile } from "../step-kit/worktree.js";
 import { backoff, sleep } from "../system/clock.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
@@ -65,7 +65,7 @@ export class WorkTransfer implements HostHook {
     if (!this.#context) {
       await this.#evidence.pull(context);
       const trouble = await this.#fetchWork(context);
-      if (trouble?.kind === "unreachable") return waitForRemote(context, trouble.reason);
+      if (trouble?.kind === "unreachable") return waitAWhile(context, trouble.reason);
       if (trouble) return { kind: "parked", reason: trouble.reason };
     }
     // The project's profile is read from the clone's own files.

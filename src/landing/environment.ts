@@ -33,14 +33,14 @@ interface EnvironmentOptions {
 /** A project's repository and commands, with their deadlines, environment, masking and transcript. */
 export function openEnvironment(
   options: EnvironmentOptions,
-): Pick<TaskEnvironment, "env" | "repository" | "run" | "addSecrets" | "mask"> {
+): Pick<TaskEnvironment, "env" | "repository" | "run" | "runTrusted" | "addSecrets" | "mask"> {
   const { project, settings, transcript, signal, warn } = options;
   const { scope, variables, masker } = options.resources;
   const passed = project.env.filter((name) => name !== settings.board?.tokenEnv);
   const env = { ...childEnvironment(passed), ...variables };
   const addSecrets = (values: string[]) => masker.add(...values);
 
-  const run: TaskEnvironment["run"] = async (command, cwd, extra, cancel) => {
+  const runTrusted: TaskEnvironment["run"] = async (command, cwd, extra, cancel) => {
     const stop = cancel && signal ? AbortSignal.any([signal, cancel]) : (cancel ?? signal);
     transcript?.write({ type: "command", text: describeCommand(command) });
     // Whole lines, so that no secret is split across two entries and escapes the mask.
@@ -64,12 +64,14 @@ export function openEnvironment(
     signal,
     timeoutMs: settings.limits.gitTimeoutMs,
     env: { ...namedVariables(passed), ...variables },
-    run: (command, cwd) => run(command, cwd),
+    run: (command, cwd, _purpose, extra) => runTrusted(command, cwd, extra),
     warn,
     addSecrets,
   };
   const repository = openRepository(project, host, options.clone);
-  return { env, repository, run, addSecrets, mask: (text) => masker.mask(text) };
+  const run: TaskEnvironment["run"] = (command, cwd, extra, cancel) =>
+    repository.isolate(cwd, (redirected) => runTrusted(command, cwd, { ...redirected, ...extra }, cancel));
+  return { env, repository, run, runTrusted, addSecrets, mask: (text) => masker.mask(text) };
 }
 
 /** A project as this machine has it. Where runs go to hosts, each machine, the dispatcher's too, works in its own clone. */

@@ -1,4 +1,3 @@
-import { awaitMove } from "../git/mover.js";
 import {
   type Commit,
   changedPaths,
@@ -17,7 +16,9 @@ import { allOwned, type OwnedWorktree } from "../worktree/owned.js";
 import { fetchTarget, type Repo, targetTip } from "../worktree/repo.js";
 import { permitRef, pushRefs } from "../worktree/shared-work.js";
 import { reclaimTarget } from "../worktree/stray-commits.js";
+import { settleMove } from "../worktree/target-move.js";
 import { localObstacle, moveLocal } from "./local.js";
+import { landingMessage } from "./message.js";
 import { prepareMerge, requireOwned } from "./prepare-merge.js";
 import { push } from "./push.js";
 import { type Ahead, enqueue, NO_TRAIN, type QueuePosition } from "./train.js";
@@ -39,8 +40,12 @@ export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>
     const { tip, paths } = prepared;
     const yielded = await turnAhead(owned, paths, request);
     if (yielded) return yielded;
+    const worded = await landingMessage(owned, request.message);
+    if (worded.kind === "refused") return worded;
     const position = (await request.needsPerson?.(paths)) ? NO_TRAIN : await enqueue(repo, owned.taskId);
-    return await landInQueue({ owned, tip, paths, position, request }).finally(position.leave);
+    return await landInQueue({ owned, tip, paths, position, request: { ...request, message: worded.message } }).finally(
+      position.leave,
+    );
   } catch (error) {
     if (error instanceof SigningError) return { kind: "refused", reason: error.message };
     throw error;
@@ -50,7 +55,7 @@ export async function land<Refusal>(repo: Repo, request: LandingRequest<Refusal>
 /** The last of these commits that is on the target. */
 export async function findLanded(repo: Repo, commits: readonly string[]): ReturnType<Lander["findLanded"]> {
   if (commits.length === 0) return { kind: "known", commit: null };
-  await awaitMove(repo);
+  await settleMove(repo);
   const reason = await fetchTarget(repo);
   if (reason) return { kind: "unreachable", reason };
   const target = await targetTip(repo);
@@ -102,7 +107,7 @@ async function landInQueue<Refusal>(job: LandingJob<Refusal>): Promise<Landing<R
 }
 
 async function presentTarget({ repo }: OwnedWorktree): Promise<Commit | Unreachable> {
-  await awaitMove(repo);
+  await settleMove(repo);
   const reason = await fetchTarget(repo);
   if (reason) return { kind: "unreachable", reason };
   for (const note of await reclaimTarget(repo)) repo.host.warn(note);
@@ -155,7 +160,7 @@ async function examine<Refusal>(
 
   const keepsHistory = repo.project.delivery === "merge" && !merge.rewritten;
   const parents = keepsHistory ? [onto.commit, tip.commit] : [onto.commit];
-  const message = withTrailer(request.message, owned.taskId);
+  const { message } = request;
   const [commit, paths] = await Promise.all([
     commitTree(owned.git, { tree: merge.tree, parents, message, sign: signsCommits(repo) }),
     changedPaths(owned.git, onto.tree, merge.tree),
@@ -190,7 +195,7 @@ async function act<Refusal>(
 
   const { merged } = result;
   const { upstream } = await repo.target();
-  await awaitMove(repo);
+  await settleMove(repo);
   const obstacle = await localObstacle(repo, merged);
   if (obstacle) return obstacle;
   const refusal = (await request.permit?.(merged)) ?? null;
@@ -253,15 +258,4 @@ async function turnAhead(
       return { kind: "yielded", to: turn.taskId, paths: shared };
   }
   return null;
-}
-
-/** Git reads trailers only from the last paragraph, so this one joins any that are there. */
-function withTrailer(message: string, taskId: string): string {
-  const text =
-    message
-      .replace(/\r\n?/g, "\n")
-      .replace(/\nCrew-Task:.*/gi, "")
-      .trim() || `Land task ${taskId}`;
-  const endsInTrailers = /\n\n([\w-]+: .*\n)+$/.test(`${text}\n`);
-  return `${text}${endsInTrailers ? "\n" : "\n\n"}Crew-Task: ${taskId}`;
 }

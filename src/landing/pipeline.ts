@@ -1,6 +1,6 @@
 import { allFacts } from "../api/facts.js";
 import type { Outcome, StepContext } from "../step-kit/context.js";
-import { type Committed, waitForRemote } from "../step-kit/worktree.js";
+import { type Committed, waitAWhile } from "../step-kit/worktree.js";
 import { listSome, shortId } from "../system/text.js";
 import { deliversBranch } from "../task/delivery.js";
 import { type Arrival, commitSubject, earlierAttempts, saveFacts } from "../task/history.js";
@@ -29,7 +29,7 @@ export async function findEarlierLanding(context: StepContext): Promise<Arrival 
   const intents = allFacts(earlierAttempts(context), "intents").flat();
   if (intents.length === 0) return undefined;
   const found = await context.repository.lander.findLanded(intents);
-  if (found.kind === "unreachable") return waitForRemote(context, found.reason);
+  if (found.kind === "unreachable") return waitAWhile(context, found.reason);
   return found.commit === null ? undefined : { kind: "arrived", commit: found.commit, changed: true };
 }
 
@@ -80,7 +80,7 @@ export async function landDirectly(
       return { kind: "waiting", reason, for: { kind: "obstruction", paths: landing.paths } };
     }
     case "unreachable":
-      return waitForRemote(context, landing.reason);
+      return waitAWhile(context, landing.reason);
     case "refused":
       return { kind: "parked", reason: landing.reason };
   }

@@ -5,6 +5,7 @@ import { contains } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { clipMiddle } from "../system/text.js";
 import type { Merged, MoveResult } from "../worktree/contract.js";
+import { runWithHooks } from "../worktree/isolation.js";
 import type { OwnedWorktree } from "../worktree/owned.js";
 import { fetchTarget, targetTip } from "../worktree/repo.js";
 
@@ -28,7 +29,7 @@ export async function push(
   const result = await pushFrom(owned, upstream, options, refspecs);
   crashPoint("push:after");
   if (result.code === 0) {
-    // Git notes the push in the tracking branch only where the remote's fetch setting covers it.
+    // Git does not note the push in the tracking branch if a hook ran in isolation, or no fetch setting covers it.
     await repo.git.run(["update-ref", (await repo.target()).ref, merged.commit, merged.base]);
     return { kind: "arrived" };
   }
@@ -59,7 +60,7 @@ export function pushFrom(
   // A remote given as a relative path is relative to the user's checkout, not to the worktree.
   if (/^\.\.?\//.test(url)) config.push(`url.${resolve(owned.repo.top, url)}.insteadOf=${url}`);
   const plain = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
-  return owned.gitWithHooks.run(["push", ...plain, ...options, "--", remote, ...refspecs], { config });
+  return runWithHooks(owned, ["pre-push"], ["push", ...plain, ...options, "--", remote, ...refspecs], { config });
 }
 
 /** Says whether the remote or the pre-push hook refused a push. `advice` is for when it was the remote. */

@@ -25,6 +25,7 @@ import { makeUsable, moveToMerge } from "../worktree/merge.js";
 import { findOwned, type OwnedWorktree } from "../worktree/owned.js";
 import { fetchTarget, type Repo, requireUpstream, runFetch, targetTip } from "../worktree/repo.js";
 import { rescueCommits } from "../worktree/rescue.js";
+import { landingMessage } from "./message.js";
 import { requireOwned, trialMerge } from "./prepare-merge.js";
 import { pushFrom, pushRefusal } from "./push.js";
 
@@ -41,6 +42,7 @@ export function branchDelivery(load: () => Promise<Repo>): BranchDelivery {
     holdsDropped: async (remote) => holdsDropped(await load(), remote),
     tryMerge: async (taskId) => trialMerge(await worktreeOf(taskId)),
     push: async (taskId, commit, branch) => pushBranch(await worktreeOf(taskId), commit, branch),
+    message: async (taskId, proposed) => landingMessage(await worktreeOf(taskId), proposed),
     find: async (remote) => find(await load(), remote),
     confirm: async (remote, commit) => confirm(await load(), remote, commit),
     async settle(taskId, { branch, head }, commit) {
@@ -84,7 +86,10 @@ async function pushBranch(owned: OwnedWorktree, commit: string, branch: string):
   const upstream = await requireUpstream(repo);
   const { remote } = upstream;
   const result = await pushFrom(owned, upstream, [], [`${commit}:refs/heads/${branch}`]);
-  if (result.code === 0) return { kind: "pushed" };
+  if (result.code === 0) {
+    await repo.git.run(["update-ref", await trackingRef(repo, branch), commit]);
+    return { kind: "pushed" };
+  }
 
   // A failed push may still have arrived, so the remote is asked rather than the message read.
   const found = await fetchBranch(repo, branch);

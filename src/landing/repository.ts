@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { Project } from "../api/project.js";
 import type { GitHost } from "../git/git.js";
 import { contains, resolveCommit } from "../git/objects.js";
@@ -5,14 +6,18 @@ import { dirtyCheckout, obstructions } from "../worktree/checkouts.js";
 import { cleanup, owners, revive, sweep } from "../worktree/cleanup.js";
 import { type Clone, ensureClone, ensureProjectFolder } from "../worktree/clone.js";
 import type { Repository } from "../worktree/contract.js";
+import { endIsolation, isolate } from "../worktree/isolation.js";
+import { findOwned } from "../worktree/owned.js";
 import { emptyBin } from "../worktree/pool/bin.js";
 import { trimPool } from "../worktree/pool/spares.js";
 import { prepare } from "../worktree/prepare.js";
 import { fetchTarget, loadRepo, remembered, targetTip } from "../worktree/repo.js";
 import { inspect, listWorktrees, recentSubjects, show, statusOf } from "../worktree/report.js";
 import { listRescues } from "../worktree/rescue.js";
+import { registeredFolderOf } from "../worktree/root.js";
 import { sharedWork } from "../worktree/shared-work.js";
-import { withCheckout } from "../worktree/throwaway.js";
+import { withCheckout, withCleanCheckout } from "../worktree/throwaway.js";
+import { keepEdits } from "../worktree/uncommitted.js";
 import { findLanded, land } from "./lander.js";
 import { branchDelivery } from "./pushed-branch.js";
 
@@ -39,7 +44,19 @@ export function openRepository(project: Project, host: GitHost, clone?: Clone): 
     worktreeRoot: async () => (await load()).root,
     prepare: async (taskId) => prepare(await load(), taskId),
     revive: async (taskId, since) => revive(await load(), taskId, since),
-    withCheckout: async (taskId, commit, work) => withCheckout(await load(), taskId, commit, work),
+    withCheckout: async (taskId, commit, work) => withCheckout(await load(), taskId, commit, ({ cwd }) => work(cwd)),
+    withCleanCheckout: async (taskId, commit, work) => withCleanCheckout(await load(), taskId, commit, work),
+    async isolate(cwd, work) {
+      const folder = registeredFolderOf(cwd);
+      const owned = folder && findOwned(await load(), basename(folder));
+      return owned ? isolate(owned, "command", work) : work({});
+    },
+    async keepEdits(taskId) {
+      const owned = findOwned((await load()).uncancellable(), taskId);
+      if (!owned) return null;
+      await endIsolation(owned);
+      return keepEdits(owned);
+    },
     lander: {
       land: async (request) => land(await load(), request),
       findLanded: async (commits) => findLanded(await load(), commits),

@@ -1,95 +1,149 @@
+// A run of the checks counts only in a clean checkout: the commit's files and what set-up made, where no agent has been.
+import { stripVTControlCharacters } from "node:util";
 import type { ReceiptKey } from "../api/session.js";
 import { type Command, type CommandResult, describeCommand } from "../system/command.js";
 import { digest } from "../system/digest.js";
-import type { Environment } from "../system/environment.js";
 import { clip, plural, shortId } from "../system/text.js";
+import { checkRules } from "../workflow/waits.js";
+import type { CleanCheckout } from "../worktree/contract.js";
 import type { Outcome, StepContext } from "./context.js";
 import { quote } from "./prompt.js";
 import { passingReceipt } from "./receipts.js";
+import { unreadyOutcome, waitAWhile } from "./worktree.js";
 
-/** A tree, and the target's commit that it builds on. */
-export interface CheckedTree {
+/** A commit, its tree, and the target's commit that it builds on. */
+export interface CheckedCommit {
+  commit: string;
   tree: string;
   base: string;
-  /** It is checked among ignored files that a new checkout would lack, so a pass does not count for landing. */
-  amongIgnoredFiles?: boolean;
 }
 
-export interface RedCheck extends Pick<CommandResult, "summary" | "output"> {
-  command: Command;
+export interface CheckResult extends CommandResult {
+  flaky: boolean;
+  /** What a failed check changed in tracked files. */
+  patch?: string;
 }
 
-export type CheckResult = CommandResult & { flaky: boolean };
+export interface RedCheck extends Pick<CheckResult, "summary" | "output" | "patch"> {
+  kind: "red";
+  /** Null if it was set-up that failed. */
+  command: Command | null;
+}
 
 /** Runs one check. Unless `once` is set, one that fails gets a second try, and is noted as flaky if that passes. */
-export async function runCheck(
+export type RunCheck = (command: Command, options?: { once?: boolean }) => Promise<CheckResult>;
+
+/** Lends `work` a way to run checks in a clean checkout of `commit`. */
+export async function inCleanCheckout<T>(
   context: StepContext,
+  { commit, base }: Omit<CheckedCommit, "tree">,
+  work: (check: RunCheck, checkout: CleanCheckout) => Promise<T>,
+): Promise<{ kind: "done"; value: T } | RedCheck | Outcome> {
+  const run = await context.repository.withCleanCheckout(context.task.id, commit, (checkout) =>
+    work((command, { once = false } = {}) => runCheck(context, checkout, command, { base, once }), checkout),
+  );
+  if (run.kind === "done") return run;
+  if (run.kind === "leads_back") return waitAWhile(context, run.reason);
+  if (run.kind !== "failed" || run.output === undefined) return unreadyOutcome(context, run);
+  const summary = run.reason.replace(/\. Mend it.*/s, "");
+  return { kind: "red", command: null, summary, output: stripVTControlCharacters(run.output) };
+}
+
+async function runCheck(
+  context: StepContext,
+  checkout: CleanCheckout,
   command: Command,
-  { cwd, env, once = false }: { cwd: string; env: Environment; once?: boolean },
+  { base, once }: { base: string; once: boolean },
 ): Promise<CheckResult> {
-  const first = await context.run(command, cwd, env);
+  const attempt = async (): Promise<CheckResult> => {
+    await checkout.restore();
+    const result = await context.run(command, checkout.cwd, { CREW_BASE_COMMIT: base });
+    // The agent that reads this knows the files by their place in its worktree.
+    const output = stripVTControlCharacters(result.output).replaceAll(checkout.path, checkout.worktreePath);
+    return { ...result, output, flaky: false, patch: result.ok ? undefined : context.mask(await checkout.undo()) };
+  };
+  const first = await attempt();
   // A check that ran into its deadline would only take as long again.
-  if (first.ok || once || first.end.kind === "timed_out") return { ...first, flaky: false };
-  const second = await context.run(command, cwd, env);
+  if (first.ok || once || first.end.kind === "timed_out") return first;
+  const second = await attempt();
   if (second.ok)
     context.record.event("note", `flaky: \`${describeCommand(command)}\` failed, and passed on a second run.`);
   return { ...second, flaky: second.ok };
 }
 
-/** Where a check runs on a tree that builds on the commit `base`. */
-export function checkingAt(cwd: string, base: string) {
-  return { cwd, env: { CREW_BASE_COMMIT: base } };
-}
-
-/** Runs the project's checks in `cwd`, which holds `checked`, until one is red, and records the receipt. */
-export async function runChecks(context: StepContext, checked: CheckedTree, cwd: string): Promise<RedCheck | null> {
+/**
+ * Runs the project's checks on a commit until one is red, and records the receipt. Null if they pass, or if a receipt
+ * says that they have. `afterwards` may look at the checkout as they have left it.
+ */
+export async function checkCommit(
+  context: StepContext,
+  checked: CheckedCommit,
+  afterwards?: (checkout: CleanCheckout) => Promise<void>,
+): Promise<RedCheck | Outcome | null> {
   const { project, record } = context;
-  const key = checkKey(context, checked);
-  const flaky: string[] = [];
-  for (const command of project.checks) {
-    const result = await runCheck(context, command, checkingAt(cwd, checked.base));
-    if (!result.ok) {
-      record.receipt({ ...key, outcome: "failed", summary: clip(result.summary, 2000) });
-      return { command, summary: result.summary, output: result.output };
-    }
-    if (result.flaky) flaky.push(describeCommand(command));
+  const key: ReceiptKey = { kind: "check", subject: checked.tree, policy: digest([checkRules(project), checked.base]) };
+  const known =
+    project.checks.length === 0
+      ? { ...key, outcome: "unverified" as const, summary: "The project has no checks." }
+      : passingReceipt(context, key);
+  if (known) {
+    record.receipt(known);
+    return null;
   }
+  const flaky: string[] = [];
+  const run = await inCleanCheckout(context, checked, async (check, checkout) => {
+    const red = await firstRed(project.checks, check, flaky);
+    await afterwards?.(checkout);
+    return red;
+  });
+  const found = run.kind === "done" ? run.value : run;
+  if (found?.kind === "red") record.receipt({ ...key, outcome: "failed", summary: clip(found.summary, 2000) });
+  if (found) return found;
   const summary = `${plural(project.checks.length, "check")} passed${flaky.length > 0 ? `, ${flaky.length} flaky` : ""}.`;
-  const detail = { commands: project.checks.map(describeCommand), flaky };
-  record.receipt({ ...key, outcome: "passed", summary, detail });
+  record.receipt({
+    ...key,
+    outcome: "passed",
+    summary,
+    detail: { commands: project.checks.map(describeCommand), flaky },
+  });
   return null;
 }
 
-/** Whether running the checks would tell nothing new. A project without checks gets its work recorded as unverified. */
-export function isChecked(context: StepContext, checked: CheckedTree): boolean {
-  const key = checkKey(context, checked);
-  const known =
-    context.project.checks.length === 0
-      ? { ...key, outcome: "unverified" as const, summary: "The project has no checks." }
-      : passingReceipt(context, key);
-  if (known) context.record.receipt(known);
-  return known !== undefined;
+async function firstRed(commands: readonly Command[], check: RunCheck, flaky: string[] = []): Promise<RedCheck | null> {
+  for (const command of commands) {
+    const result = await check(command);
+    if (!result.ok) return { ...result, kind: "red", command };
+    if (result.flaky) flaky.push(describeCommand(command));
+  }
+  return null;
 }
 
-function checkKey({ project }: StepContext, { tree, base, amongIgnoredFiles = false }: CheckedTree): ReceiptKey {
-  const policy = digest([project.checks, project.setup, project.env, base, amongIgnoredFiles]);
-  return { kind: "check", subject: tree, policy };
+export function describeRed({ summary, output, patch }: Pick<RedCheck, "summary" | "output" | "patch">): string {
+  const said = output.trim() === "" ? `${summary}.` : `${summary}:\n\n${quote(output, 12_000)}`;
+  if (!patch) return said;
+  const advice =
+    "It also changed these files, in a checkout that Crew has thrown away. If the changes are right, make them:";
+  return `${said}\n\n${advice}\n\n${quote(patch, 8000)}`;
 }
 
-export function describeRed({ summary, output }: RedCheck): string {
-  return output.trim() === "" ? `${summary}.` : `${summary}:\n\n${quote(output, 12_000)}`;
-}
-
-/** If the target fails the same check without the task's change, the fault is not the task's, and it waits. */
-export async function waitIfTargetIsRed(context: StepContext, red: RedCheck, base: string): Promise<Outcome | null> {
-  const run = await context.repository.withCheckout(context.task.id, base, (cwd) =>
-    runCheck(context, red.command, checkingAt(cwd, base)),
-  );
-  if (run.kind !== "done" || run.value.ok) return null;
-  return {
-    kind: "waiting",
-    reason: `The target branch is red at ${shortId(base)}, without this task: ${run.value.summary}.`,
-    notes: describeRed(red),
-    for: { kind: "red_target", commit: base },
-  };
+/**
+ * If the target fails without the task's change, the fault is not the task's, and it waits. With `red`, only the same
+ * check counts. The checks before that one run too, since it may need what they build.
+ */
+export async function waitIfTargetIsRed(context: StepContext, base: string, red?: RedCheck): Promise<Outcome | null> {
+  const { checks } = context.project;
+  const commands = red ? checks.slice(0, checks.findIndex((one) => digest(one) === digest(red.command)) + 1) : checks;
+  if (!red && commands.length === 0) return null;
+  const run = await inCleanCheckout(context, { commit: base, base }, async (check) => {
+    for (const command of red ? commands.slice(0, -1) : []) await check(command, { once: true });
+    return firstRed(red ? commands.slice(-1) : commands, check);
+  });
+  const found = run.kind === "done" ? run.value : run;
+  if (found?.kind !== "red") return null;
+  const notes = describeRed(red ?? found);
+  const where = `at ${shortId(base)}, without this task`;
+  // Set-up mostly fails for a cause outside the repository, such as a registry that is down.
+  if (found.command === null) return { ...waitAWhile(context, `${found.summary}, ${where}.`), notes };
+  const wait = { kind: "red_target", commit: base, rules: checkRules(context.project) } as const;
+  return { kind: "waiting", reason: `The target branch is red ${where}: ${found.summary}.`, notes, for: wait };
 }

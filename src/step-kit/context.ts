@@ -59,8 +59,13 @@ export interface TaskEnvironment {
   /** The whole environment of the project's commands. */
   env: Environment;
   repository: Repository;
-  /** Runs one of the project's commands, with its output in the transcript. If `cancel` fires, it throws. */
+  /**
+   * Runs one of the project's commands, with its output in the transcript. If `cancel` fires, it throws. In a checkout
+   * of Crew's, its git can change nothing but the task's branch.
+   */
   run(command: Command, cwd: string, env?: Environment, cancel?: AbortSignal): Promise<CommandResult>;
+  /** Like `run`, with the user's own git. It is for publishing, which runs only landed code, and may tag and push. */
+  runTrusted(command: Command, cwd: string, env?: Environment): Promise<CommandResult>;
   /** Adds values to be masked in all that is stored. */
   addSecrets(values: string[]): void;
   /** For text that a step stores by itself, such as a task that it files. */
@@ -70,6 +75,8 @@ export interface TaskEnvironment {
 export interface StepContext extends TaskEnvironment {
   task: Task;
   project: Project;
+  /** The project as the board gave it. `project` has this machine's paths in place of some. */
+  listedProject: Project;
   /** Set when the steps work in the user's own checkouts. They must then leave `repository` alone. */
   inPlace?: InPlaceRun;
   workflow: Workflow;

@@ -1,7 +1,7 @@
 import { textsOf } from "../api/events.js";
 import type { Session } from "../api/session.js";
-import { clipMiddle } from "../system/text.js";
-import { earlierAttempts, sentBackBy } from "../task/history.js";
+import { clipMiddle, listSome } from "../system/text.js";
+import { earlierAttempts, recall, sentBackBy } from "../task/history.js";
 import { readProfile } from "../task/profile.js";
 import { findStep } from "../workflow/definition.js";
 import type { StepContext } from "./context.js";
@@ -58,6 +58,7 @@ export function composePrompt(context: StepContext, parts: PromptParts = {}): st
     describeTask(context),
     section("Reports from earlier steps", earlierReports(context, parts.reportsOf)),
     ...(parts.sections ?? []),
+    section("Files that will not land", describeIgnored(recall(context, "ignored_files") ?? [])),
     ...whatWentWrong(context),
     section("Your report", [`Your last message is your report. ${questions}`, ...(parts.format ?? [])].join("\n\n")),
   );
@@ -74,6 +75,10 @@ export function projectConventions(context: Pick<StepContext, "home" | "project"
   const standing =
     "The owner has approved these. Keep to those that bear on your step, unless the task says otherwise.";
   return section("The project's conventions", rules.length > 0 ? `${standing}\n\n${bullets(rules)}` : "");
+}
+
+export function describeIgnored(paths: readonly string[]): string {
+  return paths.length > 0 ? `Git ignores these new files, so they are in no commit: ${listSome(paths, 30)}.` : "";
 }
 
 /** What an agent that remembers the task needs to hear on a retry or rework. */

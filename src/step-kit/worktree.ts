@@ -7,20 +7,20 @@ import { findStep, type Workflow } from "../workflow/definition.js";
 import type { DirtyCheckout, Repository, TaskWorktree, Unready } from "../worktree/contract.js";
 import type { AgentCall, Outcome, StepContext } from "./context.js";
 
-type Opened = { kind: "opened"; worktree: TaskWorktree; fresh: boolean };
+export type Opened = { kind: "opened"; worktree: TaskWorktree; fresh: boolean };
 
 export function describeDirt({ checkout, paths }: DirtyCheckout): string {
   return `${checkout} has uncommitted changes (${listSome(paths)}).`;
 }
 
-/** Waits for a remote, a little longer each time: from half a minute to a quarter of an hour. */
-export function waitForRemote(context: StepContext, reason: string): Outcome {
+/** Waits for what no tick can see, such as a remote. Each wait is longer, from half a minute to a quarter of an hour. */
+export function waitAWhile(context: StepContext, reason: string): Extract<Outcome, { kind: "waiting" }> {
   const waits = earlierAttempts(context).filter(({ status }) => status === "paused").length;
   return { kind: "waiting", reason, until: new Date(Date.now() + backoff(waits, 30_000, 900_000)) };
 }
 
 export function unreadyOutcome(context: StepContext, unready: Unready): Outcome {
-  if (unready.kind === "unreachable") return waitForRemote(context, unready.reason);
+  if (unready.kind === "unreachable") return waitAWhile(context, unready.reason);
   return { kind: "failed", reason: unready.reason, notes: unready.output };
 }
 
@@ -77,6 +77,11 @@ const lastSeenClean = new WeakMap<StepContext["scope"], { sessionId: string; com
 /** Notes that the worktree was just seen to hold exactly `commit`. The step must do nothing more to it. */
 export function noteClean({ scope, sessionId }: StepContext, commit: string): void {
   lastSeenClean.set(scope, { sessionId, commit, at: performance.now() });
+}
+
+/** Whether this very session has seen the worktree clean, as the last thing that it did there. */
+export function endedClean({ scope, sessionId }: StepContext): boolean {
+  return lastSeenClean.get(scope)?.sessionId === sessionId;
 }
 
 /** Whether the worktree was seen a moment ago to hold exactly `commit`, and no step has done any work since. */

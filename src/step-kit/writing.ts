@@ -1,11 +1,15 @@
-import type { Fact } from "../api/facts.js";
-import { shortId } from "../system/text.js";
-import { keepFacts } from "../task/history.js";
-import type { Accepted, TaskWorktree } from "../worktree/contract.js";
-import { describeRed, isChecked, type RedCheck, runChecks } from "./checks.js";
+import { join } from "node:path";
+import { eventsNamed } from "../api/events.js";
+import { type Fact, hasFact } from "../api/facts.js";
+import { lstat } from "../system/files.js";
+import { listSome, shortId } from "../system/text.js";
+import { earlierAttempts, keepFacts, recall } from "../task/history.js";
+import { waitOf } from "../workflow/waits.js";
+import type { Accepted, CleanCheckout, TaskWorktree } from "../worktree/contract.js";
+import { checkCommit, describeRed, type RedCheck } from "./checks.js";
 import type { Outcome, StepContext } from "./context.js";
-import { bullets } from "./prompt.js";
-import { checkAndRestore } from "./restore.js";
+import { bullets, describeIgnored, joinSections } from "./prompt.js";
+import type { Opened } from "./worktree.js";
 
 /** Something that the agent is asked to put right. */
 export interface Fault {
@@ -14,6 +18,8 @@ export interface Fault {
   summary: string;
   message: string;
   red?: RedCheck & { base: string };
+  /** The agent is told of it once, and the work goes on whatever it does about it. */
+  isNotice?: boolean;
 }
 
 /** Commits what the agent left. */
@@ -42,19 +48,80 @@ export async function commitWork(
   }
 }
 
-/** Runs the checks on the branch's tip, in the worktree. */
-export async function checkWork(context: StepContext, worktree: TaskWorktree): Promise<Fault | null> {
+/** Runs the checks on the branch's tip. It also finds the new files that git ignores, which they do not see. */
+export async function checkWork(context: StepContext, worktree: TaskWorktree): Promise<Fault | Outcome | null> {
   const head = await worktree.head();
-  if (isChecked(context, head) || isChecked(context, { ...head, amongIgnoredFiles: true })) return null;
-
-  // Set-up ran before the work, so it may have installed what the work has since removed.
-  const amongIgnoredFiles = context.project.setup.length > 0 || (await worktree.hasStrayFiles());
-  const red = await checkAndRestore(context, { worktree, commit: head.commit }, () =>
-    runChecks(context, { ...head, amongIgnoredFiles }, worktree.cwd),
-  );
-  if (!red) return null;
-  const message = `${describeRed(red)}\n\nMend the cause. Do not weaken, skip or delete the check.`;
+  let ignored: string[] | undefined;
+  const red = await checkCommit(context, head, async (checkout) => {
+    ignored = await noteIgnoredFiles(context, worktree, checkout);
+  });
+  ignored ??= await noteIgnoredFiles(context, worktree);
+  if (red && red.kind !== "red") return red;
+  const notice = ignored.length > 0 ? `${describeIgnored(ignored)} ${IGNORED_ADVICE}` : "";
+  if (!red) return notice ? { kind: "fault", summary: "", message: notice, isNotice: true } : null;
+  const message = joinSections(describeRed(red), CLEAN_CHECKOUT, notice).trim();
   return { kind: "fault", summary: `${red.summary}.`, message, red: { ...red, base: head.base } };
+}
+
+export const CLEAN_CHECKOUT =
+  "Crew ran this in a clean checkout of your commit, which has no ignored file and no empty folder but what set-up makes. " +
+  "Mend the cause. Do not weaken, skip or delete the check.";
+const IGNORED_ADVICE =
+  "If one is part of the work, narrow the pattern in .gitignore, or add the file with `git add --force`. Otherwise leave it.";
+
+/**
+ * Keeps the new files that git ignores, and records them for the reviewer. Returns those that are new to the record.
+ * What the checks also made in `checkout` is a command's output, and is left out from then on.
+ */
+export async function noteIgnoredFiles(
+  context: StepContext,
+  worktree: TaskWorktree,
+  checkout?: CleanCheckout,
+): Promise<string[]> {
+  const before = noted.get(context.record) ?? {
+    ignored_files: recall(context, "ignored_files") ?? [],
+    generated_files: recall(context, "generated_files") ?? [],
+  };
+  const generated = new Set(before.generated_files);
+  const isGenerated = (path: string) => {
+    // A folder that set-up made may still hold a file that the agent added.
+    if (checkout && lstat(join(checkout.path, path))?.isDirectory() === false) generated.add(path);
+    return generated.has(path);
+  };
+  const { paths, notKept, ref } = await worktree.keepIgnored({ isGenerated, mask: context.mask });
+  const facts = { ignored_files: paths, generated_files: [...generated].slice(-MOST_GENERATED) };
+  noted.set(context.record, facts);
+  if (paths.length + before.ignored_files.length + generated.size > 0) keepFacts(context, facts);
+  const fresh = paths.filter((path) => !before.ignored_files.includes(path));
+  const kept = ref ? ` They are kept in ${ref}.` : "";
+  const lost = notKept.length > 0 ? ` Not kept, for their size or a secret in them: ${listSome(notKept, 10)}.` : "";
+  if (fresh.length > 0) context.record.remark(`${describeIgnored(paths)}${kept}${lost}`);
+  return fresh;
+}
+
+const MOST_GENERATED = 2000;
+/** What each session has recorded so far, which its history does not hold yet. */
+const noted = new WeakMap<StepContext["record"], Record<"ignored_files" | "generated_files", string[]>>();
+
+/**
+ * Before a writer's retry: brings in the target's tip and the current set-up, either of which may have been mended.
+ * Returns the merge, if the target had moved.
+ */
+export async function catchUp(context: StepContext, { worktree, fresh }: Opened): Promise<CommittedMerge | undefined> {
+  const { history, task, events, repository } = context;
+  const last = earlierAttempts(context).at(-1);
+  const byPerson = [eventsNamed(events, "recovered").at(-1)?.created_at, task.retry_reset_at].some(
+    (time) => time && time > (history.at(-1)?.started_at ?? time),
+  );
+  if (fresh || (!last && !byPerson)) return undefined;
+  const [{ base }, target] = [await worktree.head(), await repository.target({ fetch: true })];
+  // An open conflict has markers in it, which cannot be committed, and so it waits for the agent.
+  const canMerge =
+    base !== target.commit && !recall(context, "conflict") && (await worktree.accept(task.title)).kind === "committed";
+  const merge = canMerge ? await worktree.mergeTarget() : undefined;
+  if (merge || byPerson || (last && (hasFact(last, "report") || waitOf(last)?.kind === "red_target")))
+    await worktree.provisionAgain();
+  return merge;
 }
 
 /** What a writing agent must know of a task's worktree. */

@@ -1,4 +1,4 @@
-import { eventsNamed } from "../api/events.js";
+import { factOf } from "../api/facts.js";
 import { askForVerdict, followUp, resumable } from "../step-kit/asking.js";
 import { waitIfTargetIsRed } from "../step-kit/checks.js";
 import type { AgentCall, Outcome, StepContext, StepKind } from "../step-kit/context.js";
@@ -7,6 +7,7 @@ import { readMarker, readWord, withoutVerdict } from "../step-kit/report.js";
 import { inWorktree, isWorkLost, noteClean, openWorktree } from "../step-kit/worktree.js";
 import {
   type Conflict,
+  catchUp,
   checkWork,
   commitWork,
   describeConflict,
@@ -19,7 +20,6 @@ import { describeCommand } from "../system/command.js";
 import { clip, listSome, plural } from "../system/text.js";
 import { deliversBranch } from "../task/delivery.js";
 import { earlierAttempts, keepFacts, recall, saveFacts, sinceLanding } from "../task/history.js";
-import { waitOf } from "../workflow/waits.js";
 import type { TaskWorktree } from "../worktree/contract.js";
 
 const START_OVER =
@@ -38,28 +38,49 @@ export const build: StepKind = {
     const opened = await openWorktree(context);
     if (opened.kind !== "opened") return opened;
     const { worktree } = opened;
-    const attempts = earlierAttempts(context);
-
-    if (!opened.fresh && isRetriedAfterRed(context)) await worktree.provisionAgain();
-    const head = await worktree.head();
-    const lost = await isWorkLost(context, head);
-    const round: Round = {
-      worktree,
-      startTree: (!lost && recall(context, "start_tree")) || head.tree,
-      conflict: recall(context, "conflict"),
-    };
-    await saveFacts(context, { start_tree: round.startTree });
+    const before = await worktree.head();
+    const lost = await isWorkLost(context, before);
+    const started = (!lost && recall(context, "start_tree")) || before.tree;
+    const wasUntouched =
+      earlierAttempts(context).length === 0 || (before.tree === started && (await worktree.tree()) === started);
+    const merge = lost ? undefined : await catchUp(context, opened);
+    const merged = merge && recordConflict(context, merge);
+    // What the target brought is not the agent's work.
+    const startTree = merge && wasUntouched ? (await worktree.head()).tree : started;
+    const round: Round = { worktree, startTree, conflict: merged ?? recall(context, "conflict") };
+    await saveFacts(context, { start_tree: startTree, ...(merged && { conflict: merged }) });
     if (lost) return converse(context, round, section("The earlier commits are gone", START_OVER));
-    return waitOf(attempts.at(-1))?.kind === "red_target" ? afterRedTarget(context, round) : converse(context, round);
+    if (!merged) return resume(context, round, merge !== undefined);
+    const news = describeConflict("Crew merged the target branch into your work.", merged.paths);
+    return converse(context, round, section("The target branch has moved", news));
   },
 };
 
-/** The person may have mended the checks by way of `setup` or `copy_files`, which this worktree has not seen. */
-function isRetriedAfterRed(context: StepContext): boolean {
+/** Work that was finished when the task had to wait needs an agent again only if it still fails. */
+async function resume(context: StepContext, round: Round, targetMoved: boolean): Promise<Outcome> {
   const last = earlierAttempts(context).at(-1);
-  if (!last?.receipts.some(({ kind, outcome }) => kind === "check" && outcome === "failed")) return false;
-  const recovered = eventsNamed(context.events, "recovered").at(-1)?.created_at;
-  return [recovered, context.task.retry_reset_at].some((time) => time && time > last.started_at);
+  const report = last && factOf(last, "report");
+  if (report === undefined) {
+    const news = "Crew merged it into your work, and ran set-up again. What failed before may pass now.";
+    return converse(context, round, section("The target branch has moved", targetMoved ? news : ""));
+  }
+  const fault = await checkWork(context, round.worktree);
+  if (!fault || (fault.kind === "fault" && fault.isNotice)) {
+    const cause = targetMoved
+      ? "The target branch has moved, and with it merged in"
+      : "What stood in the way is mended, and";
+    context.record.remark(`${cause} the checks pass.`);
+    return { kind: "completed", notes: report };
+  }
+  if (fault.kind !== "fault") return withReport(context, fault, report);
+  const waiting = fault.red && (await waitIfTargetIsRed(context, fault.red.base, fault.red));
+  if (waiting) return withReport(context, waiting, report);
+  return converse(context, round, section("The target branch is mended, and your work fails", fault.message));
+}
+
+function withReport(context: StepContext, outcome: Outcome, report: string): Outcome {
+  if (outcome.kind === "waiting") keepFacts(context, { report: clip(report, 20_000) });
+  return outcome;
 }
 
 async function converse(context: StepContext, round: Round, news?: string): Promise<Outcome> {
@@ -72,21 +93,32 @@ async function converse(context: StepContext, round: Round, news?: string): Prom
     reports.push(reply.report);
     const notes = reports.join("\n\n---\n\n");
     if (reply.verdict === "FAIL") {
+      // Saying so must cost no more than a false PASS, which would wait for a broken target too.
+      const waiting = await waitIfTargetIsRed(context, (await round.worktree.head()).base);
+      if (waiting?.kind === "waiting") return { ...waiting, notes: `${notes}\n\n${waiting.notes}` };
       const lastWords = clip(withoutVerdict(reply.report).split("\n").at(-1) ?? "", 300);
       return { kind: "failed", reason: `The agent could not do the work. ${lastWords}`.trim(), notes };
     }
 
     const found = await inspect(context, round, notes);
     if (found === null) return { kind: "completed", notes };
-    if (found.kind !== "fault") return found;
-    if (attempt >= context.settings.limits.maxAttempts) {
-      const waiting = found.red && (await waitIfTargetIsRed(context, found.red, found.red.base));
-      if (waiting) keepFacts(context, { report: clip(notes, 20_000) });
+    if (found.kind !== "fault") return withReport(context, found, notes);
+    const isLast = attempt >= context.settings.limits.maxAttempts;
+    if (isLast && found.isNotice) return { kind: "completed", notes };
+    // A failed set-up is seldom the work's fault, so the target is tried before the agent is paid to look.
+    const { red } = found;
+    const waiting = red && (isLast || red.command === null) && (await waitIfTargetIsRed(context, red.base, red));
+    if (waiting) return withReport(context, waiting, notes);
+    if (isLast) {
       const reason = `After ${plural(attempt, "attempt")}: ${found.summary}`;
-      return waiting ?? { kind: "failed", reason, notes: `${notes}\n\n${found.message}` };
+      return { kind: "failed", reason, notes: `${notes}\n\n${found.message}` };
     }
     const request = `${found.message}\n\nThen report again, ending with the verdict line.`;
-    call = followUp(opening, reply, section("The work is not finished", request));
+    call = followUp(
+      opening,
+      reply,
+      section(found.isNotice ? "Files that will not land" : "The work is not finished", request),
+    );
   }
 }
 
@@ -116,25 +148,6 @@ async function inspect(context: StepContext, round: Round, notes: string): Promi
   return fault;
 }
 
-/** The work was done when the target proved red. The target has moved, so an agent is called only if one is needed. */
-async function afterRedTarget(context: StepContext, round: Round): Promise<Outcome> {
-  const conflict = recordConflict(context, await round.worktree.mergeTarget());
-  if (conflict) {
-    await saveFacts(context, { conflict });
-    const news = describeConflict("Crew merged the target branch into your work.", conflict.paths);
-    return converse(context, { ...round, conflict }, section("The target branch has moved", news));
-  }
-  const fault = await checkWork(context, round.worktree);
-  if (!fault) {
-    context.record.remark("The target branch has moved, and with it merged in the checks pass.");
-    return { kind: "completed", notes: recall(context, "report") ?? "" };
-  }
-  const waiting = fault.red && (await waitIfTargetIsRed(context, fault.red, fault.red.base));
-  return (
-    waiting ?? converse(context, round, section("The target branch is mended, and your work fails", fault.message))
-  );
-}
-
 /** The first call of a writing step. `news` is what Crew has found since the agent last spoke. */
 async function firstCall(context: StepContext, worktree: TaskWorktree, news = ""): Promise<AgentCall> {
   const prompt = composePrompt(context, {
@@ -156,7 +169,7 @@ function describeWorktree({ project, ports }: StepContext, worktree: TaskWorktre
     ...worktreeRules(worktree),
     `Other tasks run beside you. For a server use $PORT (the ports ${ports.first} to ${ports.last} are yours).`,
     checks
-      ? `When you finish, Crew runs ${checks}. The work goes no further until they pass.`
+      ? `When you finish, Crew runs ${checks} in a clean checkout of your work. The work goes no further until they pass.`
       : "The project has no checks set up, so try your work yourself.",
   ]);
 }

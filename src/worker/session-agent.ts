@@ -16,11 +16,13 @@ import type { TaskResources } from "../task/resources.js";
 import type { Transcript } from "../task/transcript.js";
 import { describePause } from "../workflow/admission.js";
 import type { Step } from "../workflow/definition.js";
+import type { Repository } from "../worktree/contract.js";
 import type { Lease } from "./lease.js";
 import { addCall, plausibleReset, remaining } from "./spend.js";
 
 interface AgentSession {
   crew: Crew;
+  repository: Repository;
   api: Pick<CrewApi, "call">;
   state: DispatchState;
   task: Task;
@@ -56,7 +58,7 @@ export class SessionAgent implements Agent {
   }
 
   async call(call: AgentCall): Promise<AgentReply | Outcome> {
-    const { crew, task, step, lease, resources, transcript } = this.session;
+    const { crew, task, step, lease, resources, transcript, repository } = this.session;
     const { executor, model, maxTurns, role } = this.#executor();
     const spent = this.#spent();
     if (spent) return spent;
@@ -66,25 +68,28 @@ export class SessionAgent implements Agent {
     transcript.write({ type: "prompt", text: call.resume?.prompt ?? call.prompt });
     await saveFacts({ record: lease }, { call_in_hand: { role, notional: this.#entry?.billing === "subscription" } });
 
-    const result = await executor.execute({
-      ...call,
-      taskId: task.id,
-      sessionId: lease.session.id,
-      step: step.name,
-      role,
-      access: step.access,
-      roots,
-      hidden: [crew.home.root],
-      model,
-      maxTurns,
-      limits: { ...crew.settings.limits, ...remaining(crew.settings.limits, lease.usage) },
-      env: { ...resources.variables, ...call.env, ...gitBarrier(roots[0] ?? call.cwd) },
-      stateDir,
-      scope: resources.scope,
-      signal: lease.signal,
-      onEvent: (event) => this.#onEvent(event),
+    const result = await repository.isolate(call.cwd, async (redirected) => {
+      const ended = await executor.execute({
+        ...call,
+        taskId: task.id,
+        sessionId: lease.session.id,
+        step: step.name,
+        role,
+        access: step.access,
+        roots,
+        hidden: [crew.home.root],
+        model,
+        maxTurns,
+        limits: { ...crew.settings.limits, ...remaining(crew.settings.limits, lease.usage) },
+        env: { ...resources.variables, ...redirected, ...call.env, ...gitBarrier(roots[0] ?? call.cwd) },
+        stateDir,
+        scope: resources.scope,
+        signal: lease.signal,
+        onEvent: (event) => this.#onEvent(event),
+      });
+      await this.#account(ended, role);
+      return ended;
     });
-    await this.#account(result, role);
     if (result.denials?.length) lease.remark(`The provider denied these tools: ${listSome(result.denials, 10)}.`);
     if (result.end.kind !== "finished") return this.#outcome(result.end);
     await this.#endProbe();

@@ -6,6 +6,7 @@ import { isCurrent } from "../api/steering.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
 import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { performStep } from "../step-kit/perform.js";
+import { endedClean } from "../step-kit/worktree.js";
 import { builtInSteps } from "../steps/kinds.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { diskSpace } from "../system/files.js";
@@ -71,13 +72,28 @@ async function tryStep(run: SessionRun): Promise<Outcome> {
     const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...run.kinds };
     const kind = kinds[context.step.kind];
     if (!kind) return { kind: "parked", reason: `This worker has no code for the kind "${context.step.kind}".` };
-    return await performStep(context, kind);
+    let outcome: Outcome | undefined;
+    try {
+      outcome = await performStep(context, kind);
+      return outcome;
+    } finally {
+      // A joined host pushes the edits instead.
+      if (!run.host && outcome?.kind !== "skipped") await keepEdits(context);
+    }
   } catch (error) {
     if (!(error instanceof CrewError) && !lease.signal.aborted) {
       crew.log.error(run.resources.masker.mask((error instanceof Error && error.stack) || messageOf(error)));
     }
     return { kind: "failed", reason: messageOf(error) || "The step failed without a message." };
   }
+}
+
+/** However a step ends, what it left in the worktree goes into a ref. */
+async function keepEdits(context: StepContext): Promise<void> {
+  if (context.inPlace || endedClean(context)) return;
+  await context.repository
+    .keepEdits(context.task.id)
+    .catch((error) => context.log.warn(`Could not keep the edits in a ref: ${context.mask(messageOf(error))}`));
 }
 
 async function buildContext(run: SessionRun): Promise<StepContext> {
@@ -106,8 +122,10 @@ async function buildContext(run: SessionRun): Promise<StepContext> {
     lease.remark(message);
   };
   const { scope, ports, tempDir } = resources;
+  const environment = openEnvironment({ project, clone, settings, resources, transcript, warn, signal });
   return {
-    ...openEnvironment({ project, clone, settings, resources, transcript, warn, signal }),
+    ...environment,
+    listedProject: listed,
     ...{ scope, ports, tempDir, evidenceDir, task, project, workflow, step, history },
     ...{ settings, catalog, home, api, log, signal, inPlace: crew.inPlace },
     sessionId: session.id,
@@ -115,6 +133,7 @@ async function buildContext(run: SessionRun): Promise<StepContext> {
     config: state.config,
     agent: new SessionAgent({
       crew: withLimitsLeft(crew, history),
+      repository: environment.repository,
       api,
       state,
       task,

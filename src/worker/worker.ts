@@ -129,10 +129,9 @@ async function cleanUpTask(crew: Crew, taskId: string, resources: TaskResources,
         await crew.api.call("logevent", { task_id: taskId, type: "note", message });
       }
       log.info("Done.");
-    } else if ((await repository.status(taskId))?.uncommitted.length) {
-      const prepared = await repository.prepare(taskId);
-      const rescue = prepared.kind === "ready" && (await prepared.worktree.save("the session was ended from outside"));
-      if (rescue) log.info(`The work so far is still in the worktree, and saved in ${rescue}.`);
+    } else {
+      const ref = await repository.keepEdits(taskId);
+      if (ref) log.info(`The work so far is still in the worktree, and saved in ${ref}.`);
     }
   } catch (error) {
     // Nothing has been deleted, and the sweep will come back to it.

@@ -1,11 +1,18 @@
 import type { ReadyTask } from "../api/dispatch-state.js";
 import { type Fact, factOf } from "../api/facts.js";
+import type { Project } from "../api/project.js";
 import type { Session } from "../api/session.js";
+import { digest } from "../system/digest.js";
 
 export type Wait = Fact<"wait_for">;
 
 export function waitOf(session: Session | null | undefined): Wait | undefined {
   return session?.status === "paused" ? factOf(session, "wait_for") : undefined;
+}
+
+/** The digest of all in a project that decides how its checks end. */
+export function checkRules({ checks, setup, env, copy_files }: Project): string {
+  return digest([checks, setup, env, copy_files]);
 }
 
 /** Why a paused session waits, in a sentence. */

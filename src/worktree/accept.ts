@@ -1,4 +1,4 @@
-import type { Git } from "../git/git.js";
+import { type Git, GitKilledError } from "../git/git.js";
 import { type Commit, contains, differences, diffTrees, requireCommit, SigningError } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
@@ -7,15 +7,17 @@ import { branchTip, moveTo, whyOffBranch } from "./branch.js";
 import type { Accepted } from "./contract.js";
 import { create } from "./create.js";
 import { signsCommits } from "./discover.js";
+import { COMMIT_HOOKS, findHook } from "./hooks.js";
+import { runWithHooks } from "./isolation.js";
 import type { OwnedWorktree } from "./owned.js";
 import { repair } from "./repair.js";
 import { historyWithoutProvisioned, rescueCommits, rescueWorktree } from "./rescue.js";
-import { hasCommitHooks } from "./setup.js";
 import { meetingPoint, type Snapshot, takeSnapshot, undeclaredRepositories } from "./snapshot.js";
 import { movesBuiltUpon, reclaimTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
+import { forgetEdits } from "./uncommitted.js";
 
-export async function accept(owned: OwnedWorktree, message: string): Promise<Accepted> {
+export async function accept(owned: OwnedWorktree, message: string, isRetry = false): Promise<Accepted> {
   try {
     if (!owned.present) return await remake(owned);
     const notes = await repair(owned);
@@ -36,7 +38,9 @@ export async function accept(owned: OwnedWorktree, message: string): Promise<Acc
     }
     return await commitAll(owned, snapshot, { commit: snapshot.head, tree: snapshot.headTree ?? "" }, message, notes);
   } catch (error) {
-    if (error instanceof CrewError && !owned.repo.host.signal?.aborted)
+    // Trying again here saves the call to the agent that a failed step would cost.
+    if (error instanceof GitKilledError && !isRetry) return accept(owned, message, true);
+    if (error instanceof CrewError && !(error instanceof GitKilledError) && !owned.repo.host.signal?.aborted)
       return { kind: "failed", problem: error.message };
     throw error;
   }
@@ -76,11 +80,14 @@ async function commitAll(
 ): Promise<Accepted> {
   let tip = await withoutProvisionedFiles(owned, head);
   let { tree } = snapshot;
+  const hasHooks = COMMIT_HOOKS.some((name) => findHook(owned, name));
   // A hook that formats files without staging them leaves more to commit. One that never stops is not followed.
   for (let round = 0; round < 2 && tree !== tip.tree; round++) {
     crashPoint("commit:before");
     const input = message.replaceAll("\0", "").trim() || "Save the task's work";
-    const result = await owned.gitWithHooks.run(["commit", "-q", "--cleanup=whitespace", "--file=-"], { input });
+    const result = await runWithHooks(owned, COMMIT_HOOKS, ["commit", "-q", "--cleanup=whitespace", "--file=-"], {
+      input,
+    });
     if (result.code === 1) {
       const said = clipMiddle(`${result.stdout}${result.stderr}`.trim(), 8000) || "It gave no reason.";
       return {
@@ -90,7 +97,7 @@ async function commitAll(
       };
     }
     if (result.code !== 0) {
-      const hint = result.timedOut && hasCommitHooks(owned) ? " A commit hook may also be what hangs." : "";
+      const hint = result.timedOut && hasHooks ? " A commit hook may also be what hangs." : "";
       const explanation = owned.git.explain(result) + hint;
       throw signsCommits(owned.repo) ? new SigningError(explanation) : new CrewError(`\`git commit\` ${explanation}`);
     }
@@ -98,9 +105,10 @@ async function commitAll(
     const made = await requireCommit(owned.git, owned.ref);
     if (made.tree === tree) owned.update({ tip: made.commit, conflict: null });
     tip = await withoutProvisionedFiles(owned, made);
-    tree = hasCommitHooks(owned) ? (await takeSnapshot(owned, { stage: true })).tree : tip.tree;
+    tree = hasHooks ? (await takeSnapshot(owned, { stage: true })).tree : tip.tree;
   }
   if (owned.entry.conflict) owned.update({ conflict: null });
+  if (tree === tip.tree) await forgetEdits(owned);
   return { kind: "committed", ...tip, clean: tree === tip.tree, notes };
 }
 

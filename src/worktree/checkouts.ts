@@ -2,7 +2,6 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isHash } from "../git/cache.js";
 import type { Git } from "../git/git.js";
-import { awaitMove } from "../git/mover.js";
 import { overlaps } from "../git/objects.js";
 import { readStatus } from "../git/status.js";
 import { lstat, readIfThere } from "../system/files.js";
@@ -11,6 +10,7 @@ import type { DirtyCheckout } from "./contract.js";
 import { pointerIn } from "./folder.js";
 import { isRegistered } from "./registry.js";
 import type { Repo } from "./repo.js";
+import { finishMove } from "./target-move.js";
 
 interface Checkout {
   path: string;
@@ -105,7 +105,7 @@ export async function dirtyCheckout(repo: Repo): Promise<DirtyCheckout | null> {
     return paths.length > 0 ? { checkout: checkout.path, paths } : null;
   };
   // In the middle of Crew's own fast-forward the checkout looks dirty, so it is looked at again once that has ended.
-  return (await look()) && repo.lock("move", () => awaitMove(repo).then(look));
+  return (await look()) && repo.lock("move", () => finishMove(repo).then(look));
 }
 
 export async function obstructions(repo: Repo, paths: readonly string[]): Promise<string[]> {

@@ -7,6 +7,7 @@ import { lstat } from "../system/files.js";
 import { listCheckouts } from "./checkouts.js";
 import type { Cleanup, Rescue, SweepPermit, SweepReport } from "./contract.js";
 import { removeFolder, TRASH } from "./folder.js";
+import { endIsolation } from "./isolation.js";
 import { mergeWithTarget } from "./merge.js";
 import { allOwned, branchOf, findOwned, type OwnedWorktree } from "./owned.js";
 import { POOL } from "./pool/bin.js";
@@ -19,7 +20,9 @@ import { tearDown } from "./setup.js";
 import { takeSnapshot, undeclaredRepositories } from "./snapshot.js";
 import { reclaimTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
+import { settleMove } from "./target-move.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
+import { forgetEdits } from "./uncommitted.js";
 
 const WHY = "The worktree was removed, and this work was not on the target.";
 
@@ -56,6 +59,9 @@ async function remove(owned: OwnedWorktree): Promise<Cleanup> {
   const { repo } = owned;
   const { stage } = owned.entry;
   const hasFiles = owned.present && stage !== "creating";
+  await endIsolation(owned);
+  // A task that was cancelled in the middle of its landing has no later step to do this.
+  if (owned.entry.landings.length > 0) await settleMove(repo);
   // A worktree that git was killed in the middle of adding can make it fail to list any.
   if (stage === "creating") await removeFolder(owned);
   if (hasFiles) await repair(owned);
@@ -67,6 +73,9 @@ async function remove(owned: OwnedWorktree): Promise<Cleanup> {
 
   const saved = hasFiles ? await saveFiles(owned, tip) : await saveBranch(owned, tip);
   if (saved.kind === "kept") return saved;
+  await forgetEdits(owned);
+  if (tip && owned.entry.landings.length > 0 && saved.kind === "removed" && !saved.rescue)
+    await dropLandedRescues(owned, tip);
   for (const note of await reclaimTarget(repo)) repo.host.warn(note);
   crashPoint("cleanup:rescued");
   // After the rescue, so that teardown can neither destroy work nor pass its own files off as work.
@@ -106,12 +115,29 @@ async function saveBranch(owned: OwnedWorktree, tip: Commit | null): Promise<Cle
   const problems = owned.entry.stage === "creating" ? [] : await strandedCommits(owned);
   if (problems.length > 0) return { kind: "kept", reason: problems.join(" ") };
   const detached = owned.entry.stage === "removing" ? null : await rescueDetachedHead(owned);
-  const last = tip ?? (owned.entry.stage === "removing" ? null : await resolveCommit(owned.repo.git, owned.entry.tip));
+  const { stage, kept } = owned.entry;
+  const edits = kept.edits && (await resolveCommit(owned.repo.git, kept.edits));
+  if (edits)
+    return { kind: "removed", rescue: await rescueCommits(owned, [edits.commit, tip?.commit ?? []].flat(), WHY) };
+  const last = tip ?? (stage === "removing" ? null : await resolveCommit(owned.repo.git, owned.entry.tip));
   const rescue =
     !last || (await isOnTarget(owned, last))
       ? detached
       : await rescueCommits(owned, await withAccepted(owned, [last.commit]), WHY);
   return { kind: "removed", rescue };
+}
+
+/** Deletes the task's rescues that hold nothing but a state which its branch, now landed, has been through. */
+async function dropLandedRescues({ repo, taskId, entry }: OwnedWorktree, tip: Commit): Promise<void> {
+  const rescues = await listRescues(repo, taskId);
+  if (rescues.length === 0) return;
+  const treesOf = async (...range: string[]) =>
+    (await repo.git.text(["rev-list", "--no-commit-header", "--format=%T", ...range])).split("\n").filter(Boolean);
+  const landed = new Set(await treesOf(tip.commit, `^${entry.base}`));
+  for (const { ref, commit } of rescues) {
+    if (!(await treesOf(commit, `^${tip.commit}`)).every((tree) => landed.has(tree))) continue;
+    await repo.lock("metadata", () => repo.git.text(["update-ref", "-d", ref, commit]));
+  }
 }
 
 /** A squash leaves no trace of the branch in the target's history, so the entry says which commit carried it. */

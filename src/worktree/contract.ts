@@ -1,6 +1,7 @@
 import type { Work } from "../api/facts.js";
 import type { Upstream } from "../git/branches.js";
 import type { Change } from "../git/objects.js";
+import type { Environment } from "../system/environment.js";
 
 /** The git tree of each root, by the root's id. */
 export type Candidate = Record<string, string>;
@@ -63,6 +64,8 @@ export interface TaskWorktree extends Workspace {
   head(): Promise<{ commit: string; tree: string; base: string }>;
   /** Whether it has ignored files that a new checkout would lack: any that provisioning did not leave just so. */
   hasStrayFiles(): Promise<boolean>;
+  /** Finds the new files that git ignores and that no command made, and keeps them in a ref. */
+  keepIgnored(rules: IgnoredFiles["rules"]): Promise<IgnoredFiles["found"]>;
   /** Copies what is missing and runs `setup` once more. The task's own work may fail that, so a failure only warns. */
   provisionAgain(): Promise<void>;
   /** Confirms that the worktree is sound, and commits all that is in it. With nothing to commit it gives the tip. */
@@ -80,6 +83,27 @@ export interface TaskWorktree extends Workspace {
   revert(commits: readonly string[], message: string): Promise<{ commit: string; conflicts: string[] }>;
 }
 
+export interface IgnoredFiles {
+  rules: { isGenerated(path: string): boolean; mask(text: string): string };
+  /** Those that are `notKept` are too large for the ref, or hold a secret. */
+  found: { paths: string[]; notKept: string[]; ref: string | null };
+}
+
+/** A throwaway checkout in which checks count: no agent has been in it, and nothing leads from it to the user's. */
+export interface CleanCheckout {
+  path: string;
+  /** The project's folder inside it. */
+  cwd: string;
+  /** Where the task's worktree is. */
+  worktreePath: string;
+  /** Puts the tracked files back as set-up left them. Call it before each command. */
+  restore(): Promise<void>;
+  /** Removes the files that are new since `restore`, and returns the changes to tracked ones as a patch. */
+  undo(): Promise<string>;
+}
+
+export type LandingMessage = { kind: "accepted"; message: string } | { kind: "refused"; reason: string };
+
 /** A commit that the target may move to. */
 export interface Merged {
   commit: string;
@@ -93,7 +117,7 @@ export interface Merged {
 export interface LandingRequest<Refusal> {
   taskId: string;
   worktree: TaskWorktree;
-  /** The lander adds the `Crew-Task` trailer. */
+  /** The lander adds the `Crew-Task` trailer, and passes it through the repository's hooks. */
   message: string;
   /**
    * Null lets the target move to the commit. It is asked again whenever the target does not come to stand at `base`,
@@ -212,6 +236,20 @@ export interface Repository {
     commit: string,
     work: (cwd: string) => Promise<T>,
   ): Promise<{ kind: "done"; value: T } | Unready>;
+  /** `withCheckout`, for checks. It `leads_back` if they would run another checkout's code, and `reason` has the fix. */
+  withCleanCheckout<T>(
+    taskId: string,
+    commit: string,
+    work: (checkout: CleanCheckout) => Promise<T>,
+  ): Promise<{ kind: "done"; value: T } | { kind: "leads_back"; reason: string } | Unready>;
+  /**
+   * Runs `work`, which starts a program in `cwd` with `env` added to its environment. If `cwd` is in a checkout of Crew's,
+   * that program's git can change nothing but the task's branch, and its environment leads to no other checkout.
+   */
+  isolate<T>(cwd: string, work: (env: Environment) => Promise<T>): Promise<T>;
+  /** Puts the worktree's uncommitted edits in a ref, which it returns. The caller holds the task's lock. */
+  keepEdits(taskId: string): Promise<string | null>;
+
   lander: Lander;
   /** In place of `lander`, for a project whose delivery is `pr` or `branch`. */
   delivery: BranchDelivery;
@@ -292,6 +330,8 @@ export interface BranchDelivery {
   /** A conflict is committed on the task's branch, as in any landing. */
   tryMerge(taskId: string): Promise<TrialMerge>;
   push(taskId: string, commit: string, branch: string): Promise<{ kind: "pushed" } | Refused | Unreachable>;
+  /** The message for the commit that lands the task, as the repository's hooks leave it. */
+  message(taskId: string, proposed: string): Promise<LandingMessage>;
   /** Looks for the branch's change on the target, however it was merged. */
   find(remote: RemoteBranch): Promise<BranchStatus>;
   /** Confirms that `commit`, said to have landed the branch, is on the target. */

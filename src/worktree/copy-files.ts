@@ -1,6 +1,6 @@
 import { constants, existsSync, mkdirSync, realpathSync, renameSync, statSync, symlinkSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
-import { dirname, join, posix } from "node:path";
+import { dirname, join, posix, relative } from "node:path";
 import { nulSeparated } from "../git/git.js";
 import { isInside, lstat } from "../system/files.js";
 import { readText } from "../system/text.js";
@@ -18,16 +18,30 @@ export async function copyFiles(owned: OwnedWorktree): Promise<void> {
   // Recorded first: a copy that nothing records could be committed.
   const drafts = join(owned.path, ".crew-copy");
   owned.update({ copied: [...new Set([...owned.entry.copied, ...paths, ".crew-copy"])] });
-  for (const path of paths) {
+  const isLink = (path: string) => lstat(join(owned.repo.top, path))?.isSymbolicLink() === true;
+  // Links come last, since what they lead to may be among the copies.
+  for (const path of paths.toSorted((a, b) => Number(isLink(a)) - Number(isLink(b)))) {
     const [from, to] = [join(owned.repo.top, path), join(owned.path, path)];
-    if (lstat(to) || !staysInside(owned, dirname(to))) continue;
-    mkdirSync(dirname(to), { recursive: true });
     const stats = statSync(from, { throwIfNoEntry: false });
-    if (stats?.isDirectory()) symlinkSync(realpathSync(from), to);
-    if (!stats?.isFile()) continue;
+    if (!stats || lstat(to) || !staysInside(owned, dirname(to))) continue;
+    mkdirSync(dirname(to), { recursive: true });
+    if (isLink(path) && copyLink(owned, realpathSync(from), to, stats.isDirectory())) continue;
+    if (!stats.isFile()) continue;
     await copyFile(from, drafts, constants.COPYFILE_FICLONE);
     renameSync(drafts, to);
   }
+}
+
+/**
+ * A link into the user's checkout becomes one to the same place in the worktree, so that neither a check nor an edit
+ * reaches the user's files. Returns false for a file that must be copied instead.
+ */
+function copyLink(owned: OwnedWorktree, end: string, link: string, isFolder: boolean): boolean {
+  const { top } = owned.repo;
+  const here = isInside(top, end) ? join(owned.path, relative(top, end)) : null;
+  if (!isFolder && !(here && existsSync(here))) return false;
+  symlinkSync(here ? relative(dirname(link), here) || "." : end, link);
+  return true;
 }
 
 export function reportSecrets(owned: OwnedWorktree): void {

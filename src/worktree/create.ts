@@ -9,12 +9,14 @@ import { branchTip } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import type { Unready } from "./contract.js";
 import { addWorktree, removeFolder } from "./folder.js";
+import { endIsolation } from "./isolation.js";
 import type { OwnedWorktree } from "./owned.js";
 import { discard, emptyBin } from "./pool/bin.js";
 import { fillWorktree, keepOriginal } from "./pool/spares.js";
 import { clearStaleLocks, rescueDetachedHead } from "./repair.js";
 import { provision } from "./setup.js";
 import { strandedCommits, updateSubmodules } from "./submodules.js";
+import { restoreEdits } from "./uncommitted.js";
 
 /** Makes the worktree's folder, from nothing if `brandNew`, else over what is left of an earlier one, and provisions it. */
 export async function create(owned: OwnedWorktree, brandNew: boolean): Promise<Unready | null> {
@@ -32,15 +34,19 @@ export async function create(owned: OwnedWorktree, brandNew: boolean): Promise<U
   }
   crashPoint("prepare:checked-out");
   const failure = await provision(owned, true);
+  if (!failure) await restoreEdits(owned);
   if (!failure || caches.length === 0) return failure;
   // What an earlier task left may be the cause, and must not fail this one.
   owned.repo.host.warn(`Set-up failed with ${listSome(caches)} from an earlier task, and ran again without.`);
   for (const cache of caches) await discard(owned.repo, join(owned.path, cache));
   emptyBin(owned.repo);
-  return provision(owned, false);
+  const again = await provision(owned, false);
+  if (!again) await restoreEdits(owned);
+  return again;
 }
 
 async function clearRemains(owned: OwnedWorktree): Promise<string | null> {
+  await endIsolation(owned);
   const other = (await listCheckouts(owned.repo).catch(() => [])).find(
     ({ ref, path }) => ref === owned.ref && path !== owned.path,
   );

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { crashPoint } from "../system/crash-point.js";
 import { lstat, readIfThere } from "../system/files.js";
@@ -21,6 +21,9 @@ export function adminsOf(repo: Repo, path: string): string[] {
 export async function addWorktree(owned: OwnedWorktree, how: readonly string[], at = owned.path): Promise<void> {
   await owned.repo.lock("metadata", () => owned.repo.git.text(["worktree", "add", "-q", "--no-checkout", at, ...how]));
   owned.update({ admin: basename(pointerIn(join(at, ".git")) ?? owned.name) });
+  // git-crypt looks for its keys in the worktree's own git dir.
+  if (existsSync(join(owned.repo.commonDir, "git-crypt")))
+    symlinkSync("../../git-crypt", join(owned.gitDir, "git-crypt"));
 }
 
 /** Gives a folder that git has forgotten a new git dir on its branch, and leaves its files as they are. */

@@ -60,11 +60,6 @@ export class OwnedWorktree {
     return this.repo.git.at(this.gitDir, this.path);
   }
 
-  /** With the git dir named and no tree, git takes the folder that it runs in. */
-  get gitWithHooks(): Git {
-    return this.git.without("GIT_WORK_TREE");
-  }
-
   /** Whether git still has its records of the worktree. `git worktree prune` removes them once `.git` is gone. */
   get hasGitDir(): boolean {
     return ["HEAD", "commondir"].every((file) => lstat(join(this.gitDir, file)));

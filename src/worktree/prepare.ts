@@ -21,6 +21,7 @@ import { hasStrayFiles, provision, provisionAgain } from "./setup.js";
 import { takeSnapshot } from "./snapshot.js";
 import { reclaimTarget } from "./stray-commits.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
+import { keepIgnored } from "./uncommitted.js";
 
 export async function prepare(repo: Repo, taskId: string): Promise<Prepared> {
   const registered = findOwned(repo, taskId) ?? inherit(repo, taskId);
@@ -137,6 +138,7 @@ function taskWorktree(owned: OwnedWorktree): TaskWorktree {
     tree,
     head,
     hasStrayFiles: () => hasStrayFiles(owned),
+    keepIgnored: (rules) => keepIgnored(owned, rules),
     provisionAgain: () => provisionAgain(owned),
     accept: (message) => accept(owned, message),
     restore: (commit, why) => restore(owned, commit, why),

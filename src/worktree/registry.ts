@@ -39,6 +39,12 @@ const entrySchema = z.object({
   altered: z.record(z.string(), z.string()).default({}),
   /** The submodules that set-up left dirty, each with a digest of how. */
   soiled: z.record(z.string(), z.string()).default({}),
+  /** The `core.hooksPath` that set-up chose for this worktree. */
+  hooksPath: z.string().nullable().default(null),
+  /** The commits that hold the edits which a step left, and the new files that git ignores. */
+  kept: z
+    .object({ edits: z.string().nullable(), ignored: z.string().nullable() })
+    .default({ edits: null, ignored: null }),
   /** When provisioning ended. */
   provisionedAt: z.number().default(0),
   /** While set-up runs: the paths that had changed before it, and so are not its doing. */

@@ -1,16 +1,14 @@
-import { existsSync, readdirSync, readlinkSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { contains, resolveCommit } from "../git/objects.js";
-import { sleep } from "../system/clock.js";
-import { childEnvironment } from "../system/environment.js";
+import { removeStaleLocks } from "../git/stale-locks.js";
 import { CrewError } from "../system/errors.js";
-import { isInside, lstat, readIfThere } from "../system/files.js";
-import { listProcesses } from "../system/process-table.js";
-import { runProcess } from "../system/run-process.js";
+import { lstat } from "../system/files.js";
 import { branchTip, resumeMove } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import { adminsOf, reattach, relink } from "./folder.js";
+import { endIsolation } from "./isolation.js";
 import { branchOf, OwnedWorktree } from "./owned.js";
+import { namesIn } from "./pool/bin.js";
 import { type Repo, targetTip } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
 import { recordSetup } from "./setup.js";
@@ -18,6 +16,7 @@ import { recordSetup } from "./setup.js";
 /** Makes git work again in a folder that is present, and changes none of the task's files. Returns what it put right. */
 export async function repair(owned: OwnedWorktree): Promise<string[]> {
   const notes: string[] = [];
+  await endIsolation(owned);
   if (!owned.hasGitDir) {
     await branchTip(owned);
     await reattach(owned);
@@ -61,64 +60,10 @@ export async function rescueDetachedHead(owned: OwnedWorktree): Promise<string |
   return rescueCommits(owned, [head.commit], "The worktree was deleted while it was on a detached HEAD.");
 }
 
-const PATIENCE_MS = 10_000;
-const POLL_MS = 100;
-
 /** Clears the locks that a killed git left on the worktree's own index and branch. A git that still runs is waited for. */
-export async function clearStaleLocks(owned: OwnedWorktree): Promise<string[]> {
-  const patience = Math.min(PATIENCE_MS, owned.repo.host.timeoutMs);
-  for (let waited = 0; ; waited += POLL_MS) {
-    const locks = locksOf(owned);
-    if (locks.length === 0) return [];
-    const pid = await gitAtWorkIn(owned);
-    if (pid === undefined) {
-      for (const lock of locks) rmSync(lock, { force: true });
-      return locks;
-    }
-    if (waited >= patience) {
-      throw new CrewError(`A git process (pid ${pid}) is still at work in ${owned.path}. Let it finish, or end it.`);
-    }
-    await sleep(POLL_MS, owned.repo.host.signal);
-  }
-}
-
-function locksOf(owned: OwnedWorktree): string[] {
-  const own = existsSync(owned.gitDir) ? readdirSync(owned.gitDir).filter((name) => name.endsWith(".lock")) : [];
-  const branch = join(owned.repo.commonDir, `${owned.ref}.lock`);
-  return [...own.map((name) => join(owned.gitDir, name)), ...(existsSync(branch) ? [branch] : [])];
-}
-
-/** Git closes a lock file while a hook or an editor runs, so the holder is known by its folder. */
-async function gitAtWorkIn(owned: OwnedWorktree): Promise<number | undefined> {
-  if (existsSync("/proc/self/cwd")) {
-    return listProcesses().find(({ pid }) => {
-      try {
-        return (
-          readIfThere(`/proc/${pid}/comm`)?.startsWith("git") && isInside(owned.path, readlinkSync(`/proc/${pid}/cwd`))
-        );
-      } catch {
-        // It has ended, or it is another user's.
-        return false;
-      }
-    })?.pid;
-  }
-  const { scope, timeoutMs } = owned.repo.host;
-  const args = ["-a", "-c", "git", "-d", "cwd", "-Fpn"];
-  const listing = await runProcess({
-    command: "/usr/sbin/lsof",
-    args,
-    cwd: "/",
-    env: childEnvironment(),
-    scope,
-    timeoutMs,
-  });
-  if (listing.end.kind !== "exited") {
-    throw new CrewError(
-      `Cannot tell whether git still runs in ${owned.path}. If not, delete the locks in ${owned.gitDir}.`,
-    );
-  }
-  const found = [...listing.stdout.matchAll(/^p(\d+)\n(?:f.*\n)?n(.*)$/gm)].find(([, , cwd]) =>
-    isInside(owned.path, cwd ?? "/"),
-  );
-  return found && Number(found[1]);
+export function clearStaleLocks({ repo, gitDir, ref, path }: OwnedWorktree): Promise<string[]> {
+  return removeStaleLocks(repo.host, path, () => [
+    ...namesIn(gitDir).flatMap((name) => (name.endsWith(".lock") ? join(gitDir, name) : [])),
+    join(repo.commonDir, `${ref}.lock`),
+  ]);
 }

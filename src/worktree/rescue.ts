@@ -5,7 +5,7 @@ import type { OwnedWorktree } from "./owned.js";
 import type { Repo } from "./repo.js";
 import { meetingPoint, Provisioned, type Snapshot, statusOnCopy, undo, withScratchIndex } from "./snapshot.js";
 
-const RESCUES = "refs/crew/rescue";
+export const RESCUES = "refs/crew/rescue";
 
 /** Saves the files as they are, on top of HEAD, with the branch and whatever was only staged as further parents. */
 export async function rescueWorktree(owned: OwnedWorktree, snapshot: Snapshot, why: string): Promise<string> {

@@ -1,10 +1,11 @@
 import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Environment } from "../system/environment.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { isInside, lstat, readIfThere, writeFileAtomic } from "../system/files.js";
+import type { Layout } from "./discover.js";
 import { knownRoots, rootsFile } from "./owned.js";
-import { REGISTRY } from "./registry.js";
+import { isRegistered, REGISTRY } from "./registry.js";
 import type { Repo } from "./repo.js";
 
 /**
@@ -24,6 +25,33 @@ const ELSEWHERE = "Set the project's worktree_root to a folder of its own.";
 export function gitBarrier(cwd: string): Environment {
   const above = ancestors(resolve(cwd));
   return { GIT_CEILING_DIRECTORIES: above.find((folder) => existsSync(join(folder, REGISTRY))) ?? above[0] ?? "/" };
+}
+
+/** The checkout of Crew's that holds `path`, if one does. */
+export function registeredFolderOf(path: string): string | undefined {
+  return [resolve(path), ...ancestors(resolve(path))].find((folder) => basename(folder) !== "" && isRegistered(folder));
+}
+
+/** Tools look for these in parent folders. From a nested worktree they would find the user's own, and use its code. */
+const FOUND_IN_PARENTS = [
+  ...["package.json", "node_modules", "pnpm-workspace.yaml", "deno.json", "deno.jsonc"],
+  ...["Cargo.toml", "go.work", "go.mod", "pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini", "conftest.py"],
+  ...[
+    "settings.gradle",
+    "settings.gradle.kts",
+    "pom.xml",
+    "Directory.Build.props",
+    "global.json",
+    "Gemfile",
+    "mix.exs",
+  ],
+  ...["composer.json", "MODULE.bazel", "WORKSPACE", "dune-project", "stack.yaml", "cabal.project", "pubspec.yaml"],
+];
+
+/** The folder beside the repository for its worktrees, if its tools look in parent folders. Otherwise null. */
+export function rootBeside({ top, path }: Pick<Layout, "top" | "path">): string | null {
+  const looksUp = [top, path].some((folder) => FOUND_IN_PARENTS.some((name) => existsSync(join(folder, name))));
+  return looksUp ? `${top}.worktrees` : null;
 }
 
 /** Makes the worktree root, hidden from the checkout around it and sealed off from it. */

@@ -1,10 +1,12 @@
-import { existsSync, readdirSync } from "node:fs";
-import { isAbsolute, join, resolve } from "node:path";
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { differences } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
-import { findExecutable, lstat } from "../system/files.js";
+import { isInside, lstat, readIfThere } from "../system/files.js";
 import type { Unready } from "./contract.js";
 import { copyFiles, reportSecrets } from "./copy-files.js";
+import { FROM_SETUP, findHook } from "./hooks.js";
+import { isolate, runWithHooks } from "./isolation.js";
 import type { OwnedWorktree } from "./owned.js";
 import { Provisioned, stage, statusOnCopy, withScratchIndex } from "./snapshot.js";
 import { dirtOf } from "./submodules.js";
@@ -16,7 +18,7 @@ export async function provision(owned: OwnedWorktree, untouched: boolean): Promi
   await copyFiles(owned);
   reportSecrets(owned);
   crashPoint("prepare:copied");
-  const hook = findExecutable(join(hooksFolder(owned), "post-checkout"));
+  const hook = findHook(owned, "post-checkout");
   if (project.setup.length > 0 || hook) {
     owned.update({ beforeSetup: untouched ? [] : await changedNow(owned) });
     if (hook) await runCheckoutHook(owned);
@@ -26,8 +28,8 @@ export async function provision(owned: OwnedWorktree, untouched: boolean): Promi
     host.signal?.throwIfAborted();
     if (failure) return failure;
   }
-  const hooksPath = owned.repo.config.get("core.hookspath");
-  if (hooksPath && !isAbsolute(hooksPath) && !hooksPath.startsWith("~") && !existsSync(hooksFolder(owned))) {
+  const hooksPath = owned.entry.hooksPath ?? owned.repo.config.get("core.hookspath");
+  if (hooksPath && !/^[/~]/.test(hooksPath) && !existsSync(join(owned.path, hooksPath))) {
     host.warn(
       `core.hooksPath is ${hooksPath}, which a new worktree lacks, so the repository's hooks will not run. ` +
         "Add the command that installs them to the project's setup.",
@@ -50,29 +52,38 @@ export async function tearDown(owned: OwnedWorktree): Promise<void> {
   const { project, host } = owned.repo;
   if (!owned.present) return;
   for (const command of project.teardown) {
-    const result = await host.run(command, existsSync(owned.cwd) ? owned.cwd : owned.path, "teardown");
+    const cwd = existsSync(owned.cwd) ? owned.cwd : owned.path;
+    const result = await isolate(owned, "command", (env) => host.run(command, cwd, "teardown", env));
     host.signal?.throwIfAborted();
     if (!result.ok) host.warn(`Teardown failed: ${result.summary}.`);
   }
 }
 
-function hooksFolder(owned: OwnedWorktree): string {
-  return resolve(owned.path, owned.repo.config.get("core.hookspath") ?? join(owned.repo.commonDir, "hooks"));
-}
-
 async function runSetup(owned: OwnedWorktree): Promise<Unready | null> {
-  for (const command of owned.repo.project.setup) {
-    const { ok, summary, output } = await owned.repo.host.run(command, owned.cwd, "setup");
+  const { project, host } = owned.repo;
+  rmSync(join(owned.gitDir, FROM_SETUP), { recursive: true, force: true });
+  for (const command of project.setup) {
+    const { ok, summary, output } = await isolate(owned, "setup", (env) => host.run(command, owned.cwd, "setup", env));
     if (!ok)
       return { kind: "failed", reason: `Set-up failed: ${summary}. Mend it, or change the project's setup.`, output };
   }
+  owned.update({ hooksPath: await hooksPathFromSetup(owned) });
   return null;
+}
+
+/** The `core.hooksPath` that set-up chose, as husky does. */
+async function hooksPathFromSetup({ gitDir, repo }: OwnedWorktree): Promise<string | null> {
+  const file = join(gitDir, FROM_SETUP, "config");
+  if (!/hookspath/i.test(readIfThere(file) ?? "")) return null;
+  const named = await repo.git.maybe(["config", "--file", file, "--type=path", "core.hooksPath"]);
+  return named && !(isAbsolute(named) && isInside(gitDir, named)) ? named : null;
 }
 
 /** `git worktree add` would have run it, had it made the checkout. */
 async function runCheckoutHook(owned: OwnedWorktree): Promise<void> {
   const { tip } = owned.entry;
-  const result = await owned.gitWithHooks.run(["hook", "run", "post-checkout", "--", "0".repeat(tip.length), tip, "1"]);
+  const args = ["hook", "run", "post-checkout", "--", "0".repeat(tip.length), tip, "1"];
+  const result = await runWithHooks(owned, ["post-checkout"], args);
   if (result.code !== 0) owned.repo.host.warn(`The post-checkout hook ${owned.git.explain(result)}`);
 }
 
@@ -104,17 +115,6 @@ export async function recordSetup(owned: OwnedWorktree): Promise<void> {
     for (const { path } of entries.filter(({ dirtyInside }) => dirtyInside)) soiled[path] = await dirtOf(owned, path);
     owned.update({ beforeSetup: null, created: [...new Set([...created, ...made])], altered, soiled });
   });
-}
-
-/** Also true where there may be none: set-up may have installed hooks since the settings were read. */
-export function hasCommitHooks(owned: OwnedWorktree): boolean {
-  const { project, config } = owned.repo;
-  const hooks = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
-  return (
-    project.setup.length > 0 ||
-    config.has("core.hookspath") ||
-    hooks.some((hook) => existsSync(join(hooksFolder(owned), hook)))
-  );
 }
 
 /** Whether the worktree has a file that no commit holds, other than those that provisioning left, as it left them. */

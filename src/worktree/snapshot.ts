@@ -3,7 +3,7 @@ import { readlinkSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
-import { copyIndex, readStatus, type Status } from "../git/status.js";
+import { copyIndex, isRenormalised, readStatus, type Status } from "../git/status.js";
 import { isInside, lstat, stampOf } from "../system/files.js";
 import type { OwnedWorktree } from "./owned.js";
 
@@ -182,8 +182,11 @@ export class Provisioned {
   }
 
   /** A tracked file counts only while it is just as set-up left it: once the task edits it, it is the task's. */
-  has({ path, oldMode, mode, id }: Difference): boolean {
-    return oldMode === ABSENT ? this.hasNew(path, mode === SYMLINK) : this.#altered.get(path) === id;
+  has({ path, oldMode, mode, oldId, id }: Difference): boolean {
+    if (oldMode === ABSENT) return this.hasNew(path, mode === SYMLINK);
+    return (
+      this.#altered.get(path) === id || (oldMode === mode && isRenormalised(join(this.owned.path, path), oldId, id))
+    );
   }
 
   /** A short cut to the user's own `.venv` or `target`. Landed, it would replace the folder that it points at. */

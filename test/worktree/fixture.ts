@@ -19,7 +19,8 @@ export function makeHost(overrides = {}) {
     env: {},
     warnings,
     secrets,
-    run: (command, cwd) => runCommand(command, { cwd, scope, env: childEnvironment(), timeoutMs: 120_000 }),
+    run: (command, cwd, _purpose, env) =>
+      runCommand(command, { cwd, scope, env: { ...childEnvironment(), ...env }, timeoutMs: 120_000 }),
     warn: (message) => warnings.push(message),
     addSecrets: (values) => secrets.push(...values),
     ...overrides,

@@ -8,12 +8,7 @@ import type { LandingGate, Proposal } from "./gate.js";
 
 /** A person approves the landing, where the project asks for that. */
 export const approvalGate: LandingGate = {
-  // The rules are read again, since checks take long and a person may have tightened them meanwhile.
-  async beforeMove(context, proposal) {
-    const { projects } = await context.api.call("listprojects", {});
-    const project = projects.find(({ id }) => id === context.project.id) ?? context.project;
-    return landingApproval({ ...context, project }, proposal);
-  },
+  beforeMove: async (context, proposal) => landingApproval(context, proposal),
 };
 
 /** Null if the proposal may land. Otherwise the request to a person, or their refusal. */

@@ -4,9 +4,10 @@ import type { Landing, Merged, TaskWorktree } from "../../worktree/contract.js";
 import { approvalGate } from "./approval.js";
 import { checksGate } from "./checks.js";
 import type { LandingGate, Proposal, Refusal } from "./gate.js";
+import { rulesGate } from "./rules.js";
 
 /** Every landing passes these, in this order. The first to refuse ends it. */
-const GATES: readonly LandingGate[] = [checksGate, approvalGate];
+const GATES: readonly LandingGate[] = [checksGate, rulesGate, approvalGate];
 
 export async function gatesOnMerged(context: StepContext, merged: Merged): Promise<Refusal | null> {
   for (const gate of GATES) {

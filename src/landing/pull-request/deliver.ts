@@ -1,6 +1,6 @@
 import { type Forge, ForgeError } from "../../forge/forge.js";
 import type { Outcome, StepContext } from "../../step-kit/context.js";
-import { type Committed, waitForRemote } from "../../step-kit/worktree.js";
+import { type Committed, waitAWhile } from "../../step-kit/worktree.js";
 import { sendConflictBack } from "../../step-kit/writing.js";
 import { crashPoint } from "../../system/crash-point.js";
 import { shortId } from "../../system/text.js";
@@ -22,7 +22,7 @@ export function deliver(context: StepContext, candidate: Committed): Promise<Arr
     if (found) session.keep({ pull: found });
 
     const caught = await context.repository.delivery.catchUp(context.task.id, delivery);
-    if (caught.kind === "unreachable") return waitForRemote(context, caught.reason);
+    if (caught.kind === "unreachable") return waitAWhile(context, caught.reason);
     const moved = caught.head !== null && caught.head !== delivery.head;
     // The task's tip may have got there unrecorded: before a crash, or from an agent. It is verified like any other.
     const unverified = caught.kind === "level" && moved && caught.head === candidate.commit;
@@ -58,7 +58,7 @@ async function pushBranch(session: DeliverySession, candidate: Committed): Promi
   if (verified.kind !== "merges") return verified;
   await session.save({ base: verified.base });
   const pushed = await context.repository.delivery.push(context.task.id, verified.tip, delivery.branch);
-  if (pushed.kind === "unreachable") return waitForRemote(context, pushed.reason);
+  if (pushed.kind === "unreachable") return waitAWhile(context, pushed.reason);
   if (pushed.kind === "refused") return { kind: "parked", reason: pushed.reason };
   crashPoint("deliver:pushed");
   await session.save({ head: verified.tip, moved_at: Date.now() });
@@ -144,7 +144,10 @@ async function mergePull(
   head: string,
 ): Promise<Arrival | Outcome> {
   const { context } = session;
-  const message = { subject: `${subjectOf(context)} (#${number})`, body: `Crew-Task: ${context.task.id}` };
+  const worded = await context.repository.delivery.message(context.task.id, `${subjectOf(context)} (#${number})`);
+  if (worded.kind === "refused") return { kind: "parked", reason: worded.reason };
+  const [subject = "", ...body] = worded.message.split("\n");
+  const message = { subject, body: body.join("\n").trim() };
   // Throws if the session has been lost. Nothing else can stop such a worker from having the forge merge.
   await session.save({});
   const refused = await attempt(forge.merge(number, { head, method: context.project.merge_method, ...message }));

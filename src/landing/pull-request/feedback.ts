@@ -2,7 +2,7 @@ import { stateEvent } from "../../api/events.js";
 import type { Check, Forge, Remark } from "../../forge/forge.js";
 import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { quote } from "../../step-kit/prompt.js";
-import { type Committed, waitForRemote } from "../../step-kit/worktree.js";
+import { type Committed, waitAWhile } from "../../step-kit/worktree.js";
 import { describeConflict, recordConflict, toRework } from "../../step-kit/writing.js";
 import { clip, clipMiddle } from "../../system/text.js";
 import type { DeliverySession } from "./session.js";
@@ -34,7 +34,7 @@ export async function sendFeedbackBack(
   if (more.length > 0) parts.push(clip(`These failed too: ${more.join(", ")}.`, 1000));
 
   const caught = await repository.delivery.catchUp(task.id, delivery, { all: true });
-  if (caught.kind === "unreachable") return waitForRemote(context, caught.reason);
+  if (caught.kind === "unreachable") return waitAWhile(context, caught.reason);
   if (caught.kind === "taken") await session.save({ head: caught.head, moved_at: Date.now() });
   // CI ran on the work merged with the target, and the failure may need both.
   const merge = failed.length > 0 ? await worktree.mergeTarget() : caught;

@@ -2,7 +2,7 @@ import { eventsNamed } from "../../api/events.js";
 import { type Forge, ForgeError } from "../../forge/forge.js";
 import { openForge } from "../../forge/open.js";
 import type { Outcome, StepContext } from "../../step-kit/context.js";
-import { waitForRemote } from "../../step-kit/worktree.js";
+import { waitAWhile } from "../../step-kit/worktree.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
@@ -120,7 +120,7 @@ async function recordArrival(
   { context, delivery }: DeliverySession,
   found: Arrived | Extract<BranchStatus, { kind: "unreachable" }>,
 ): Promise<Arrival | Outcome> {
-  if (found.kind === "unreachable") return waitForRemote(context, found.reason);
+  if (found.kind === "unreachable") return waitAWhile(context, found.reason);
   const { commit, earlier } = found;
   const landed = { commit, changed: true, ...(earlier.length > 0 && { earlier }) };
   // First, since settling forgets where the branch was.

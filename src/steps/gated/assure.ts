@@ -2,13 +2,12 @@ import { stateEvent } from "../../api/events.js";
 import { factOf, type NewFacts } from "../../api/facts.js";
 import type { Operation, Plan } from "../../api/plan.js";
 import { latestReceipt, type ReceiptKey } from "../../api/session.js";
-import { checkingAt, describeRed, runCheck } from "../../step-kit/checks.js";
+import { checkCommit, describeRed, inCleanCheckout, type RunCheck } from "../../step-kit/checks.js";
 import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { bullets } from "../../step-kit/prompt.js";
 import { passingReceipt } from "../../step-kit/receipts.js";
-import { checkAndRestore } from "../../step-kit/restore.js";
 import { type Committed, openCandidate } from "../../step-kit/worktree.js";
-import { checkWork } from "../../step-kit/writing.js";
+import { CLEAN_CHECKOUT } from "../../step-kit/writing.js";
 import { clip, plural, shortId } from "../../system/text.js";
 import { earlierAttempts, keepFacts, sinceLanding } from "../../task/history.js";
 import { review } from "../review.js";
@@ -49,6 +48,7 @@ export const assure: StepKind = {
     const unfit = requireChecks(context, plan) ?? requireScope(context, plan, paths);
     if (unfit) return unfit;
     const failures = await runOperations(context, plan, candidate);
+    if (!Array.isArray(failures)) return failures;
     if (failures.length > 0) return { kind: "rejected", notes: failures.join("\n\n") };
     const judged = await reviewOnce(context, plan, candidate.tree);
     if (judged && judged.kind !== "completed") return judged;
@@ -124,10 +124,25 @@ function complete(context: StepContext, plan: Plan, tree: string): Outcome {
  * Passes the project's checks, then runs each operation that has no evidence for this tree, in the order of their
  * dependencies. Returns what failed, and what was not run for that.
  */
-async function runOperations(context: StepContext, plan: Plan, candidate: Committed): Promise<string[]> {
-  const red = await checkWork(context, candidate.worktree);
-  if (red) return [`The project's checks fail, so nothing else was run. ${red.message}`];
+async function runOperations(context: StepContext, plan: Plan, candidate: Committed): Promise<string[] | Outcome> {
+  const head = await candidate.worktree.head();
+  const red = await checkCommit(context, head);
+  if (red && red.kind !== "red") return red;
+  if (red) return [`The project's checks fail, so nothing else was run. ${describeRed(red)}\n\n${CLEAN_CHECKOUT}`];
+  const commands = plan.contract.assurance.operations.filter((one) => needsRun(context, one, head.tree));
+  if (commands.length === 0) return proveEach(context, plan, head.tree);
+  const run = await inCleanCheckout(context, head, (check) => proveEach(context, plan, head.tree, check));
+  return run.kind === "done" ? run.value : run.kind === "red" ? [describeRed(run)] : run;
+}
 
+/** Whether the operation is a command that has no evidence yet, and that is not one of the project's checks. */
+function needsRun(context: StepContext, operation: Operation, tree: string): boolean {
+  const { kind, action, expect } = operation;
+  if (kind !== "command" || passingReceipt(context, operationKey(context, operation, tree))) return false;
+  return expect !== null || !context.project.checks.includes(action);
+}
+
+async function proveEach(context: StepContext, plan: Plan, tree: string, check?: RunCheck): Promise<string[]> {
   const failed = new Set<string>();
   const failures: string[] = [];
   for (const operation of inOrder(plan.contract.assurance.operations)) {
@@ -136,7 +151,7 @@ async function runOperations(context: StepContext, plan: Plan, candidate: Commit
     const blocker = after.find((other) => failed.has(other));
     const failure = blocker
       ? `It was not run, since ${blocker} did not pass.`
-      : await prove(context, operation, candidate);
+      : await prove(context, operation, tree, check);
     if (failure === null) continue;
     failed.add(id);
     failures.push(`${id}, for ${criteria.join(", ")}: ${failure}`);
@@ -155,27 +170,27 @@ function recordEvidence({ record }: StepContext, key: ReceiptKey, passed: boolea
 }
 
 /** Null if the operation holds for the candidate. */
-async function prove(context: StepContext, operation: Operation, candidate: Committed): Promise<string | null> {
-  const { id, kind, action, expect, timeout_seconds } = operation;
-  const { checks } = context.project;
-  const key = operationKey(context, operation, candidate.tree);
+async function prove(
+  context: StepContext,
+  operation: Operation,
+  tree: string,
+  check?: RunCheck,
+): Promise<string | null> {
+  const { id, action, expect, timeout_seconds } = operation;
+  const key = operationKey(context, operation, tree);
   if (passingReceipt(context, key)) return null;
-  if (kind === "checks" || (expect === null && checks.includes(action))) {
+  if (!check || !needsRun(context, operation, tree)) {
     recordEvidence(context, key, true, `${id}: the project's checks passed on this tree.`);
     return null;
   }
 
-  const { worktree } = candidate;
   const command = timeout_seconds
     ? { command: "/bin/sh", args: ["-c", action], timeoutMs: timeout_seconds * 1000 }
     : action;
-  const { base } = await worktree.head();
-  const result = await checkAndRestore(context, candidate, () =>
-    runCheck(context, command, { ...checkingAt(worktree.cwd, base), once: true }),
-  );
+  const result = await check(command, { once: true });
   const silent = result.ok && expect !== null && !result.output.includes(expect);
   const summary = silent ? `\`${action}\` did not print ${JSON.stringify(expect)}` : result.summary;
   const passed = result.ok && !silent;
   recordEvidence(context, key, passed, `${id}: ${summary}.`);
-  return passed ? null : describeRed({ command, summary, output: result.output });
+  return passed ? null : describeRed({ ...result, summary });
 }

@@ -34,7 +34,7 @@ async function deploy(context: StepContext, command: Command, commit: string, cw
   const { settings } = context;
   await saveFacts(context, { deployment: { commit, awaited: false } });
   crashPoint("publish:deploying");
-  const { ok, end, summary, output } = await context.run(command, cwd, deployVariables(context, commit));
+  const { ok, end, summary, output } = await context.runTrusted(command, cwd, deployVariables(context, commit));
   if (!ok) {
     await saveFacts(context, { deployment: null });
     const kind = end.kind === "timed_out" ? "timed_out" : "failed";

@@ -45,7 +45,11 @@ async function postDeploy(context: StepContext, published: Publication, cwd?: st
   const { post_deploy } = context.project;
   if (!post_deploy) return null;
   if (!cwd) return inCheckout(context, published.commit, (checkout) => postDeploy(context, published, checkout));
-  const result = await context.run(post_deploy, cwd, deployVariables(context, published.commit, published.version));
+  const result = await context.runTrusted(
+    post_deploy,
+    cwd,
+    deployVariables(context, published.commit, published.version),
+  );
   if (!result.ok) {
     const reason = `${published.summary} Then post_deploy failed: ${result.summary}. A retry runs only post_deploy.`;
     return { kind: "parked", reason, notes: result.output };

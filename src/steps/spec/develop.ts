@@ -5,7 +5,7 @@ import type { Session } from "../../api/session.js";
 import { resumable } from "../../step-kit/asking.js";
 import type { AgentCall, AgentReply, Outcome, StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
-import { describeConflict, unaddressed } from "../../step-kit/writing.js";
+import { catchUp, describeConflict, sendConflictBack, unaddressed } from "../../step-kit/writing.js";
 import { clip, listSome } from "../../system/text.js";
 import {
   keepFacts,
@@ -37,6 +37,10 @@ export const develop = specStep(async (spec) => {
   const { context } = spec;
   const approved = approvedDesign(spec);
   if (approved.kind !== "passed") return approved;
+  const { worktree } = spec.workspace;
+  const merge = worktree && (await catchUp(context, { kind: "opened", worktree, fresh: false }));
+  if (merge?.conflicts.length)
+    return sendConflictBack(context, "The target branch has moved, and Crew merged it in.", merge);
   const round = sinceStepCompleted(context);
   const mainSpecs = rightfulMainSpecs(spec, since(round, approved.design));
 

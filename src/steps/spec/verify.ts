@@ -9,7 +9,7 @@ import type { PlannedCheck } from "../../task/scope.js";
 import { waitOf } from "../../workflow/waits.js";
 import { type SpecContext, specStep } from "./context.js";
 import { currentDesign, planOf, type Verification, verificationKey } from "./gates.js";
-import type { RunCheck } from "./workspace.js";
+import type { RunPlannedCheck } from "./workspace.js";
 
 type Ran = PlannedCheck & CheckResult;
 
@@ -28,6 +28,11 @@ export const verify = specStep(async (spec) => {
 
   const plan = planOf(spec, designed.design);
   const checked = await workspace.checking((run) => runPlan(spec, plan, run));
+  if (checked.kind === "red") {
+    const head = await workspace.worktree?.head();
+    const waiting = head && (await waitIfTargetIsRed(context, head.base, checked));
+    return waiting ?? { kind: "rejected", notes: describeRed(checked) };
+  }
   if (checked.kind !== "current") return checked;
   const red = checked.value.filter(({ ok }) => !ok);
   const verification = report(spec, checked.value);
@@ -41,10 +46,14 @@ export const verify = specStep(async (spec) => {
   if (!red[0]) return { kind: "completed", notes: summary };
   const findings = red.map((check) => `In ${check.repositoryId}, ${describeRed(check)}`);
   const notes = joinSections(...findings, "Mend the cause. Do not weaken, skip or delete a check.").trim();
-  return (await waitBeforeLastAttempt(spec, red[0])) ?? { kind: "rejected", notes };
+  return (await waitBeforeLastAttempt(spec, { ...red[0], kind: "red" })) ?? { kind: "rejected", notes };
 });
 
-async function runPlan({ workspace }: SpecContext, plan: readonly PlannedCheck[], run: RunCheck): Promise<Ran[]> {
+async function runPlan(
+  { workspace }: SpecContext,
+  plan: readonly PlannedCheck[],
+  run: RunPlannedCheck,
+): Promise<Ran[]> {
   const ran: Ran[] = [];
   for (const check of plan) {
     const cwd = workspace.scope.repositories.find(({ id }) => id === check.repositoryId)?.path ?? workspace.files.cwd;
@@ -82,7 +91,7 @@ async function waitBeforeLastAttempt({ context, workspace }: SpecContext, red: R
     ({ status, started_at }) => status === "rejected" && started_at > (task.retry_reset_at ?? ""),
   );
   if (spent.length + 1 < (workflow.reworkBudget ?? 1)) return null;
-  return waitIfTargetIsRed(context, red, (await workspace.worktree.head()).base);
+  return waitIfTargetIsRed(context, (await workspace.worktree.head()).base, red);
 }
 
 /** After a wait for a red target, brings in the commit that mended it. */

@@ -1,11 +1,11 @@
 import { rmSync } from "node:fs";
 import type { Change } from "../../git/objects.js";
 import type { Home } from "../../settings/home.js";
-import { type CheckResult, checkingAt, runCheck } from "../../step-kit/checks.js";
+import { type CheckResult, inCleanCheckout, type RedCheck } from "../../step-kit/checks.js";
 import type { AgentCall, Outcome, StepContext } from "../../step-kit/context.js";
-import { checkAndRestore, readOnly } from "../../step-kit/restore.js";
+import { readOnly } from "../../step-kit/restore.js";
 import { openCandidate, openWorktree } from "../../step-kit/worktree.js";
-import { commitWork, type Fault, worktreeRules } from "../../step-kit/writing.js";
+import { commitWork, type Fault, noteIgnoredFiles, worktreeRules } from "../../step-kit/writing.js";
 import type { Command } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
 import { listSome } from "../../system/text.js";
@@ -20,7 +20,8 @@ export interface Current {
   subject: string;
 }
 
-export type RunCheck = (command: Command, cwd: string) => Promise<CheckResult>;
+/** Runs a check of the repository in `cwd`. */
+export type RunPlannedCheck = (command: Command, cwd: string) => Promise<CheckResult>;
 
 /** All that differs between working in a task's worktree and in the user's own checkouts. */
 export interface StepWorkspace {
@@ -35,7 +36,7 @@ export interface StepWorkspace {
   /** Runs work that may only read. If the files change all the same, that is the outcome. */
   reading(work: () => Promise<Outcome>): Promise<Outcome>;
   /** Runs the checks, and says which files they vouch for. */
-  checking<T>(work: (run: RunCheck) => Promise<T>): Promise<(Current & { value: T }) | Outcome>;
+  checking<T>(work: (run: RunPlannedCheck) => Promise<T>): Promise<(Current & { value: T }) | RedCheck | Outcome>;
   /** Makes what was written part of the candidate. */
   keep(message: string): Promise<Current | Fault | Outcome>;
   /** The whole of the work so far, for each repository. */
@@ -81,11 +82,12 @@ export async function worktreeWorkspace(context: StepContext): Promise<StepWorks
     async checking(work) {
       const candidate = await openCandidate(context);
       if (candidate.kind !== "opened") return candidate;
-      const { base } = await worktree.head();
-      const value = await checkAndRestore(context, candidate, () =>
-        work((command, cwd) => runCheck(context, command, checkingAt(cwd, base))),
-      );
-      return { kind: "current", subject: candidate.tree, value };
+      const run = await inCleanCheckout(context, await worktree.head(), async (check, checkout) => {
+        const value = await work((command) => check(command));
+        await noteIgnoredFiles(context, worktree, checkout);
+        return value;
+      });
+      return run.kind === "done" ? { kind: "current", subject: candidate.tree, value: run.value } : run;
     },
     async keep(message) {
       const committed = await commitWork(context, worktree, message);
@@ -118,7 +120,10 @@ export async function inPlaceWorkspace(context: StepContext, run: InPlaceRun): P
   context.addSecrets(Object.entries(run.env).flatMap(([name, value]) => (SECRET_NAME.test(name) ? [value] : [])));
 
   const current = async (): Promise<Current> => ({ kind: "current", subject: subjectOf(await workspace.snapshot()) });
-  const check: RunCheck = (command, cwd) => runCheck(context, command, { cwd, env: run.env, once: true });
+  const check: RunPlannedCheck = async (command, cwd) => ({
+    ...(await context.run(command, cwd, run.env)),
+    flaky: false,
+  });
   async function watch<T>(work: () => Promise<T>) {
     const before = await workspace.snapshot();
     const value = await work();

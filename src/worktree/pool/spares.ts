@@ -50,10 +50,12 @@ function ownerOf({ commonDir, project }: Repo): string {
   return digest([commonDir, project.id]).slice(0, 12);
 }
 
-function shapeOf({ commonDir, config, prefix, project }: Repo): string {
+/** An agent can change a worktree's caches, so those never pass to a throwaway checkout, where checks count. */
+function shapeOf({ commonDir, config, prefix, project }: Repo, isThrowaway: boolean): string {
   const settings = [...config].filter(([key]) => SHAPES_FILES.test(key));
   const attributes = readIfThere(join(commonDir, "info", "attributes"));
-  return digest([prefix, project.cache_dirs, settings, attributes]).slice(0, 12);
+  const untouched = isThrowaway && project.cache_dirs.length > 0 ? ["untouched"] : [];
+  return digest([prefix, project.cache_dirs, settings, attributes, ...untouched]).slice(0, 12);
 }
 
 /** Those of every project, newest first. */
@@ -68,15 +70,18 @@ function allSpares(repo: Repo): Spare[] {
 }
 
 /** Those that this project may use, newest first. */
-function usableSpares(repo: Repo): Spare[] {
-  const [owner, shape, pool] = [ownerOf(repo), shapeOf(repo), poolFolder(repo)];
+function usableSpares({ repo, isThrowaway }: OwnedWorktree): Spare[] {
+  const [owner, shape, pool] = [ownerOf(repo), shapeOf(repo, isThrowaway), poolFolder(repo)];
   return allSpares(repo).filter(
     (spare) => spare.owner === owner && spare.shape === shape && spare.pool === pool && !hasExpired(spare),
   );
 }
 
-function newSparePath(repo: Repo): string {
-  return join(poolFolder(repo), [ownerOf(repo), shapeOf(repo), Date.now(), randomBytes(4).toString("hex")].join("-"));
+function newSparePath({ repo, isThrowaway }: OwnedWorktree): string {
+  return join(
+    poolFolder(repo),
+    [ownerOf(repo), shapeOf(repo, isThrowaway), Date.now(), randomBytes(4).toString("hex")].join("-"),
+  );
 }
 
 function dropSpare({ pool, path }: Spare): void {
@@ -92,10 +97,12 @@ function dropSpare({ pool, path }: Spare): void {
 export function trimPool(repo: Repo, drop: "surplus" | "all"): void {
   const spares = allSpares(repo);
   if (spares.length > 0) {
-    const [owner, shape] = [ownerOf(repo), shapeOf(repo)];
+    const owner = ownerOf(repo);
     // One for each task, and one for a landing's checks.
     const bound = drop === "all" ? 0 : Math.min(repo.project.simultaneity + 1, MOST_SPARES);
-    const kept = spares.filter((spare) => spare.owner === owner && spare.shape === shape).slice(0, bound);
+    const kept = [shapeOf(repo, false), shapeOf(repo, true)].flatMap((shape) =>
+      spares.filter((spare) => spare.owner === owner && spare.shape === shape).slice(0, bound),
+    );
     for (const spare of spares) {
       if (hasExpired(spare) || (spare.owner === owner && !kept.includes(spare))) dropSpare(spare);
     }
@@ -148,7 +155,7 @@ async function returnToPool(owned: OwnedWorktree, aside: string): Promise<void> 
   if (!original || lstat(index)?.mtimeMs !== original.writtenAt) return;
   if (!lstat(aside)?.isDirectory() || isOccupied(aside)) return;
   const files = await repo.git.at(owned.gitDir, aside).withIndex(index).fields(["ls-files", "-z"]);
-  const spare = newSparePath(repo);
+  const spare = newSparePath(owned);
   mkdirSync(join(spare, ".."), { recursive: true, mode: 0o700 });
   mkdirSync(spare);
   try {
@@ -210,7 +217,7 @@ export async function fillWorktree(owned: OwnedWorktree, commit: string): Promis
 }
 
 function claimSpare(owned: OwnedWorktree, aside: string): Claimed | null {
-  for (const spare of usableSpares(owned.repo)) {
+  for (const spare of usableSpares(owned)) {
     const claimed = takeSpare(spare, aside);
     if (claimed) return claimed;
   }

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import type { Outcome, StepContext } from "../../../step-kit/context.js";
-import { waitForRemote } from "../../../step-kit/worktree.js";
+import { waitAWhile } from "../../../step-kit/worktree.js";
 import { describeEnd, runProcess, succeeded } from "../../../system/run-process.js";
 import { clip, parseJson } from "../../../system/text.js";
 import type { NpmRelease } from "./ledger.js";
@@ -44,7 +44,7 @@ export async function listVersions(pack: Package): Promise<{ kind: "listed"; ver
 
 export function troubleOutcome({ context, manifest }: Package, { kind, problem }: RegistryTrouble): Outcome {
   const reason = `Cannot read ${manifest.name} from its registry: ${problem}`;
-  return kind === "transient" ? waitForRemote(context, reason) : { kind: "parked", reason };
+  return kind === "transient" ? waitAWhile(context, reason) : { kind: "parked", reason };
 }
 
 /** Whether the registry serves the release's version, and as one of its tarballs. */
@@ -63,7 +63,7 @@ export async function upload(
 ): Promise<{ kind: "accepted" | "taken" } | RegistryTrouble> {
   const tag = prereleaseTag(manifest);
   const args = ["publish", file, ...(tag ? [`--tag=${tag}`] : []), ...PLAIN];
-  const { ok, end, output, summary } = await context.run({ command: "npm", args }, cwd);
+  const { ok, end, output, summary } = await context.runTrusted({ command: "npm", args }, cwd);
   if (ok) return { kind: "accepted" };
   if (end.kind !== "exited") return { kind: "transient", problem: `${summary}.` };
   return TAKEN.test(output) ? { kind: "taken" } : troubleIn(output);
@@ -124,7 +124,10 @@ export async function packTarball({ context, cwd, manifest }: Package): Promise<
     ["pack", `--pack-destination=${folder}`],
   ];
   for (const args of commands) {
-    const { ok, summary, output } = await context.run({ command: "npm", args: [...args, "--no-update-notifier"] }, cwd);
+    const { ok, summary, output } = await context.runTrusted(
+      { command: "npm", args: [...args, "--no-update-notifier"] },
+      cwd,
+    );
     if (!ok) return { kind: "failed", reason: `${name}@${version} could not be packed: ${summary}.`, notes: output };
   }
   const file = join(folder, `${name.replace(/^@/, "").replace("/", "-")}-${version}.tgz`);

@@ -1,0 +1,179 @@
+// Moves the local target branch. A fast-forward writes the user's files one by one and moves the branch last, so one
+// that fails leaves them half written. The move is recorded first, and whoever next finds the record puts them back.
+import { constants, cpSync, readFileSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+import { type Git, nulSeparated } from "../git/git.js";
+import { startMover } from "../git/mover.js";
+import { ABSENT, contains, type Difference, differences, GITLINK, resolveCommit } from "../git/objects.js";
+import { removeStaleLocks } from "../git/stale-locks.js";
+import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
+import { crashPoint } from "../system/crash-point.js";
+import { CrewError } from "../system/errors.js";
+import { lstat, readIfThere, writeFileAtomic } from "../system/files.js";
+import { isAlive } from "../system/process-table.js";
+import { parseJson } from "../system/text.js";
+import type { Repo } from "./repo.js";
+
+/** `$1` is the target's ref, `$2` where it must still be, and `$3` where it goes. */
+const SWAP = 'exec git update-ref -m "crew: land" "$1" "$3" "$2"';
+const FAST_FORWARD =
+  '[ "$(git rev-parse HEAD --symbolic-full-name HEAD)" = "$2\n$1" ] && ' +
+  'exec git -c "branch.$4.mergeoptions=" -c gc.auto=0 -c maintenance.auto=false merge -q --ff-only ' +
+  '--no-autostash --no-overwrite-ignore --no-verify-signatures "$3"';
+/** Once the branch has moved, git only waits for the `post-merge` hook. Crew waits for that at most this long. */
+const HOOK_WAIT_MS = 60_000;
+
+const moveSchema = z.object({
+  ref: z.string(),
+  base: z.string(),
+  commit: z.string(),
+  /** Where the branch is checked out. */
+  checkout: z.object({ path: z.string(), gitDir: z.string() }).nullable(),
+});
+type TargetMove = z.output<typeof moveSchema>;
+
+const filesOf = ({ crewDir }: Repo) => ({
+  /** The mover's pid, its start and the move, with tabs between. An older Crew writes and reads only the first two. */
+  record: join(crewDir, "move.pid"),
+  log: join(crewDir, "move.log"),
+  /** The user's files as they were. Git could write them again only with filters, which may be what has failed. */
+  backup: join(crewDir, "move-backup"),
+});
+
+/** Makes the move, and returns what git printed. It either takes place whole, or leaves the checkout as it was. */
+export function moveTarget(given: Repo, move: TargetMove): Promise<string> {
+  // Once a move has begun, its outcome is reported even to a caller that has been cancelled.
+  const repo = given.uncancellable();
+  const { ref, base, commit, checkout } = move;
+  const { record, log, backup } = filesOf(repo);
+  return given.lock("move", async () => {
+    await finishMove(repo);
+    rmSync(backup, { recursive: true, force: true });
+    for (const { path } of checkout ? await changedFiles(repo, move) : []) {
+      if (checkout && isFile(join(checkout.path, path))) copy(join(checkout.path, path), join(backup, path));
+    }
+    const git = checkout ? repo.git.at(checkout.gitDir, checkout.path).without("GIT_DIR", "GIT_WORK_TREE") : repo.git;
+    const args = [ref, base, commit, ref.slice("refs/heads/".length)];
+    await startMover(git, { script: checkout ? FAST_FORWARD : SWAP, args, log }, ({ pid, start }) =>
+      writeFileAtomic(record, `${pid}\t${start}\t${JSON.stringify(move)}`, 0o666, { flush: false }),
+    );
+    crashPoint("land:moving");
+    await finishMove(repo);
+    return readIfThere(log)?.trim() ?? "";
+  });
+}
+
+/** Waits for a move that is under way, whoever started it, and undoes one that did not get through. */
+export async function settleMove(repo: Repo): Promise<void> {
+  if (lstat(filesOf(repo).record)) await repo.lock("move", () => finishMove(repo));
+}
+
+/** `settleMove`, for a caller that holds the `move` lock. */
+export async function finishMove(repo: Repo): Promise<void> {
+  const { record, log, backup } = filesOf(repo);
+  const [pid, start = "", json = ""] = readIfThere(record)?.split("\t") ?? [];
+  if (!pid) return;
+  const mover = { pid: Number(pid), start };
+  const move = moveSchema.safeParse(parseJson(json)).data;
+  const hasArrived = async () => move !== undefined && (await contains(repo.git, move.ref, move.commit));
+  const { timeoutMs, signal } = repo.host;
+  const endsWithin = async (ms: number) => {
+    const over = new AbortController();
+    const deadline = wakingDeadline(ms, () => over.abort());
+    try {
+      for (let pauseMs = 2; isAlive(mover) && !over.signal.aborted; pauseMs = Math.min(pauseMs * 1.2, 100)) {
+        await sleep(pauseMs, signal);
+      }
+      return !isAlive(mover);
+    } finally {
+      deadline.cancel();
+    }
+  };
+  const first = Math.min(timeoutMs, HOOK_WAIT_MS);
+  const ended = (await endsWithin(first)) || (!(await hasArrived()) && (await endsWithin(timeoutMs - first)));
+  const arrived = await hasArrived();
+  if (!ended && !arrived) {
+    throw new CrewError(
+      `Git (pid ${pid}) is still moving the target branch after ${formatDuration(timeoutMs)}. ` +
+        `Crew never interrupts it: see ${log}, and let it finish.`,
+    );
+  }
+  if (!ended)
+    repo.host.warn(`The post-merge hook is still running, under git (pid ${pid}). Crew has left it to finish.`);
+  if (move && !arrived) await undoMove(repo, move, lstat(record)?.mtimeMs ?? 0);
+  rmSync(record, { force: true });
+  rmSync(backup, { recursive: true, force: true });
+}
+
+async function undoMove(repo: Repo, move: TargetMove, beganAt: number): Promise<void> {
+  const { ref, base, checkout } = move;
+  const inGitDir = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map((name) => join(checkout?.gitDir ?? "/", name));
+  const locks = [join(repo.commonDir, `${ref}.lock`), ...(checkout ? inGitDir : [])];
+  // Only a killed git leaves a lock, and one that fails says why. A lock from before the move is somebody else's.
+  const isLeftByMover = (lock: string) => (lstat(lock)?.mtimeMs ?? 0) >= beganAt;
+  if (!readIfThere(filesOf(repo).log)?.includes(".lock")) {
+    await removeStaleLocks(repo.host, checkout?.path ?? repo.top, () => locks.filter(isLeftByMover));
+  }
+  if (!checkout || !lstat(checkout.path)) return;
+  const git = repo.git.at(checkout.gitDir, checkout.path);
+  // If the user has since switched or committed, the files are theirs.
+  if ((await git.maybe(["symbolic-ref", "-q", "HEAD"])) !== ref || (await resolveCommit(git, ref))?.commit !== base)
+    return;
+
+  const changes = await changedFiles(repo, move);
+  const written: string[] = [];
+  for (const change of changes) if (await isWrittenByMover(repo, git, change)) written.push(change.path);
+  for (const path of written) removeWithEmptyFolders(checkout.path, path);
+  for (const path of written) {
+    const saved = join(filesOf(repo).backup, path);
+    if (isFile(saved)) copy(saved, join(checkout.path, path));
+  }
+  await unstage(git, move, changes);
+}
+
+async function changedFiles({ git }: Repo, { base, commit }: TargetMove): Promise<Difference[]> {
+  return (await differences(git, base, commit)).filter(({ mode, oldMode }) => mode !== GITLINK && oldMode !== GITLINK);
+}
+
+/** Whether the file is gone, or holds the landing's content or the start of it. Anything else is the user's edit. */
+async function isWrittenByMover(repo: Repo, git: Git, { path, mode, id }: Difference): Promise<boolean> {
+  const [file, saved] = [join(git.cwd, path), join(filesOf(repo).backup, path)];
+  if (!isFile(file)) return isFile(saved);
+  const content = contentOf(file);
+  const isAsSaved = isFile(saved) && lstat(file)?.mode === lstat(saved)?.mode && content.equals(contentOf(saved));
+  if (isAsSaved || mode === ABSENT) return false;
+  const form = lstat(file)?.isSymbolicLink() ? ["blob"] : ["--filters", `--path=${path}`];
+  const { code, stdout } = await git.run(["cat-file", ...form, id]);
+  return code === 0 && stdout.startsWith(content.toString().replace(/\uFFFD$/, ""));
+}
+
+/** Git writes the index after the files. Left so, the user's next commit would take the landing's changes along. */
+async function unstage(git: Git, { base, commit }: TargetMove, changes: readonly Difference[]): Promise<void> {
+  const differing = (from: string) => git.fields(["diff-index", "--cached", "--name-only", "-z", from, "--"]);
+  const [staged, unlikeLanding] = [new Set(await differing(base)), new Set(await differing(commit))];
+  const ours = changes.filter(({ path }) => staged.has(path) && !unlikeLanding.has(path));
+  const input = nulSeparated(ours.map(({ oldMode, oldId, path }) => `${oldMode} ${oldId}\t${path}`));
+  if (ours.length > 0) await git.text(["update-index", "-z", "--index-info"], { input });
+}
+
+function isFile(path: string): boolean {
+  return lstat(path)?.isDirectory() === false;
+}
+
+function contentOf(path: string): Buffer {
+  return lstat(path)?.isSymbolicLink() ? readlinkSync(path, "buffer") : readFileSync(path);
+}
+
+function copy(from: string, to: string): void {
+  cpSync(from, to, { verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE });
+}
+
+function removeWithEmptyFolders(top: string, path: string): void {
+  if (isFile(join(top, path))) rmSync(join(top, path));
+  try {
+    for (let folder = dirname(path); folder !== "."; folder = dirname(folder)) rmdirSync(join(top, folder));
+  } catch {
+    // The folder holds other files, and so do all above it.
+  }
+}
