@@ -12,6 +12,7 @@ import { namesIn } from "./pool/bin.js";
 import { type Repo, targetTip } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
 import { recordSetup } from "./setup.js";
+import { findKept } from "./uncommitted.js";
 
 /** Makes git work again in a folder that is present, and changes none of the task's files. Returns what it put right. */
 export async function repair(owned: OwnedWorktree): Promise<string[]> {
@@ -47,7 +48,8 @@ export async function adopt(repo: Repo, taskId: string): Promise<OwnedWorktree |
   const target = await targetTip(repo);
   const base = (await repo.git.maybe(["merge-base", tip.commit, target.commit])) ?? target.commit;
   const fields = { taskId, project: repo.project.id, repository: repo.commonDir, admin, base, tip: base };
-  return new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...fields, stage: "provisioning" }));
+  const kept = await findKept(repo, taskId);
+  return new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...fields, kept, stage: "provisioning" }));
 }
 
 /** The git dir of a folder that is gone may be all that still holds the commits made off the branch. */

@@ -5,7 +5,15 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { type Git, nulSeparated } from "../git/git.js";
 import { startMover } from "../git/mover.js";
-import { ABSENT, contains, type Difference, differences, GITLINK, resolveCommit } from "../git/objects.js";
+import {
+  ABSENT,
+  changedPaths,
+  contains,
+  type Difference,
+  differences,
+  GITLINK,
+  requireCommit,
+} from "../git/objects.js";
 import { removeStaleLocks } from "../git/stale-locks.js";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { crashPoint } from "../system/crash-point.js";
@@ -117,11 +125,9 @@ async function undoMove(repo: Repo, move: TargetMove, beganAt: number): Promise<
   }
   if (!checkout || !lstat(checkout.path)) return;
   const git = repo.git.at(checkout.gitDir, checkout.path);
-  // If the user has since switched or committed, the files are theirs.
-  if ((await git.maybe(["symbolic-ref", "-q", "HEAD"])) !== ref || (await resolveCommit(git, ref))?.commit !== base)
-    return;
-
-  const changes = await changedFiles(repo, move);
+  // A file that the user has since changed by a commit or a switch is theirs.
+  const theirs = new Set(await changedPaths(git, base, (await requireCommit(git, "HEAD")).commit));
+  const changes = (await changedFiles(repo, move)).filter(({ path }) => !theirs.has(path));
   const written: string[] = [];
   for (const change of changes) if (await isWrittenByMover(repo, git, change)) written.push(change.path);
   for (const path of written) removeWithEmptyFolders(checkout.path, path);

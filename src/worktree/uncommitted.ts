@@ -7,6 +7,7 @@ import { commitTree, resolveCommit } from "../git/objects.js";
 import { lstat } from "../system/files.js";
 import type { IgnoredFiles } from "./contract.js";
 import type { OwnedWorktree } from "./owned.js";
+import type { Repo } from "./repo.js";
 import { historyWithoutProvisioned, RESCUES, rescueCommits } from "./rescue.js";
 import { Provisioned, stage, statusOnCopy, takeSnapshot, withScratchIndex } from "./snapshot.js";
 
@@ -20,6 +21,12 @@ async function keep(owned: OwnedWorktree, what: Kept, commit: string | null): Pr
   await owned.repo.git.text(commit ? ["update-ref", ref, commit] : ["update-ref", "-d", ref]);
   if (!commit) owned.update({ kept: { ...owned.entry.kept, [what]: null } });
   return commit && ref;
+}
+
+/** What the refs hold, for a task whose entry in the registry was deleted along with its folder. */
+export async function findKept({ git }: Repo, taskId: string): Promise<Record<Kept, string | null>> {
+  const find = async (what: Kept) => (await resolveCommit(git, `${RESCUES}/${taskId}/${what}`))?.commit ?? null;
+  return { edits: await find("edits"), ignored: await find("ignored") };
 }
 
 /** Puts whatever the branch does not hold in a ref, so that deleting the folder loses nothing. Returns that ref. */
