@@ -8,6 +8,7 @@ import { copyDatabase, openDatabase, verifyDatabase } from "../board/database.js
 import { MIGRATIONS } from "../board/migrations.js";
 import { withBoard } from "../board/open.js";
 import type { Home } from "../settings/home.js";
+import { refuseLostBoard } from "../settings/lost-board.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { identify } from "../system/process-table.js";
 import type { Database } from "../system/sqlite.js";
@@ -22,6 +23,7 @@ function datedName(stem: string): string {
 
 /** Copies the board to a new file, or into a folder, and returns the path of the verified copy. */
 export function backUp(home: Home, destination?: string): string {
+  refuseLostBoard(home);
   if (!existsSync(home.boardFile)) throw new CrewError(`There is no board in ${home.root} yet. Check --home.`);
   const given = resolve(destination ?? home.path("backups"));
   const isFolder = !destination || destination.endsWith("/") || (existsSync(given) && statSync(given).isDirectory());

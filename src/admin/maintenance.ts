@@ -1,5 +1,5 @@
 import { copyFileSync, existsSync, readdirSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
-import { lstat, readdir, rm } from "node:fs/promises";
+import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { CrewApi, Output } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
@@ -11,6 +11,7 @@ import type { Home } from "../settings/home.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
 import { tryLock } from "../system/lock.js";
+import { removeTree } from "../system/remove.js";
 import { plural } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree } from "../task/lock.js";
@@ -64,7 +65,7 @@ async function clearRunFiles(crew: Crew, ready: ReadonlySet<string>): Promise<vo
     await whenFinished(crew, taskId, async (found) => {
       if (found && Date.parse(found.task.updated_at) > cutoff) return;
       for (const path of [home.agentState(taskId), `${lockFile}.worker`, lockFile]) {
-        rmSync(path, { recursive: true, force: true });
+        removeTree(path);
       }
     });
   }
@@ -112,7 +113,7 @@ async function expireEvidence(crew: Crew, ready: ReadonlySet<string>): Promise<n
       // A task that the board lacks may be on a board that a restore replaced, so its evidence is never removed early.
       if (!expired && (excess <= 0 || !found)) return;
       if (found && (await filedOpenTask(api, found.sessions))) return;
-      await rm(home.evidence(taskId), { recursive: true, force: true });
+      removeTree(home.evidence(taskId));
       excess -= bytes;
       removed++;
     });

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { gitEnvironment } from "../git/environment.js";
 import { Git, type GitHost } from "../git/git.js";
 import { type Environment, namedVariables } from "../system/environment.js";
 import { CrewError } from "../system/errors.js";
 import { ProcessScope } from "../system/process-scope.js";
+import { removeTree } from "../system/remove.js";
 import { describeEnd, type ProcessResult, runProcess, succeeded } from "../system/run-process.js";
 import { userTempFolder } from "../system/temp.js";
 import { clipMiddle } from "../system/text.js";
@@ -62,6 +62,6 @@ async function inScope<T>(work: (scope: ProcessScope) => Promise<T>): Promise<T>
   try {
     return await work(new ProcessScope(folder));
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    removeTree(folder);
   }
 }

@@ -76,6 +76,26 @@ export function readPolicy(config: Record<string, string>): Policy {
   };
 }
 
+function describeUnknownKey(name: string): string {
+  const plain = (key: string) => key.toLowerCase().replace(/[^a-z]/g, "");
+  const given = plain(name);
+  const near = Object.keys(KEYS).filter(
+    (key) => isWithinEdits(given, plain(key), 2) || (given.length > 4 && plain(key).includes(given)),
+  );
+  const effect = /budget/i.test([name, ...near].join()) ? "no budget was set" : "it has no effect";
+  const hint = near.length > 0 ? `Did you mean ${near.join(" or ")}?` : `Its keys: ${Object.keys(KEYS).join(", ")}.`;
+  return `Crew does not read ${name}, so ${effect}. ${hint}`;
+}
+
+/** Whether adding, dropping or replacing at most `edits` letters turns one word into the other. */
+function isWithinEdits(a: string, b: string, edits: number): boolean {
+  if (a === "" || b === "") return a.length + b.length <= edits;
+  const [restOfA, restOfB] = [a.slice(1), b.slice(1)];
+  if (a[0] === b[0]) return isWithinEdits(restOfA, restOfB, edits);
+  const fits = (x: string, y: string) => isWithinEdits(x, y, edits - 1);
+  return edits > 0 && (fits(restOfA, b) || fits(a, restOfB) || fits(restOfA, restOfB));
+}
+
 export type ConfigVerdict = { kind: "good" } | { kind: "doubtful" | "bad"; message: string };
 
 /** Judges a value before it is stored: a doubtful one is stored with a warning. Empty restores the default. */
@@ -89,9 +109,7 @@ export function judgeConfig(name: string, value: string): ConfigVerdict {
     return { kind: "doubtful", message: `${name} ${effect}.` };
   }
   const key = Object.entries(KEYS).find(([known]) => known === name)?.[1];
-  if (!key) {
-    return { kind: "doubtful", message: `Crew does not read ${name}. Its keys: ${Object.keys(KEYS).join(", ")}.` };
-  }
+  if (!key) return { kind: "doubtful", message: describeUnknownKey(name) };
   if (text === "" || key.parse(text) !== undefined) return { kind: "good" };
   const problem = `${name} should be ${key.expected}, not "${value}"`;
   return key.lenient

@@ -17,6 +17,8 @@ const PROCESS = /^\{.*\}$/s;
 const STATE_EVENTS = {
   /** A person's advice to the agents. */
   advice: { type: "note", prefix: "advice: ", lifetime: "task" },
+  /** Crew has told a person that an agent will get their advice. */
+  adviceOwed: { type: "advice_owed" },
   /** A person has taken over the worktree. What changes in it afterwards is their work. */
   takeover: { type: "takeover" },
   /** A person has sent the task to a step. */

@@ -1,6 +1,7 @@
 // Every key that Crew keeps in a session's `data`. The keys are stored on the board, so none may be renamed.
 // `task/history.ts` writes them, and reads them back over the sessions in which they count.
 import { z } from "zod";
+import { firstThatFit } from "../system/text.js";
 import { escalationSchema, findingsSchema, intakeSchema } from "./gated-facts.js";
 import { stageSchema } from "./lifecycle.js";
 import { planSchema, preparation } from "./plan.js";
@@ -44,7 +45,10 @@ export const LEVELS = ["patch", "minor", "major"] as const;
 const waitSchema = z.lazy(() =>
   z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("clean_checkout") }),
+    /** `paths` may be only the first of many. Once they are free, the step looks at all again. */
     z.object({ kind: z.literal("obstruction"), paths: texts }),
+    /** Git is at work in the checkout that has the target branch. */
+    z.object({ kind: z.literal("busy_checkout") }),
     /** `rules` is the digest of the checks and the set-up under which the commit was red. */
     z.object({ kind: z.literal("red_target"), commit: text, rules: text.optional() }),
     z.object({ kind: z.literal("turn"), task_id: text }),
@@ -114,6 +118,8 @@ const FACTS = {
   wait_reason: prose("session", text),
   /** What a paused session waits for, where that is not a time. A tick can see each of these end. */
   wait_for: data("session", waitSchema),
+  /** The clock's time at the session's end. A task's own times never fall, so after a jump `ended_at` stays ahead. */
+  ended_clock: data("session", z.number()),
   /** The step failed on a full disk, and was made to wait instead. */
   full_disk: data("session", flag),
   /** Set for the length of an agent call. A session that ends with it set has cost more than is known. */
@@ -280,4 +286,14 @@ export function lifetimeOf(name: FactName): Lifetime {
 /** Whether secrets are masked under this key. They are under any key that a program's own step makes up. */
 export function isProse(key: string): boolean {
   return !Object.entries(FACTS).some(([name, { form }]) => name === key && form === "data");
+}
+
+/** The start of a list of paths, as long as a fact may hold it. Every tick reads the facts, and the board limits them. */
+export function storablePaths(paths: readonly string[]): string[] {
+  return firstThatFit(paths, 100_000);
+}
+
+/** When a session ended by the clock, in milliseconds. Waits count from this. */
+export function endedByClock(session: Pick<Session, "data" | "started_at" | "ended_at">): number {
+  return Math.min(factOf(session, "ended_clock") ?? Infinity, Date.parse(session.ended_at ?? session.started_at));
 }

@@ -47,6 +47,9 @@ export const receiptSchema = z.object({
   detail: z.record(z.string(), z.unknown()).optional(),
 });
 
+/** The `detail` of a passing receipt of the kind `check`. */
+export const checkDetail = z.object({ commands: z.array(z.string()), flaky: z.array(z.string()) });
+
 export const answerSchema = z.object({
   decision: z.string(),
   text: z.string().nullable(),

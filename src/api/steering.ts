@@ -40,3 +40,10 @@ export function sentBack(session: Session, sessions: readonly Session[]): boolea
 export function isPaused(project: Project): boolean {
   return project.quiesced || project.simultaneity === 0;
 }
+
+/** What becomes of the advice that `retrytask` took. An older board does not say, which is `undefined`. */
+export function describeAdvice(id: string, heardAt: string | null | undefined): string {
+  if (heardAt === undefined) return `The next agent of ${id} gets your advice.`;
+  if (heardAt !== null) return `An agent gets your advice, at ${heardAt} or as soon as one runs.`;
+  return `No agent will run from that step, so none gets your advice. To reach one: crew retry ${id} --at STEP`;
+}

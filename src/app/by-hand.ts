@@ -105,7 +105,7 @@ export function prepareByHand(context: ByHandContext, found: LocalTask, lock: Lo
 function readyWorktree(prepared: Prepared, project: Project) {
   if (prepared.kind === "ready") return prepared.worktree;
   if (prepared.kind !== "dirty") throw new CrewError(`Cannot prepare the worktree: ${prepared.reason}`);
-  const fix = `Commit them, or: crew project set ${project.id} allow_dirty true`;
+  const fix = prepared.busy ?? `Commit them, or: crew project set ${project.id} allow_dirty true`;
   throw new CrewError(`Cannot prepare the worktree: ${describeDirt(prepared)} ${fix}`);
 }
 

@@ -5,6 +5,7 @@ import { isApiError } from "../api/errors.js";
 import type { MachineHandlers } from "../board/context.js";
 import type { Home } from "../settings/home.js";
 import { loadSettings } from "../settings/load.js";
+import { refuseLostBoard, rememberBoard } from "../settings/lost-board.js";
 import type { Settings } from "../settings/schema.js";
 import { CrewError } from "../system/errors.js";
 import type { Catalog } from "../workflow/definition.js";
@@ -36,7 +37,10 @@ export async function connect(home: Home, settings: Pick<Settings, "board">, cat
 export async function openHomeBoard(home: Home, catalog?: Catalog) {
   const { openBoard } = await import("../board/open.js");
   const machine = machineHandlers(home, workflowSource(home, catalog));
-  return openBoard(home.boardFile, { operatorToken: home.operatorToken(), machine });
+  refuseLostBoard(home);
+  const board = openBoard(home.boardFile, { operatorToken: home.operatorToken(), machine });
+  rememberBoard(home);
+  return board;
 }
 
 /** Calls a remote board, but performs the action here if this home does the work or the board lacks the action. */

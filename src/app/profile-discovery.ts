@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { z } from "zod";
 import { dollars } from "../api/money.js";
 import type { Project } from "../api/project.js";
@@ -12,6 +12,7 @@ import { fingerprint } from "../steps/gated/findings.js";
 import { derivedId } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
 import { packagePath } from "../system/package.js";
+import { removeTree } from "../system/remove.js";
 import { readText } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
 import { tryTaskLock } from "../task/lock.js";
@@ -60,7 +61,7 @@ export async function discover(
     throw new CrewError(`Cannot check ${project.id} out: ${read.reason}`);
   } finally {
     await resources.release();
-    rmSync(home.agentState(id), { recursive: true, force: true });
+    removeTree(home.agentState(id));
     lock.release();
   }
 }

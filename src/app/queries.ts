@@ -95,7 +95,20 @@ function whyInactive(task: Task): Pick<Explanation, "reason" | "fix"> {
   if (task.state === "done") return { reason: "It is done.", fix: null };
   if (task.cancelled_at) return { reason: task.park_reason ?? "It was cancelled.", fix: `crew retry ${id}` };
   if (task.pending) return { reason: task.pending.message, fix: answerCommands(task.id, task.pending).join("\n") };
-  return { reason: task.park_reason ?? "It was filed as parked.", fix: `crew retry ${id}` };
+  return { reason: task.park_reason ?? "It was filed as parked.", fix: parkFix(id, task.park_reason ?? "") };
+}
+
+/** A plain retry is the fix only where it can end differently. The board keeps a park's reason as text, so this reads it. */
+function parkFix(id: string, reason: string): string {
+  const retry = `crew retry ${id}`;
+  const fixes: [RegExp, string][] = [
+    [/^Stopped .*\(taskBudgetUsd is /, `crew updateconfig taskBudgetUsd DOLLARS\n${retry}`],
+    [/^A hook refused the message/, `${retry} -m "WHAT THE MESSAGE NEEDS"`],
+    [/ refused the .*, and asked for no change\.$/, `${retry} -m "WHAT TO CHANGE"\ncrew cancel ${id}`],
+    [/^The bug could not be reproduced|Last failure: The bug could not/, `${retry} -m "HOW TO MAKE IT HAPPEN"`],
+    [/^This task reverts nothing|^Task \w+ has landed nothing/, `crew cancel ${id}`],
+  ];
+  return fixes.find(([cause]) => cause.test(reason))?.[1] ?? retry;
 }
 
 /** A command for each decision that the request takes. */

@@ -106,7 +106,7 @@ export function verifyDatabase(file: string, migrations: readonly string[]): voi
 
 function damaged(file: string, cause: string): CrewError {
   return new CrewError(
-    `${file} is not a Crew board, or is damaged (${cause}). Restore a backup with \`crew restore FILE\`, or move it away to start an empty board.`,
+    `${file} is not a Crew board, or is damaged (${cause}). Restore a backup with \`crew restore FILE\`, or move it away and run \`crew init --new-board\`.`,
   );
 }
 

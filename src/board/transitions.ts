@@ -1,5 +1,5 @@
 import { ApiError } from "../api/errors.js";
-import { factOf } from "../api/facts.js";
+import { endedByClock, factOf, withFacts } from "../api/facts.js";
 import type { Session } from "../api/session.js";
 import type { Task } from "../api/task.js";
 import { shortId } from "../system/text.js";
@@ -9,6 +9,9 @@ import { recordUsage } from "./records/spend.js";
 import { addEvent, addToTally, EMPTY_TALLY, isRunning, nextTimestamp, type TaskEntry } from "./records/tasks.js";
 
 // These change a task in memory. The handler that calls them saves it.
+
+/** Writes within one millisecond also put a task's times ahead of the clock, but never by this much. */
+const AHEAD_MS = 1000;
 
 /** The only way that a task's state changes. `why` is a park's reason. Returns how many running sessions it ended. */
 export function moveTask(context: Context, entry: TaskEntry, state: Task["state"], why = ""): number {
@@ -59,6 +62,8 @@ export function endSession(context: Context, entry: TaskEntry, session: Session,
   if (unfinishedCall) recordUsage(context, entry, session, { ...unfinishedCall, ...session.usage, partial: true });
   session.status = status;
   session.ended_at = nextTimestamp(context, entry);
+  const now = context.now.getTime();
+  if (endedByClock(session) > now + AHEAD_MS) session.data = withFacts(session, { ended_clock: now }).data;
   entry.tally = addToTally(entry.tally, session);
   saveSession(context.store, entry, session);
 }

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { request } from "node:http";
 import { Home, locateHome } from "../settings/home.js";
+import { refuseLostBoard } from "../settings/lost-board.js";
 import { version } from "../system/package.js";
 import { readText } from "../system/text.js";
 import { showStatus } from "./output/status.js";
@@ -16,6 +17,7 @@ export async function quickStatus(): Promise<boolean> {
     const home = new Home(realpathSync(locateHome()));
     // With a remote board, daemon.json holds that board's address, where this home's token must not go.
     if (process.env.CREW_BOARD_URL || "board" in JSON.parse(readText(home.settingsFile))) return false;
+    refuseLostBoard(home);
     const { pid, url } = JSON.parse(readText(home.daemonFile));
     if (new URL(url).hostname !== "127.0.0.1" || !process.kill(pid, 0)) return false;
     const status = JSON.parse(await post(`${url}/api/getstatus`, home.operatorToken()));

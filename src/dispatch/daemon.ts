@@ -30,6 +30,8 @@ interface DaemonOptions {
   launcher: Launcher;
   /** Reads the files that people edit. While it throws, the last good setup stays in force. */
   reload(): Setup;
+  /** Throws if the board's file is lost. A connection that is open would go on without it. */
+  checkBoard?(): void;
   /** `crew` holds the settings that the tick used, and `ms` is how long it took. */
   onTick?(report: TickReport, crew: Crew, ms: number): void;
   /** Follows a scheduled tick, and holds up no later one. It must not throw. */
@@ -44,7 +46,8 @@ interface Daemon {
 }
 
 /** Ticks at start, on the schedule, and at once when the board changes, a worker dies or a wait runs out. */
-export function startDaemon(initial: Crew, { launcher, reload, onTick, runMaintenance }: DaemonOptions): Daemon {
+export function startDaemon(initial: Crew, options: DaemonOptions): Daemon {
+  const { launcher, reload, checkBoard, onTick, runMaintenance } = options;
   // The flags are left off where hosts join, since that daemon spends its time on HTTP and needs speed more than
   // memory.
   for (const flag of initial.settings.launcher.kind === "local" ? LOW_MEMORY_FLAGS : []) setFlagsFromString(flag);
@@ -56,7 +59,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
   let running: Promise<void> | undefined;
   let maintenance: Promise<void> | undefined;
   let stopped = false;
-  let cron: Cron | undefined;
+  let cron: { pattern: string; stop(): void } | undefined;
   let alarm: NodeJS.Timeout | undefined;
   let workerCheck: NodeJS.Timeout | undefined;
   const lastErrors = { setup: "", board: "" };
@@ -90,6 +93,7 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
       logOnce("setup", `${messageOf(error)} The last good settings stay in force.`);
     }
     try {
+      checkBoard?.();
       const began = performance.now();
       const report = await tick(crew, { launcher, thorough, silentWorkers });
       logOnce("board", "");
@@ -109,9 +113,9 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
   }
 
   function schedule(pattern: string): void {
-    if (cron?.getPattern() === pattern) return;
+    if (cron?.pattern === pattern) return;
     cron?.stop();
-    cron = new Cron(pattern, () => request("thorough"));
+    cron = { pattern, stop: onSchedule(pattern, () => request("thorough")) };
   }
 
   function setAlarm(ms: number): void {
@@ -141,6 +145,20 @@ export function startDaemon(initial: Crew, { launcher, reload, onTick, runMainte
       clearInterval(workerCheck);
     },
   };
+}
+
+/** Returns how to stop it. Croner's own timer counts from its last run, and so stalls when the clock is set back. */
+export function onSchedule(pattern: string, run: () => void): () => void {
+  const cron = new Cron(pattern);
+  let timer: NodeJS.Timeout;
+  function look(due: number): void {
+    const now = new Date();
+    const next = cron.nextRun(now)?.getTime() ?? Infinity;
+    timer = setTimeout(() => look(next), Math.min(next - now.getTime(), 30_000));
+    if (now.getTime() >= due) run();
+  }
+  look(Infinity);
+  return () => clearTimeout(timer);
 }
 
 function nextWakeMs({ decisions, errors, state }: TickReport, { settings }: Crew): number {

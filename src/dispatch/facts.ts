@@ -110,6 +110,8 @@ async function stillLasts(
       return dirty !== null;
     case "obstruction":
       return (await repository.obstructions(wait.paths)).length > 0;
+    case "busy_checkout":
+      return repository.isCheckoutBusy();
     case "red_target":
       return tip === wait.commit && (wait.rules ?? rules) === rules;
     case "delivery":

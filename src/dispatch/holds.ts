@@ -7,7 +7,9 @@ import { type Wait, waitOf, waitReason } from "../workflow/waits.js";
 import type { Waiting } from "./decision.js";
 import type { Facts } from "./facts.js";
 
-function dirtyCheckoutFix(project: string): string {
+function dirtyCheckoutFix(project: string, facts: Facts): string {
+  const found = facts.projects.get(project);
+  if (found?.kind === "sound" && found.dirty?.busy) return found.dirty.busy;
   return `Commit them, or: crew project set ${project} allow_dirty true`;
 }
 
@@ -26,7 +28,7 @@ export function hostHold(project: Project, facts: Facts, prepares: boolean): Wai
     action: "wait",
     code: "dirty_checkout",
     reason: describeDirt(found.dirty),
-    fix: dirtyCheckoutFix(project.id),
+    fix: dirtyCheckoutFix(project.id, facts),
   };
 }
 
@@ -35,21 +37,26 @@ export function unendedWait(task: ReadyTask, facts: Facts): Waiting | undefined 
   const session = task.latest_session;
   const wait = waitOf(session);
   if (!session || !wait || task.recover_to !== null || !facts.stillWaiting.has(task.id)) return undefined;
-  return { action: "wait", reason: waitReason(session), ...remedy(wait, task) };
+  return { action: "wait", reason: waitReason(session), ...remedy(wait, task, facts) };
 }
 
-function remedy(wait: Wait, task: ReadyTask): Pick<Waiting, "code" | "fix"> {
+function remedy(wait: Wait, task: ReadyTask, facts: Facts): Pick<Waiting, "code" | "fix"> {
   switch (wait.kind) {
     case "clean_checkout":
-      return { code: "dirty_checkout", fix: dirtyCheckoutFix(task.project) };
+      return { code: "dirty_checkout", fix: dirtyCheckoutFix(task.project, facts) };
     case "obstruction":
-      return { code: "dirty_checkout", fix: "Commit those files, or move them away." };
+      return { code: "dirty_checkout", fix: "Move those files away, or commit the ones that are your own edits." };
+    case "busy_checkout":
+      return { code: "dirty_checkout", fix: "It lands by itself once that checkout is free." };
     case "red_target":
       return {
         code: "red_target",
         fix: `Mend the target branch. If the cause lay elsewhere: crew retry ${shortId(task.id)}`,
       };
     case "delivery":
+      if (wait.seen === null) {
+        return { code: "waiting", fix: `Each scheduled tick asks again. To ask now: crew retry ${shortId(task.id)}` };
+      }
       return {
         code: "waiting",
         fix: `Merge it. If it is on the target already: crew landed ${shortId(task.id)} COMMIT`,

@@ -129,7 +129,10 @@ function actionFor(task: ReadyTask, project: Project, move: Move, soFar: PlanSoF
       return wait("backoff", reason, { until: move.until, fix: `crew retry ${id}` });
     }
     case "wait":
-      return wait("waiting", waitReason(move.session), { until: move.until, fix: `crew retry ${id}` });
+      return (
+        unendedWait(task, soFar.facts) ??
+        wait("waiting", waitReason(move.session), { until: move.until, fix: `crew retry ${id}` })
+      );
     case "run":
       return unendedWait(task, soFar.facts) ?? start(task, project, move.step, soFar);
   }

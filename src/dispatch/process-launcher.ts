@@ -84,7 +84,7 @@ interface WorkerProcess {
 }
 
 async function startWorker(home: Home): Promise<WorkerProcess> {
-  const crashLog = openSync(home.path("logs", "workers.log"), "a");
+  const crashLog = openSync(home.workersLog, "a");
   const child = spawn(process.execPath, [...WORKER_FLAGS, packagePath("dist", "worker.js")], {
     cwd: home.root,
     detached: true,

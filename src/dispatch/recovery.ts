@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
 import type { Input } from "../api/actions.js";
 import type { DispatchState } from "../api/dispatch-state.js";
-import { isApiError } from "../api/errors.js";
+import { ApiError, isApiError } from "../api/errors.js";
 import { joinedHostOf, type Session } from "../api/session.js";
 import type { Task } from "../api/task.js";
 import { repositoryOf, TICK_GIT_TIMEOUT_MS } from "../landing/environment.js";
@@ -10,10 +10,12 @@ import { formatDuration, monotonicMs, wakingDeadline } from "../system/clock.js"
 import { messageOf } from "../system/errors.js";
 import { acquireLock } from "../system/lock.js";
 import { isAlive, signalProcess } from "../system/process-table.js";
+import { removeTree, UNDELETABLE } from "../system/remove.js";
 import type { Crew } from "../task/crew.js";
 import { ifTaskIsFree, taskLockHolder } from "../task/lock.js";
 import { clearResources } from "../task/resources.js";
 import { heartbeatMs } from "../worker/lease.js";
+import { describeCrash } from "./crash-log.js";
 import { type HostRules, wentUnanswered } from "./launcher.js";
 
 /** For how many heartbeats a silent worker is watched before it is given up. After a sleep, a healthy one sends one sooner. */
@@ -33,9 +35,10 @@ function ranHere(session: Session): boolean {
 export function livenessOf(session: Session, timeoutMs: number): Liveness {
   const local = ranHere(session) ? session.worker : null;
   if (local && !isAlive(local)) return "gone";
+  // A heartbeat from before the clock was set back lies ahead, and says no more than an old one.
   const silentMs =
     local?.clock_ms === undefined
-      ? Date.now() - Date.parse(session.heartbeat_at ?? session.started_at)
+      ? Math.abs(Date.now() - Date.parse(session.heartbeat_at ?? session.started_at))
       : monotonicMs() - local.clock_ms;
   return silentMs > timeoutMs ? "silent" : "alive";
 }
@@ -77,7 +80,7 @@ export async function settleIfLost(
   const where = joinedHostOf(session) ? ` on ${joinedHostOf(session)}` : "";
   const failure_reason =
     liveness === "gone"
-      ? `The worker (pid ${seen.worker?.pid}) is gone.`
+      ? `The worker (pid ${seen.worker?.pid}) is gone.${describeCrash(crew, seen)}`
       : `The worker${where} sent no heartbeat for ${formatDuration(timeoutMs)}.`;
   const status = liveness === "gone" ? "failed" : "timed_out";
   return endLostSession(crew, seen, { status, failure_reason, notes: failure_reason });
@@ -129,25 +132,31 @@ export async function endLostSession(
 }
 
 /** Ends what dead workers left running, also for tasks that no worker will come back to. */
-export async function clearAbandoned({ home }: Crew): Promise<void> {
-  const folder = home.taskProcesses("");
-  for (const taskId of existsSync(folder) ? readdirSync(folder) : []) {
-    await ifTaskIsFree(home, taskId, () => clearResources(home, taskId));
+export async function clearAbandoned({ home, log }: Crew): Promise<void> {
+  for (const taskId of tasksIn(home.taskProcesses(""))) {
+    await ifTaskIsFree(home, taskId, () => clearResources(home, taskId)).catch((error) =>
+      log.warn({ task: taskId }, `Could not clear up: ${messageOf(error)}`),
+    );
   }
 }
 
+function tasksIn(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith(UNDELETABLE)) : [];
+}
+
 /** Removes the conversations of finished tasks. A worker that died after its worktree was gone left no other trace. */
-export async function forgetFinished({ home, api }: Crew, { ready_tasks }: DispatchState): Promise<void> {
-  const folder = home.agentState("");
+export async function forgetFinished({ home, api, log }: Crew, { ready_tasks }: DispatchState): Promise<void> {
   const open = new Set(ready_tasks.map(({ id }) => id));
-  for (const id of existsSync(folder) ? readdirSync(folder) : []) {
+  for (const id of tasksIn(home.agentState(""))) {
     if (open.has(id)) continue;
     await ifTaskIsFree(home, id, async () => {
       const { task } = await api.call("gettask", { id });
-      if (task.state === "done" || task.cancelled_at) rmSync(home.agentState(id), { recursive: true, force: true });
+      if (task.state === "done" || task.cancelled_at) removeTree(home.agentState(id));
     }).catch((error: unknown) => {
       // The folder belongs to something other than a task of this board.
-      if (!isApiError(error, "not_found", "invalid")) throw error;
+      if (isApiError(error, "not_found", "invalid")) return;
+      if (error instanceof ApiError) throw error;
+      log.warn({ task: id }, `Could not clear up: ${messageOf(error)}`);
     });
   }
 }

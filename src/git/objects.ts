@@ -10,6 +10,8 @@ export const ABSENT = "000000";
 /** A larger file is shown like a binary one. */
 const LARGEST_SHOWN_FILE = "2m";
 const LONGEST_PATCH_BYTES = 16 * 2 ** 20;
+/** Tried in turn when a patch is too long. */
+const SMALL_FILE_SIZES = ["128k", "8k"];
 
 /** One path that differs between two trees. A side that lacks it has the mode `ABSENT` and an id of zeros. */
 export interface Difference {
@@ -108,13 +110,20 @@ export function parseRaw(fields: readonly string[]): Difference[] {
 
 /** `to` is the tree or commit that stands for `head`. Plumbing, so no colour, pager or diff program of the user's. */
 export async function describeChange(git: Git, base: string, head: string, to = head): Promise<Change> {
-  const args = ["diff-tree", "-r", "-M", "--stat=120", "--patch", base, to];
-  const config = ["core.quotePath=false", `core.bigFileThreshold=${LARGEST_SHOWN_FILE}`];
-  const [paths, result] = await Promise.all([
-    changedPaths(git, base, to),
-    git.run(args, { config, maxBytes: LONGEST_PATCH_BYTES }),
-  ]);
-  if (result.code !== 0 && !result.cut) throw git.failure(args, result);
+  async function diff(largestShown: string, ...options: string[]) {
+    const args = ["diff-tree", "-r", "-M", ...options, "--patch", base, to];
+    const config = ["core.quotePath=false", `core.bigFileThreshold=${largestShown}`];
+    const result = await git.run(args, { config, maxBytes: LONGEST_PATCH_BYTES });
+    if (result.code !== 0 && !result.cut) throw git.failure(args, result);
+    return result;
+  }
+  const [paths, result] = await Promise.all([changedPaths(git, base, to), diff(LARGEST_SHOWN_FILE, "--stat=120")]);
+  let smallFiles: string | undefined;
+  for (const size of result.cut ? SMALL_FILE_SIZES : []) {
+    const { stdout, cut } = await diff(size);
+    smallFiles = cut ? stdout.slice(0, stdout.lastIndexOf("\ndiff --git ") + 1) : stdout;
+    if (!cut) break;
+  }
   const text = result.cut ? `${result.stdout}\n[The patch is cut here.]` : result.stdout.replace(/\n$/, "");
   const gap = text.indexOf("\n\n");
   return {
@@ -123,6 +132,7 @@ export async function describeChange(git: Git, base: string, head: string, to = 
     paths,
     stat: gap < 0 ? text : text.slice(0, gap),
     patch: gap < 0 ? "" : `${text.slice(gap + 2)}\n`,
+    ...(smallFiles !== undefined && { smallFiles }),
   };
 }
 
@@ -179,4 +189,6 @@ export interface Change {
   paths: string[];
   stat: string;
   patch: string;
+  /** Only where `patch` is cut: the patch again, with large files shown like binary ones. */
+  smallFiles?: string;
 }

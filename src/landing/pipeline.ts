@@ -1,4 +1,4 @@
-import { allFacts } from "../api/facts.js";
+import { allFacts, storablePaths } from "../api/facts.js";
 import type { Outcome, StepContext } from "../step-kit/context.js";
 import { type Committed, waitAWhile } from "../step-kit/worktree.js";
 import { listSome, shortId } from "../system/text.js";
@@ -76,8 +76,9 @@ export async function landDirectly(
       return { kind: "waiting", reason, for: { kind: "turn", task_id: landing.to } };
     }
     case "obstructed": {
-      const reason = landing.reason ?? `Landing would overwrite ${listSome(landing.paths)} in ${landing.checkout}.`;
-      return { kind: "waiting", reason, for: { kind: "obstruction", paths: landing.paths } };
+      if (landing.reason) return { kind: "waiting", reason: landing.reason, for: { kind: "busy_checkout" } };
+      const reason = `Landing would overwrite ${listSome(landing.paths)} in ${landing.checkout}.`;
+      return { kind: "waiting", reason, for: { kind: "obstruction", paths: storablePaths(landing.paths) } };
     }
     case "unreachable":
       return waitAWhile(context, landing.reason);

@@ -2,12 +2,12 @@ import { basename } from "node:path";
 import type { Project } from "../api/project.js";
 import type { GitHost } from "../git/git.js";
 import { contains, resolveCommit } from "../git/objects.js";
-import { dirtyCheckout, obstructions } from "../worktree/checkouts.js";
+import { dirtyCheckout, findTargetCheckout, obstructions } from "../worktree/checkouts.js";
 import { cleanup, owners, revive, sweep } from "../worktree/cleanup.js";
 import { type Clone, ensureClone, ensureProjectFolder } from "../worktree/clone.js";
 import type { Repository } from "../worktree/contract.js";
 import { endIsolation, isolate } from "../worktree/isolation.js";
-import { findOwned } from "../worktree/owned.js";
+import { findOwned, projectsWithFolders } from "../worktree/owned.js";
 import { emptyBin } from "../worktree/pool/bin.js";
 import { trimPool } from "../worktree/pool/spares.js";
 import { prepare } from "../worktree/prepare.js";
@@ -41,6 +41,8 @@ export function openRepository(project: Project, host: GitHost, clone?: Clone): 
     },
     dirtyCheckout: async () => dirtyCheckout(await load()),
     obstructions: async (paths) => obstructions(await load(), paths),
+    isCheckoutBusy: async () => Boolean((await findTargetCheckout(await load()))?.busy),
+    projects: async () => projectsWithFolders(await load()),
     worktreeRoot: async () => (await load()).root,
     prepare: async (taskId) => prepare(await load(), taskId),
     revive: async (taskId, since) => revive(await load(), taskId, since),

@@ -44,11 +44,11 @@ export async function sendPending(sender: Sender, receiver: Receiver, signal?: A
    * try and are then dropped. Returns the accepted notice.
    */
   async function tryLaterNotices(notices: Notice[]): Promise<Notice | undefined> {
-    const deadline = Date.now() + timeoutMs;
+    const deadline = performance.now() + timeoutMs;
     for (const [index, later] of notices.entries()) {
       if (index === 0) continue;
       const { kind } = await attempt(later);
-      if (kind === "down" || (kind !== "delivered" && Date.now() > deadline)) return undefined;
+      if (kind === "down" || (kind !== "delivered" && performance.now() > deadline)) return undefined;
       if (kind !== "delivered") continue;
       for (const earlier of notices.slice(0, index)) {
         const last = await attempt(earlier);
@@ -62,11 +62,17 @@ export async function sendPending(sender: Sender, receiver: Receiver, signal?: A
 
   while (!signal?.aborted) {
     const lease_ms = 4 * timeoutMs + LEASE_MARGIN_MS;
+    const longestHoldMs = Math.max(lease_ms, LONGEST_RETRY_MS);
     const { notices, failures, wait_ms } = await api.call("claimnotices", {
       receiver: id,
       types: receiver.on,
       lease_ms,
     });
+    if ((wait_ms ?? 0) > longestHoldMs) {
+      // The hold is from before the clock was set back.
+      await api.call("settlenotices", { receiver: id, through: 0 });
+      continue;
+    }
     const [first] = notices;
     if (!first) return wait_ms;
 

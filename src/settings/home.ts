@@ -29,6 +29,11 @@ export class Home {
     return this.path("logs", "crew.log");
   }
 
+  /** Every worker's stderr. */
+  get workersLog(): string {
+    return this.path("logs", "workers.log");
+  }
+
   evidence(taskId: string): string {
     return this.path("task-evidence", taskId);
   }

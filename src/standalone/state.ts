@@ -8,6 +8,7 @@ import { latestReceipt, type Receipt, receiptsOf, type SessionWorker, workerSche
 import type { TaskState } from "../app/engine.js";
 import type { Home } from "../settings/home.js";
 import { type Verification, verificationSchema } from "../steps/spec/gates.js";
+import { waitLasts } from "../system/clock.js";
 import { CrewError } from "../system/errors.js";
 import { type Lock, tryLock } from "../system/lock.js";
 import { isAlive } from "../system/process-table.js";
@@ -198,6 +199,6 @@ export function refuseLiveOwner(board: TaskState, runId: string, vouched: boolea
     throw new CrewError(`${holder}. Wait for it, or stop it.`);
   }
   const heard = board.sessions.at(-1)?.heartbeat_at ?? board.task.updated_at;
-  if (vouched && Date.now() - Date.parse(heard) > SILENCE_MS) return;
+  if (vouched && !waitLasts(Date.parse(heard), Date.parse(heard) + SILENCE_MS, Date.now())) return;
   throw new CrewError(`${holder}. If you know that it is dead, wait two minutes and resume with --recover STEP.`);
 }

@@ -1,6 +1,7 @@
 import { factOf } from "../api/facts.js";
 import { backoff } from "../system/clock.js";
 import { earlierAttempts } from "../task/history.js";
+import { owesAdvice, reworkForAdvice } from "../workflow/advice.js";
 import type { Outcome, StepContext, StepKind } from "./context.js";
 import { judgementKey, passingReceipt } from "./receipts.js";
 import { restoreAfterCrash } from "./restore.js";
@@ -12,6 +13,7 @@ export async function performStep(context: StepContext, kind: StepKind): Promise
     (await kind.recover?.(context)) ??
     (await reviveWork(context)) ??
     (await restoreAfterCrash(context)) ??
+    unheardAdvice(context) ??
     (await missingReceipt(context)) ??
     (await kind.perform(context));
   return outcome.kind === "waiting" ? withWaitBackoff(context, outcome) : outcome;
@@ -31,6 +33,12 @@ function withWaitBackoff(context: StepContext, wait: Extract<Outcome, { kind: "w
 async function reviveWork({ history, workflow, inPlace, repository, record }: StepContext): Promise<undefined> {
   const revived = !inPlace && (await reviveBranch(repository, firstWriter(history, workflow)));
   if (revived) record.remark(revived);
+}
+
+/** Work that is past its last agent goes back to the rework step, rather than land with advice that nobody has read. */
+function unheardAdvice(context: StepContext): Outcome | undefined {
+  const rework = owesAdvice(context) ? reworkForAdvice(context.workflow, context.step) : undefined;
+  return rework && { kind: "skipped", reason: "No agent has had the latest advice.", next: rework.name };
 }
 
 /** However the task got here, it goes back to the first step whose required receipt is not for this very candidate. */

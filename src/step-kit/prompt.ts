@@ -23,8 +23,8 @@ export interface PromptParts {
   format?: readonly string[];
   /** The kinds of step whose reports the agent may see. All, by default. */
   reportsOf?: readonly string[];
-  /** The reply has a field that puts a question to a person. */
-  mayEscalate?: boolean;
+  /** The field of the reply that puts a question to a person, if it has one. */
+  asksBy?: string;
 }
 
 export function section(title: string, body: string | null | undefined): string {
@@ -50,7 +50,7 @@ export function joinSections(...sections: readonly string[]): string {
 /** Who the agent is, its instructions, the task, the earlier reports, and what went wrong. */
 export function composePrompt(context: StepContext, parts: PromptParts = {}): string {
   const { step, catalog } = context;
-  const questions = parts.mayEscalate ? "Only `escalation` reaches the owner." : "Nobody can answer a question.";
+  const questions = parts.asksBy ? `Only \`${parts.asksBy}\` reaches the owner.` : "Nobody can answer a question.";
   return joinSections(
     catalog.identities[step.identity] ?? "",
     section(`Your step: ${step.name}`, parts.instructions ?? step.instructions),

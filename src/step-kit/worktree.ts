@@ -1,6 +1,6 @@
-import { hasFact } from "../api/facts.js";
+import { endedByClock, hasFact } from "../api/facts.js";
 import type { Session } from "../api/session.js";
-import { backoff } from "../system/clock.js";
+import { backoff, isAheadOfClock } from "../system/clock.js";
 import { listSome } from "../system/text.js";
 import { earlierAttempts, recall, sinceLanding } from "../task/history.js";
 import { findStep, type Workflow } from "../workflow/definition.js";
@@ -114,8 +114,14 @@ export function firstWriter(history: readonly Session[], workflow: Workflow | un
 
 /** Puts back the branch of a task whose work was cleaned up. Returns what to tell of that, or null. */
 export async function reviveBranch(repository: Repository, writer: Session | undefined): Promise<string | null> {
-  const rescue = writer && (await repository.revive(writer.task_id, new Date(writer.started_at)));
+  const rescue = writer && (await repository.revive(writer.task_id, startedByClock(writer)));
   return rescue ? `The task's worktree had been removed. It goes on from ${rescue}.` : null;
+}
+
+/** A rescue is dated by the clock, and a task's own times may be ahead of it. */
+function startedByClock(session: Session): Date {
+  const time = Math.min(Date.parse(session.started_at), endedByClock(session));
+  return new Date(isAheadOfClock(time, Date.now()) ? 0 : time);
 }
 
 /** Whether the branch is empty although work was committed on it, as after the repository was cloned anew. */

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { eventsNamed } from "../api/events.js";
-import { type Fact, hasFact } from "../api/facts.js";
+import { type Fact, hasFact, storablePaths } from "../api/facts.js";
 import { lstat } from "../system/files.js";
-import { listSome, shortId } from "../system/text.js";
+import { firstThatFit, listSome, shortId } from "../system/text.js";
 import { earlierAttempts, keepFacts, recall } from "../task/history.js";
 import { waitOf } from "../workflow/waits.js";
 import type { Accepted, CleanCheckout, TaskWorktree } from "../worktree/contract.js";
@@ -89,17 +89,19 @@ export async function noteIgnoredFiles(
     return generated.has(path);
   };
   const { paths, notKept, ref } = await worktree.keepIgnored({ isGenerated, mask: context.mask });
-  const facts = { ignored_files: paths, generated_files: [...generated].slice(-MOST_GENERATED) };
+  const facts = {
+    ignored_files: storablePaths(paths),
+    generated_files: storablePaths([...generated].reverse()).reverse(),
+  };
   noted.set(context.record, facts);
   if (paths.length + before.ignored_files.length + generated.size > 0) keepFacts(context, facts);
-  const fresh = paths.filter((path) => !before.ignored_files.includes(path));
+  const fresh = facts.ignored_files.filter((path) => !before.ignored_files.includes(path));
   const kept = ref ? ` They are kept in ${ref}.` : "";
   const lost = notKept.length > 0 ? ` Not kept, for their size or a secret in them: ${listSome(notKept, 10)}.` : "";
   if (fresh.length > 0) context.record.remark(`${describeIgnored(paths)}${kept}${lost}`);
   return fresh;
 }
 
-const MOST_GENERATED = 2000;
 /** What each session has recorded so far, which its history does not hold yet. */
 const noted = new WeakMap<StepContext["record"], Record<"ignored_files" | "generated_files", string[]>>();
 
@@ -129,7 +131,8 @@ export function worktreeRules({ cwd, branch }: TaskWorktree): string[] {
   return [
     `You are in ${cwd}, on the branch ${branch}. Change nothing outside this worktree.`,
     "Leave your edits in the files: Crew commits, merges and pushes. Do not switch branches, rebase or push.",
-    "Never run `git stash`. The stash is shared with the owner's own checkout.",
+    "Your git folder is your own: only the files and this branch are kept, and a push to a named remote fails.",
+    "`git stash` starts empty, and is set aside when you finish. Pop whatever is part of the work before then.",
   ];
 }
 
@@ -142,11 +145,9 @@ interface CommittedMerge {
 }
 
 /** Records a merge's conflicts, so that the rework step is held to resolving each. Undefined if it has none. */
-export function recordConflict(
-  context: StepContext,
-  { commit, conflicts: paths }: CommittedMerge,
-): Conflict | undefined {
-  if (paths.length === 0) return undefined;
+export function recordConflict(context: StepContext, { commit, conflicts }: CommittedMerge): Conflict | undefined {
+  if (conflicts.length === 0) return undefined;
+  const paths = storablePaths(conflicts);
   keepFacts(context, { conflict: { commit, paths } });
   return { commit, paths };
 }
@@ -163,9 +164,11 @@ export function toRework({ workflow }: StepContext, notes: string): Outcome {
 }
 
 export function describeConflict(cause: string, paths: readonly string[]): string {
+  const named = firstThatFit(paths, 16_000);
+  const more = paths.length > named.length ? ["and more: search the worktree for conflict markers"] : [];
   return [
     `${cause} The result is committed on the task's branch, with conflicts in:`,
-    bullets(paths),
+    bullets([...named, ...more]),
     "Resolve each so that both sides keep their intent, and remove every conflict marker. A binary or deleted file " +
       "has no markers: change it, or name its path in the report and say why it is right as it stands.",
   ].join("\n\n");

@@ -20,6 +20,7 @@ import { describeCommand } from "../system/command.js";
 import { clip, listSome, plural } from "../system/text.js";
 import { deliversBranch } from "../task/delivery.js";
 import { earlierAttempts, keepFacts, recall, saveFacts, sinceLanding } from "../task/history.js";
+import { owesAdvice } from "../workflow/advice.js";
 import type { TaskWorktree } from "../worktree/contract.js";
 
 const START_OVER =
@@ -60,7 +61,7 @@ export const build: StepKind = {
 async function resume(context: StepContext, round: Round, targetMoved: boolean): Promise<Outcome> {
   const last = earlierAttempts(context).at(-1);
   const report = last && factOf(last, "report");
-  if (report === undefined) {
+  if (report === undefined || owesAdvice(context)) {
     const news = "Crew merged it into your work, and ran set-up again. What failed before may pass now.";
     return converse(context, round, section("The target branch has moved", targetMoved ? news : ""));
   }
@@ -136,7 +137,9 @@ async function inspect(context: StepContext, round: Round, notes: string): Promi
     const summary = `The conflicts in ${listSome(open)} were neither changed nor named.`;
     return { kind: "fault", summary, message: describeConflict("The merge is not resolved.", open) };
   }
-  if (committed.tree === round.startTree && !conflict && !readMarker(notes, "NO_CHANGES")) {
+  // Advice on finished work may ask for no more than another commit message.
+  const advised = owesAdvice(context) && recall(context, "built") !== undefined;
+  if (committed.tree === round.startTree && !conflict && !advised && !readMarker(notes, "NO_CHANGES")) {
     return {
       kind: "failed",
       reason: "The agent reported success, changed nothing and gave no NO_CHANGES line.",
@@ -167,7 +170,7 @@ function describeWorktree({ project, ports }: StepContext, worktree: TaskWorktre
   const checks = project.checks.map((command) => `\`${describeCommand(command)}\``).join(", ");
   return bullets([
     ...worktreeRules(worktree),
-    `Other tasks run beside you. For a server use $PORT (the ports ${ports.first} to ${ports.last} are yours).`,
+    `Other tasks may run beside you. For a server use $PORT (the ports ${ports.first} to ${ports.last} are yours).`,
     checks
       ? `When you finish, Crew runs ${checks} in a clean checkout of your work. The work goes no further until they pass.`
       : "The project has no checks set up, so try your work yourself.",
@@ -179,7 +182,7 @@ async function markers({ repository, project }: StepContext): Promise<string[]> 
   const lines = [
     "Include the line `commit_message: <subject>`: one line for the task's whole change, in the convention of " +
       `this repository's latest commits:\n\n${bullets(subjects)}`,
-    "If the task truly needs no change to any file, include the line `NO_CHANGES: <reason>`.",
+    "If you rightly change no file, include the line `NO_CHANGES: <reason>`.",
   ];
   const release =
     "This package is published when the work lands. Include the line `release: patch`, `release: minor` " +

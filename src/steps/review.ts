@@ -1,15 +1,15 @@
-import { latestReceipt } from "../api/session.js";
-import type { Change } from "../git/objects.js";
+import { checkDetail, latestReceipt } from "../api/session.js";
 import { askForVerdict } from "../step-kit/asking.js";
+import { describeChange } from "../step-kit/change.js";
 import type { StepContext, StepKind } from "../step-kit/context.js";
-import { composePrompt, quote, section, VERDICT_FORMAT } from "../step-kit/prompt.js";
+import { bullets, composePrompt, quote, section, VERDICT_FORMAT } from "../step-kit/prompt.js";
 import { judgementKey, passingReceipt } from "../step-kit/receipts.js";
+import { withoutVerdict } from "../step-kit/report.js";
 import { readLast } from "../step-kit/restore.js";
 import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
 import { shortId } from "../system/text.js";
 import { keepFacts } from "../task/history.js";
-
-const LONGEST_PATCH = 150_000;
+import { owesAdvice } from "../workflow/advice.js";
 
 /** Judges the branch's tree. The receipt holds for that tree alone. */
 export const review: StepKind = {
@@ -19,7 +19,7 @@ export const review: StepKind = {
     // The work may be a person's, which no writing step has recorded.
     keepFacts(context, { built: candidate.commit });
     const key = judgementKey(context, context.step, candidate.tree);
-    if (passingReceipt(context, key)) {
+    if (passingReceipt(context, key) && !owesAdvice(context)) {
       return { kind: "skipped", reason: `The tree ${shortId(candidate.tree)} has already passed this review.` };
     }
     const prompt = composePrompt(context, {
@@ -41,20 +41,18 @@ export const review: StepKind = {
   },
 };
 
-export function describeChange({ paths, stat, patch }: Change): string {
-  if (paths.length === 0) return "The branch changes nothing. Judge whether the task is truly met without a change.";
-  const cut = patch.length > LONGEST_PATCH ? "\n\nThe patch is cut. Read the files themselves for the rest." : "";
-  return `${quote(stat)}\n\n${quote(patch, LONGEST_PATCH)}${cut}`;
-}
-
 function describeChecks({ record }: StepContext, tree: string): string {
   const receipt = latestReceipt(record.receipts(), { kind: "check", subject: tree });
-  return receipt?.outcome === "passed"
-    ? `Crew ran the project's checks on this tree: ${receipt.summary}`
-    : "No check has passed on this tree, so nothing but your reading vouches for it.";
+  if (receipt?.outcome !== "passed")
+    return "No check has passed on this tree, so nothing but your reading vouches for it.";
+  const { commands = [], flaky = [] } = checkDetail.safeParse(receipt.detail).data ?? {};
+  const results = commands.map((one) => `\`${one}\` passed${flaky.includes(one) ? ", but only on a second try" : ""}.`);
+  return `Crew ran the project's checks on this tree, and no others: ${receipt.summary}\n\n${bullets(results)}`;
 }
 
 function previousFindings({ history, step }: StepContext): string {
   const last = history.findLast(({ step: name, status }) => name === step.name && /completed|rejected/.test(status));
-  return last?.status === "rejected" ? `See first whether each was resolved.\n\n${quote(last.notes ?? "")}` : "";
+  return last?.status === "rejected"
+    ? `See first whether each was resolved.\n\n${quote(withoutVerdict(last.notes ?? ""))}`
+    : "";
 }

@@ -5,6 +5,7 @@ import { readLast } from "../step-kit/restore.js";
 import { inheritCandidate, inWorktree } from "../step-kit/worktree.js";
 import { keepFacts } from "../task/history.js";
 import { DEFAULT_WORKFLOW, type Workflow, workflowOf } from "../workflow/definition.js";
+import { webRouteOf } from "./qa/product.js";
 
 const EXPERIENTIAL_FORMAT =
   "Include the line `experiential: yes` if the task changes anything that a user sees rendered on a page " +
@@ -21,7 +22,7 @@ export const triage: StepKind = {
       sections: [section("Workflows", bullets(choices.map(({ name, description }) => `\`${name}\`: ${description}`)))],
       format: [
         ...(choices.length > 0 ? ["Include the line `workflow: <name>`, naming one of the workflows above."] : []),
-        EXPERIENTIAL_FORMAT,
+        ...(webRouteOf(context.project) ? [EXPERIENTIAL_FORMAT] : []),
       ],
     });
     const outcome = await readLast(context, candidate, async () => {

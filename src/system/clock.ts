@@ -72,3 +72,16 @@ export function formatDuration(ms: number): string {
     .filter(counts)
     .join(" ");
 }
+
+/** The clocks of two machines, or one that is being adjusted, may differ by this much. */
+export const CLOCK_SLACK_MS = 60_000;
+
+/** Whether a moment that has been lies ahead of `now`, because the clock has been set back since. */
+export function isAheadOfClock(moment: number, now: number): boolean {
+  return moment > now + CLOCK_SLACK_MS;
+}
+
+/** Whether a wait still lasts. If the clock is now before its start, nobody can tell how long it has lasted, so it ends. */
+export function waitLasts(began: number, until: number, now: number): boolean {
+  return now < until && !isAheadOfClock(began, now);
+}

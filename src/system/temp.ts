@@ -1,8 +1,9 @@
-import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { lstatSync, mkdirSync, mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { digest } from "./digest.js";
 import { CrewError } from "./errors.js";
+import { removeTree } from "./remove.js";
 
 /** This user's private folder in the system's temp folder. */
 export function userTempFolder(): string {
@@ -27,6 +28,6 @@ export async function withTempFolder<T>(prefix: string, work: (folder: string) =
   try {
     return await work(folder);
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    removeTree(folder);
   }
 }

@@ -56,3 +56,13 @@ export function plural(count: number, noun: string): string {
 export function shortId(id: string): string {
   return id.slice(0, 8);
 }
+
+/** The first of `items` that fit in `limit` characters together, and at least one. */
+export function firstThatFit(items: readonly string[], limit: number): string[] {
+  let used = 0;
+  const over = items.findIndex((item) => {
+    used += item.length + 1;
+    return used > limit;
+  });
+  return items.slice(0, over < 0 ? undefined : Math.max(over, 1));
+}

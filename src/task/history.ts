@@ -98,8 +98,10 @@ export function sentBackBy({ history, step, workflow }: History): Session | unde
   return since.findLast((session) => sendsBackTo(step, session));
 }
 
-export function sendsBackTo(step: Step, { status, next, skipped }: Session): boolean {
-  return status === "rejected" || (next === step.name && !skipped);
+export function sendsBackTo(step: Step, session: Session): boolean {
+  // Triage, which alone stores this fact, names the next step when it chooses a workflow. No work exists by then.
+  const routes = hasFact(session, "experiential");
+  return session.status === "rejected" || (session.next === step.name && !session.skipped && !routes);
 }
 
 /** The subject for the commit that lands the task. */

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import type { Project } from "../api/project.js";
 import { tokenVariables } from "../settings/forge.js";
 import type { Home } from "../settings/home.js";
@@ -7,6 +7,7 @@ import { type Environment, namedVariables } from "../system/environment.js";
 import { Masker } from "../system/masking.js";
 import { type Ports, reservePorts } from "../system/ports.js";
 import { ProcessScope } from "../system/process-scope.js";
+import { removeTree } from "../system/remove.js";
 import { tempFolderFor } from "../system/temp.js";
 
 /** What is a task's own on this host, for as long as somebody holds its lock. */
@@ -25,7 +26,7 @@ export async function clearResources(home: Home, taskId: string): Promise<void> 
   const scope = new ProcessScope(home.taskProcesses(taskId));
   await scope.endAll();
   for (const folder of [tempFolderFor(scope.folder), scope.folder]) {
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    removeTree(folder);
   }
 }
 

@@ -124,9 +124,18 @@ export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
         status: "paused",
         notes: notes(outcome.reason, outcome.notes),
         wait_until: outcome.until?.toISOString(),
-        data: { wait_reason: clip(outcome.reason, 1000), wait_for: outcome.for } satisfies NewFacts,
+        data: {
+          wait_reason: clip(outcome.reason, 1000),
+          wait_for: outcome.for,
+          // A remote board's clock may differ from the one that set `until`.
+          ...(outcome.until && { ended_clock: Date.now() }),
+        } satisfies NewFacts,
       };
     case "asking":
-      return { status: "paused", notes: notes(outcome.notes ?? outcome.request.message), pending: outcome.request };
+      return {
+        status: "paused",
+        notes: notes(outcome.notes ?? outcome.request.message),
+        pending: { ...outcome.request, message: clipMiddle(outcome.request.message, 20_000) },
+      };
   }
 }

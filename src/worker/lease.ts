@@ -45,7 +45,7 @@ export class Lease implements SessionRecord {
   /** Heartbeats go out one at a time, so that an old one cannot overwrite what a newer one saved. */
   #sending: Promise<void> | undefined;
   /** When the latest heartbeat that the board accepted was sent. */
-  #confirmedAt = Date.now();
+  #confirmedAt = { wall: Date.now(), monotonic: monotonicMs() };
   #confirmed = "";
 
   constructor(
@@ -85,9 +85,9 @@ export class Lease implements SessionRecord {
     return work().finally(() => clearInterval(watch));
   }
 
-  /** By the wall clock, which goes on while this machine sleeps, as the board's does. */
+  /** By the wall clock, which goes on while this machine sleeps, as the board's does, unless it was set back. */
   get #silentMs(): number {
-    return Date.now() - this.#confirmedAt;
+    return Math.max(Date.now() - this.#confirmedAt.wall, monotonicMs() - this.#confirmedAt.monotonic);
   }
 
   keep(data: Record<string, unknown>): void {
@@ -138,7 +138,7 @@ export class Lease implements SessionRecord {
     const progress = { usage: this.usage, data: this.#storedData() };
     const said = JSON.stringify(progress);
     const news = routine && said === this.#confirmed ? {} : progress;
-    const sentAt = Date.now();
+    const sentAt = { wall: Date.now(), monotonic: monotonicMs() };
     try {
       await api.call("heartbeat", { session_id: this.session.id, worker: thisWorker(), ...news });
       this.#confirmed = said;

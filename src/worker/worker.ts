@@ -1,9 +1,9 @@
-import { rmSync } from "node:fs";
 import type { Session } from "../api/session.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
 import { messageOf } from "../system/errors.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
+import { removeTree } from "../system/remove.js";
 import { clip } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
 import { takeTaskLock } from "../task/lock.js";
@@ -122,7 +122,7 @@ async function cleanUpTask(crew: Crew, taskId: string, resources: TaskResources,
       warn: (text) => log.warn(text),
     });
     if (why === "done") {
-      rmSync(crew.home.agentState(taskId), { recursive: true, force: true });
+      removeTree(crew.home.agentState(taskId));
       const cleanup = await repository.cleanup(taskId);
       if (cleanup.kind === "removed" && cleanup.rescue) {
         const message = `The worktree held work that has not landed. It is saved in ${cleanup.rescue}.`;

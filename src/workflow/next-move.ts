@@ -1,9 +1,10 @@
 import type { Policy } from "../api/config.js";
 import type { ReadyTask } from "../api/dispatch-state.js";
+import { endedByClock } from "../api/facts.js";
 import { dollars } from "../api/money.js";
 import type { Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
-import { backoff } from "../system/clock.js";
+import { backoff, waitLasts } from "../system/clock.js";
 import { plural } from "../system/text.js";
 import { findStep, type Step, stepAfter, type Workflow } from "./definition.js";
 
@@ -63,7 +64,7 @@ function afterSession(task: TaskProgress, workflow: Workflow, policy: Policy, no
       return afterFailure(step, latest, task, policy, now);
     case "paused": {
       const until = new Date(latest.wait_until ?? now);
-      return until > now ? { kind: "wait", step, until, session: latest } : { kind: "run", step };
+      return lasts(latest, until, now) ? { kind: "wait", step, until, session: latest } : { kind: "run", step };
     }
   }
 }
@@ -78,8 +79,10 @@ function afterFailure(step: Step, latest: Session, task: TaskProgress, policy: P
   // A count of 0 means that a person has just queued the task again. With no count, wait as after one failure.
   const count = task.retry?.consecutive_failures ?? 1;
   const delayMs = backoff(count - 1, policy.retryBackoffSeconds * 1000, LONGEST_BACKOFF_MS);
-  const until = new Date(Date.parse(latest.ended_at ?? latest.started_at) + delayMs);
-  return count > 0 && delayMs > 0 && until > now ? { kind: "backoff", step, until } : { kind: "run", step };
+  const until = new Date(endedByClock(latest) + delayMs);
+  return count > 0 && delayMs > 0 && lasts(latest, until, now)
+    ? { kind: "backoff", step, until }
+    : { kind: "run", step };
 }
 
 /**
@@ -92,6 +95,10 @@ function withinBudget(move: Move, { cost }: TaskProgress, { taskBudgetUsd }: Pol
   if (cost.usd === null || cost.usd < taskBudgetUsd) return move;
   const spent = `Stopped before ${move.step.name}: the task has cost ${dollars(cost.usd)}`;
   return { kind: "park", step: move.step, note: `${spent} (taskBudgetUsd is ${taskBudgetUsd}). Raise it to go on.` };
+}
+
+function lasts(after: Session, until: Date, now: Date): boolean {
+  return waitLasts(endedByClock(after), until.getTime(), now.getTime());
 }
 
 function runStep(workflow: Workflow, name: string): Move {

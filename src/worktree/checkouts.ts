@@ -102,7 +102,7 @@ export async function dirtyCheckout(repo: Repo): Promise<DirtyCheckout | null> {
     const checkout = await findTargetCheckout(repo);
     if (!checkout || isRegistered(checkout.path) || !existsSync(checkout.gitDir)) return null;
     const paths = (await readStatus(checkout.git, "tracked")).entries.map(({ path }) => path);
-    return paths.length > 0 ? { checkout: checkout.path, paths } : null;
+    return paths.length > 0 ? { checkout: checkout.path, paths, ...(checkout.busy && { busy: checkout.busy }) } : null;
   };
   // In the middle of Crew's own fast-forward the checkout looks dirty, so it is looked at again once that has ended.
   return (await look()) && repo.lock("move", () => finishMove(repo).then(look));

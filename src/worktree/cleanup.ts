@@ -1,16 +1,17 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { type Commit, contains, differences, mergeBase, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
 import { lstat } from "../system/files.js";
+import { regainAccess, UNDELETABLE } from "../system/remove.js";
 import { listCheckouts } from "./checkouts.js";
 import type { Cleanup, Rescue, SweepPermit, SweepReport } from "./contract.js";
 import { removeFolder, TRASH } from "./folder.js";
 import { endIsolation } from "./isolation.js";
 import { mergeWithTarget } from "./merge.js";
 import { allOwned, branchOf, findOwned, type OwnedWorktree } from "./owned.js";
-import { POOL } from "./pool/bin.js";
+import { namesIn, POOL } from "./pool/bin.js";
 import { recycleFolder } from "./pool/spares.js";
 import { isRegistered, REGISTRY } from "./registry.js";
 import { adopt, clearStaleLocks, repair, rescueDetachedHead } from "./repair.js";
@@ -64,6 +65,7 @@ async function remove(owned: OwnedWorktree): Promise<Cleanup> {
   if (owned.entry.landings.length > 0) await settleMove(repo);
   // A worktree that git was killed in the middle of adding can make it fail to list any.
   if (stage === "creating") await removeFolder(owned);
+  if (hasFiles) makeReadable(owned);
   if (hasFiles) await repair(owned);
   else await clearStaleLocks(owned);
   const [tip, checkouts] = await Promise.all([resolveCommit(repo.git, owned.ref), listCheckouts(repo)]);
@@ -89,6 +91,13 @@ async function remove(owned: OwnedWorktree): Promise<Cleanup> {
   if (lstat(owned.path)) return { kind: "kept", reason: `${owned.path} came back. End whatever still writes to it.` };
   repo.registry.remove(owned.name);
   return saved;
+}
+
+/** Git passes over a folder that it cannot read, so the rescue would lack its files. What set-up made is no work. */
+function makeReadable({ path, entry }: OwnedWorktree): void {
+  if (process.getuid?.() === 0) return;
+  const provisioned = new Set(entry.created.map((created) => resolve(path, created)));
+  regainAccess(path, (inside) => provisioned.has(inside));
 }
 
 async function saveFiles(owned: OwnedWorktree, tip: Commit | null): Promise<Cleanup> {
@@ -173,6 +182,9 @@ export async function sweep(repo: Repo, permit: SweepPermit): Promise<SweepRepor
       report.kept.push({ what, reason: messageOf(error) });
     }
   }
+  for (const name of namesIn(repo.root).filter((one) => one.startsWith(UNDELETABLE))) {
+    report.kept.push({ what: join(repo.root, name), reason: "It holds another user's files. Delete it as that user." });
+  }
   report.foreign = await findForeign(repo);
   return report;
 }
@@ -202,6 +214,7 @@ async function findForeign(repo: Repo): Promise<string[]> {
   return [
     ...names
       .filter((name) => ![REGISTRY, POOL, ".git"].includes(name) && !owned.has(name.replace(TRASH, "")))
+      .filter((name) => !name.startsWith(UNDELETABLE))
       .map((name) => join(repo.root, name))
       .filter((path) => lstat(path)),
     ...unclaimed.filter((branch) => !elsewhere.some(({ ref }) => ref === `refs/heads/${branch}`)),

@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Project } from "../api/project.js";
 import { gitEnvironment } from "../git/environment.js";
 import { Git, type GitHost } from "../git/git.js";
 import { CrewError } from "../system/errors.js";
 import { withLock } from "../system/lock.js";
+import { removeTree } from "../system/remove.js";
 import { fetchTarget, loadRepo } from "./repo.js";
 import { sharedWork } from "./shared-work.js";
 
@@ -24,7 +25,7 @@ export async function ensureClone({ url, folder, branch, timeoutMs }: Clone, hos
   const draft = `${folder}.draft`;
   async function clone(): Promise<void> {
     if (existsSync(folder)) return;
-    rmSync(draft, { recursive: true, force: true });
+    removeTree(draft);
     const options = ["-q", "--no-local", "--origin=origin", ...(branch ? [`--branch=${branch}`] : [])];
     const result = await git.run(["clone", ...options, "--", url, draft]);
     if (result.code === 0) return renameSync(draft, folder);

@@ -34,6 +34,8 @@ export interface Target {
 export interface DirtyCheckout {
   checkout: string;
   paths: string[];
+  /** Set while git is at work there, as in a merge. It names the fix, which is not to commit the changes. */
+  busy?: string;
 }
 
 export type Unready =
@@ -221,6 +223,10 @@ export interface Repository {
   dirtyCheckout(): Promise<DirtyCheckout | null>;
   /** Those of `paths` that would still obstruct a local landing. */
   obstructions(paths: readonly string[]): Promise<string[]>;
+  /** Whether git is at work in the checkout that has the target branch, so that nothing can land there. */
+  isCheckoutBusy(): Promise<boolean>;
+  /** The ids of all projects that have a worktree in this repository. */
+  projects(): Promise<string[]>;
   /** The folder that holds the worktrees. It may not exist yet. */
   worktreeRoot(): Promise<string>;
   /** Creates, repairs or reuses the task's worktree. The caller holds the task's lock. */

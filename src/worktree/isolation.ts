@@ -1,7 +1,7 @@
 // Linked worktrees share one git folder, so a task's `git config`, `git stash` or hook installer would reach the user's.
 // While an agent, a command or a hook runs, the worktree's `commondir` file names a private folder instead. It shares the
 // objects, reads the user's config, and has a copy of the refs and no stash. Only the task's branch is taken back from it.
-import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { GitKilledError, type GitOptions, type GitResult } from "../git/git.js";
@@ -10,6 +10,7 @@ import { crashPoint } from "../system/crash-point.js";
 import type { Environment } from "../system/environment.js";
 import { messageOf } from "../system/errors.js";
 import { readIfThere, readJsonFile, writeFileAtomic } from "../system/files.js";
+import { removeTree } from "../system/remove.js";
 import { listSome } from "../system/text.js";
 import { FROM_SETUP, findHook, hasSharedHooksPath, writeHookStarters } from "./hooks.js";
 import type { OwnedWorktree } from "./owned.js";
@@ -81,7 +82,7 @@ export async function endIsolation(owned: OwnedWorktree, refsAreUnchanged = fals
     if (!refsAreUnchanged && !owned.isThrowaway) await takeBackRefs(owned, folder);
     pointAt(owned, "../..");
   }
-  rmSync(folder, { recursive: true, force: true });
+  removeTree(folder);
 }
 
 function pointAt({ gitDir }: OwnedWorktree, commonDir: string): void {

@@ -117,3 +117,11 @@ function ownedInRoot(repo: Repo, name: string): OwnedWorktree | null {
 export function allOwned(repo: Repo): OwnedWorktree[] {
   return ownedNames(repo).flatMap((name) => findOwned(repo, name) ?? []);
 }
+
+/** The ids of the projects that have a folder in any of the repository's roots. */
+export function projectsWithFolders(repo: Repo): string[] {
+  const all = [repo, ...otherRoots(repo)].flatMap((one) =>
+    one.registry.names().flatMap((name) => ownedInRoot(one, name) ?? []),
+  );
+  return [...new Set(all.map(({ entry }) => entry.project))];
+}

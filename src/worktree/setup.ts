@@ -1,8 +1,9 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { differences } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { isInside, lstat, readIfThere } from "../system/files.js";
+import { removeTree } from "../system/remove.js";
 import type { Unready } from "./contract.js";
 import { copyFiles, reportSecrets } from "./copy-files.js";
 import { FROM_SETUP, findHook } from "./hooks.js";
@@ -61,7 +62,7 @@ export async function tearDown(owned: OwnedWorktree): Promise<void> {
 
 async function runSetup(owned: OwnedWorktree): Promise<Unready | null> {
   const { project, host } = owned.repo;
-  rmSync(join(owned.gitDir, FROM_SETUP), { recursive: true, force: true });
+  removeTree(join(owned.gitDir, FROM_SETUP));
   for (const command of project.setup) {
     const { ok, summary, output } = await isolate(owned, "setup", (env) => host.run(command, owned.cwd, "setup", env));
     if (!ok)

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Work } from "../api/facts.js";
+import { storablePaths, type Work } from "../api/facts.js";
 import type { GitResult } from "../git/git.js";
 import { describeChange, requireCommit, resolveCommit } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
@@ -49,7 +49,10 @@ async function pack(repo: Repo, taskId: string): Promise<Work | null> {
   if (!owned || owned.entry.stage === "removing") return null;
   const hasFiles = owned.present && owned.entry.stage !== "creating";
   if (hasFiles) await repair(owned);
-  const { base, tip, conflict, reverted, turn } = owned.entry;
+  const { entry } = owned;
+  const { base, tip, reverted } = entry;
+  const conflict = entry.conflict && { ...entry.conflict, paths: storablePaths(entry.conflict.paths) };
+  const turn = entry.turn && { ...entry.turn, paths: storablePaths(entry.turn.paths) };
   const work = { base, tip, conflict, reverted, turn, edits: null, tree: (await requireCommit(repo.git, tip)).tree };
   const snapshot = hasFiles ? await takeSnapshot(owned, { thorough: true }) : null;
   if (!snapshot || snapshot.tree === work.tree) return work;

@@ -12,7 +12,8 @@ import { temporalError } from "../../hosts/temporal/sdk.js";
 import { locateProject, repositoryOf } from "../../landing/environment.js";
 import type { Home } from "../../settings/home.js";
 import type { TemporalSettings } from "../../settings/hosts.js";
-import { formatDuration } from "../../system/clock.js";
+import { refuseLostBoard } from "../../settings/lost-board.js";
+import { formatDuration, isAheadOfClock } from "../../system/clock.js";
 import { namedVariables } from "../../system/environment.js";
 import { isWritable } from "../../system/files.js";
 import { createLogger } from "../../system/logger.js";
@@ -47,6 +48,7 @@ export async function examine(home: Home): Promise<Finding[]> {
 
 async function checkBoard(home: Home, setup: Setup): Promise<Finding[]> {
   const remote = remoteBoardUrl(setup.settings);
+  if (remote === undefined) refuseLostBoard(home);
   if (remote === undefined && existsSync(home.boardFile)) verifyDatabase(home.boardFile, MIGRATIONS);
   const api = await connect(home, setup.settings);
   try {
@@ -79,6 +81,9 @@ function checkPoll({ last_polled_at, config }: DispatchState, every: number | nu
   const secondMiss = every
     ? last.getTime() + 2 * every * 1000
     : (new Cron(readPolicy(config).pollSchedule).nextRuns(2, last)[1]?.getTime() ?? Infinity);
+  if (isAheadOfClock(last.getTime(), Date.now())) {
+    return warn("poll", `No tick has run since the clock was set back: the last was at ${last_polled_at}.`, fix);
+  }
   const age = `${formatDuration(Date.now() - last.getTime())} ago`;
   if (Date.now() < secondMiss + 60_000) return ok("poll", `the last tick was ${age}`);
   const say = every === undefined ? warn : fail;
@@ -105,7 +110,7 @@ async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
   const dirty = await repository.dirtyCheckout();
   if (dirty) {
     const message = `${dirty.checkout} has uncommitted changes (${listSome(dirty.paths)}), so no task starts.`;
-    problems.push(warn(check, message, "Commit them, or set allow_dirty."));
+    problems.push(warn(check, message, dirty.busy ?? "Commit them, or set allow_dirty."));
   }
   const root = await repository.worktreeRoot();
   if (!isWritable(root))

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { lock } from "proper-lockfile";
 import { z } from "zod";
@@ -7,6 +7,7 @@ import type { Home } from "../../settings/home.js";
 import { childEnvironment } from "../../system/environment.js";
 import { CrewError, codeOf, messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
+import { removeTree } from "../../system/remove.js";
 import { parseJson, readText } from "../../system/text.js";
 import { mustRun, runGit } from "../run-tool.js";
 import { writeLauncher } from "../service/definition.js";
@@ -122,7 +123,7 @@ async function withReleaseLock(
     const state = active ? `The active release is ${active}.` : "No release is active.";
     throw new CrewError(`Cannot ${intent}. ${messageOf(error).trim()}\n${state}`);
   } finally {
-    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+    removeTree(scratch);
     await unlock().catch(() => {});
   }
 }

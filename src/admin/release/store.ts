@@ -6,6 +6,7 @@ import { pinnedReleases } from "../../dispatch/release-pins.js";
 import type { Home } from "../../settings/home.js";
 import { unlessItThrows } from "../../system/errors.js";
 import { readJsonFile, writeFileAtomic } from "../../system/files.js";
+import { removeTree } from "../../system/remove.js";
 
 const KEPT = 5;
 
@@ -76,7 +77,7 @@ export function prune(home: Home): string[] {
     // Rename before removing, so that a crash cannot leave a partial release under its name.
     const trash = scratchFolder(home);
     renameSync(releaseFolder(home, id), trash);
-    rmSync(trash, { recursive: true, force: true });
+    removeTree(trash);
   }
   return old;
 }
@@ -89,6 +90,6 @@ export function scratchFolder(home: Home): string {
 /** Clears what a killed deploy left. The caller holds the lock. */
 export function clearScratch(home: Home): void {
   for (const name of readdirSync(home.path("releases")).filter((found) => found.startsWith(".scratch-"))) {
-    rmSync(home.path("releases", name), { recursive: true, force: true });
+    removeTree(home.path("releases", name));
   }
 }

@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Writable } from "node:stream";
 import type { Environment } from "../../system/environment.js";
 import { ProcessScope } from "../../system/process-scope.js";
+import { removeTree } from "../../system/remove.js";
 import { describeEnd, type ProcessResult, runProcess, succeeded } from "../../system/run-process.js";
 import { withTempFolder } from "../../system/temp.js";
 import { clip } from "../../system/text.js";
@@ -74,7 +75,7 @@ export function ownFolders({ roots, env }: AgentRequest): string[] {
 export function shareEntries(usersFolder: string, folder: string, entries: readonly string[]): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   for (const entry of entries) {
-    rmSync(join(folder, entry), { recursive: true, force: true });
+    removeTree(join(folder, entry));
     if (existsSync(join(usersFolder, entry))) symlinkSync(join(usersFolder, entry), join(folder, entry));
   }
 }

@@ -159,6 +159,8 @@ export const steeringActions = {
       step: z.string().nullable(),
       /** The task had a pending request, and no longer has. */
       withdrawn: z.boolean(),
+      /** Given with advice: the next step that has an agent, or null if no agent will run. */
+      heard_at: z.string().nullable().optional(),
     }),
   },
   reverttask: {

@@ -21,7 +21,7 @@ export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getd
   const onHosts = joinedHostOf(sessions.at(-1)) ? sessions.filter((session) => isCurrent(task, session)) : [];
   const work = transferredBy(onHosts)?.work;
   if (sessions.some(joinedHostOf)) await repository.target({ fetch: true });
-  const present = (change: Change) => (input.patch ? change : { ...change, patch: "" });
+  const present = ({ smallFiles: _, ...change }: Change) => (input.patch ? change : { ...change, patch: "" });
 
   async function unlandedWork(): Promise<Change | null> {
     if (work !== "kept") return work ? repository.shared.inspect(task.id, work) : repository.inspect(task.id);

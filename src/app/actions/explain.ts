@@ -1,11 +1,13 @@
 import type { Explanation } from "../../api/actions/machine.js";
 import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
 import type { ReadyTask } from "../../api/dispatch-state.js";
+import { describeCrash } from "../../dispatch/crash-log.js";
 import type { Decision } from "../../dispatch/decision.js";
 import { livenessOf } from "../../dispatch/recovery.js";
 import { survey } from "../../dispatch/tick.js";
 import { hostRules } from "../../hosts/routing.js";
 import type { Home } from "../../settings/home.js";
+import type { Crew } from "../../task/crew.js";
 import { explainInactive, tasksNeedingPerson } from "../queries.js";
 import { readOnlyContext } from "../setup.js";
 
@@ -38,18 +40,19 @@ export async function explainTasks(
 }
 
 async function explainOpen(home: Home, api: CrewApi): Promise<Output<"explaintasks">> {
-  const { state, decisions, warnings } = await survey(readOnlyContext(home, api), hostRules);
+  const crew = readOnlyContext(home, api);
+  const { state, decisions, warnings } = await survey(crew, hostRules);
   const tasks = new Map(state.ready_tasks.map((task) => [task.id, task]));
-  return { explanations: decisions.map((decision) => explain(decision, tasks.get(decision.task_id))), warnings };
+  return { explanations: decisions.map((decision) => explain(crew, decision, tasks.get(decision.task_id))), warnings };
 }
 
-function explain(decision: Decision, task: ReadyTask | undefined): Explanation {
+function explain(crew: Crew, decision: Decision, task: ReadyTask | undefined): Explanation {
   const { task_id, title, project, step, action, reason } = decision;
   const about = { task_id, title, project, step, action, status: task?.status ?? "queued" };
   if (decision.action !== "wait") return { ...about, code: null, reason, fix: null, until: null };
   const session = task?.latest_session;
   if (session?.status === "running" && livenessOf(session, Infinity) === "gone") {
-    const lost = `The worker that ran ${session.step} is gone. The next tick records that as a failure.`;
+    const lost = `The worker that ran ${session.step} is gone.${describeCrash(crew, session)} The next tick records that as a failure.`;
     return { ...about, code: "worker_gone", reason: lost, fix: null, until: null };
   }
   const { code, fix = null, until } = decision;

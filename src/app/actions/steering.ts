@@ -4,13 +4,15 @@ import type { CrewApi, Output, ParsedInput } from "../../api/actions.js";
 import { allTasks } from "../../api/all-tasks.js";
 import { ApiError } from "../../api/errors.js";
 import { stateEvent } from "../../api/events.js";
+import { hasFact } from "../../api/facts.js";
 import { joinedHostOf, type Session } from "../../api/session.js";
 import { isCurrent, stalledAt } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { firstWriter } from "../../step-kit/worktree.js";
 import { clip, shortId } from "../../system/text.js";
 import { landingsOf, sinceLanding } from "../../task/history.js";
-import { type Catalog, DEFAULT_WORKFLOW, workflowOf } from "../../workflow/definition.js";
+import { reworkForAdvice, standingStep, stepsAhead } from "../../workflow/advice.js";
+import { type Catalog, DEFAULT_WORKFLOW, findStep, stepAfter, workflowOf } from "../../workflow/definition.js";
 import { findWorkflow } from "../queries.js";
 
 /** Where the handlers find workflows. */
@@ -37,17 +39,56 @@ export async function retryTask(
     throw new ApiError("conflict", `Task ${id} is running ${before.step}. ${fix}`);
   }
   const wanted = at ?? stalledAt(before, sessions.at(-1));
-  const step = wanted === undefined ? null : findStepName(await workflows.list(), before, wanted);
+  let step = wanted === undefined ? null : findStepName(await workflows.list(), before, wanted);
   if (step && at !== undefined) await refuseToSkipLanding(workflows, before, sessions, step);
   const queued = step !== null || before.state === "parked";
-  if (dry_run) return { task: before, queued, step, withdrawn: queued && before.pending !== null };
+  const route = advice
+    ? await routeAdvice(api, workflows, before, sessions, at === undefined ? null : step)
+    : undefined;
+  if (queued && route?.isRework) step = route.heardAt;
+  const heard = route && { heard_at: route.heardAt };
+  if (dry_run) return { task: before, queued, step, withdrawn: queued && before.pending !== null, ...heard };
 
   // The advice is logged first, since a daemon starts the task the moment that it is queued.
   if (advice) await api.call("logevent", { task_id, ...stateEvent("advice", advice) });
+  if (route?.heardAt) {
+    await api.call("logevent", { task_id, ...stateEvent("adviceOwed", `For ${route.heardAt}, or the next agent.`) });
+  }
   let task = before;
   if (step) ({ task } = await api.call("recovertask", { task_id, target_phase: step }));
   else if (queued) ({ task } = await api.call("updatetask", { task_id, state: "todo" }));
-  return { task, queued, step, withdrawn: before.pending !== null && task.pending === null };
+  return { task, queued, step, withdrawn: before.pending !== null && task.pending === null, ...heard };
+}
+
+/** The step whose agent gets advice that is left now, and whether the task must go back for that. */
+async function routeAdvice(
+  api: CrewApi,
+  workflows: WorkflowSource,
+  task: Task,
+  sessions: readonly Session[],
+  at: string | null,
+): Promise<{ heardAt: string | null; isRework: boolean } | undefined> {
+  const workflow = workflowOf(await workflows.catalog(), task);
+  if (!workflow) return undefined;
+  const latest = sessions.findLast((session) => isCurrent(task, session));
+  const named = at ?? task.recover_to;
+  const step = named === null ? standingStep(workflow, latest) : findStep(workflow, named);
+  if (!step) return { heardAt: null, isRework: false };
+
+  // A step that is running has read its advice already.
+  const isRunning = at === null && latest?.status === "running";
+  const from = isRunning ? stepAfter(workflow, step.name) : step;
+  // A landing that may have moved the target must be left to find that out.
+  const mayHaveLanded = latest?.step === step.name && (hasFact(latest, "intents") || hasFact(latest, "landed"));
+  const rework = from && at === null && !mayHaveLanded ? reworkForAdvice(workflow, from) : undefined;
+  if (rework) return { heardAt: rework.name, isRework: true };
+
+  const { projects } = await api.call("listprojects", {});
+  const project = projects.find(({ id }) => id === task.project);
+  const canBeTried = Boolean(project?.preview ?? project?.qa_url ?? project?.qa_install);
+  const ahead = from && !(isRunning && step.does === "lands") ? stepsAhead(workflow, from) : [];
+  const hearer = ahead.find(({ role, does }) => role !== null && (does !== "tests" || canBeTried));
+  return { heardAt: hearer?.name ?? null, isRework: false };
 }
 
 /** A step's name as the task's workflow spells it. */

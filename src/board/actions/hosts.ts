@@ -1,5 +1,6 @@
 import { ApiError } from "../../api/errors.js";
 import { HOST_REPORT_MS, type JoinedHost } from "../../api/host.js";
+import { waitLasts } from "../../system/clock.js";
 import type { Context, Handlers } from "../context.js";
 import { requireRunning } from "../records/sessions.js";
 import { requireTask } from "../records/tasks.js";
@@ -83,6 +84,7 @@ function saveHost({ store }: Context, host: HostRecord): void {
 }
 
 function asOf(host: HostRecord, now: Date): HostRecord {
-  const online = host.online && now.getTime() - Date.parse(host.seen_at) < 3 * HOST_REPORT_MS;
+  const seenAt = Date.parse(host.seen_at);
+  const online = host.online && waitLasts(seenAt, seenAt + 3 * HOST_REPORT_MS, now.getTime());
   return { ...host, online, declined: host.declined.filter(({ until }) => new Date(until) > now) };
 }

@@ -1,8 +1,8 @@
 import { readPolicy } from "../../api/config.js";
 import type { ProviderPause } from "../../api/dispatch-state.js";
-import { backoff } from "../../system/clock.js";
+import { backoff, isAheadOfClock } from "../../system/clock.js";
 import { describePause } from "../../workflow/admission.js";
-import type { Handlers } from "../context.js";
+import type { Context, Handlers } from "../context.js";
 import { readConfig } from "../records/settings.js";
 import { type Store, toUtc } from "../store.js";
 import { addNotice } from "./notices.js";
@@ -14,7 +14,7 @@ export const providerHandlers: Handlers<"pauseprovider" | "resumeprovider"> = {
   pauseprovider(context, { provider, cause, message, until }) {
     const { store, now } = context;
     const named = until && Date.parse(until) > now.getTime() ? toUtc(until) : undefined;
-    const old = findPause(store, provider);
+    const old = findPause(context, provider);
     // Sessions that hit the same limit during one pause count as one strike. A later reset time still extends the
     // pause.
     if (old && Date.parse(old.until) > now.getTime()) {
@@ -28,8 +28,8 @@ export const providerHandlers: Handlers<"pauseprovider" | "resumeprovider"> = {
     return { pause, first: !old };
   },
 
-  resumeprovider({ store }, { provider, paused_before }) {
-    const pause = findPause(store, provider);
+  resumeprovider({ store, now }, { provider, paused_before }) {
+    const pause = findPause({ store, now }, provider);
     if (!pause || (paused_before && Date.parse(pause.paused_at) >= Date.parse(paused_before)))
       return { resumed: false };
     store.run("DELETE FROM provider_pauses WHERE provider = ?", provider);
@@ -44,12 +44,24 @@ function delaySeconds(store: Store, cause: ProviderPause["cause"], strikes: numb
   return backoff(strikes - 1, first, LONGEST_DELAY_SECONDS);
 }
 
-export function listPauses(store: Store): ProviderPause[] {
-  return store.records("SELECT record FROM provider_pauses ORDER BY provider");
+type Reading = Pick<Context, "store" | "now">;
+
+export function listPauses({ store, now }: Reading): ProviderPause[] {
+  return store
+    .records<ProviderPause>("SELECT record FROM provider_pauses ORDER BY provider")
+    .map((one) => asOf(one, now));
 }
 
-export function findPause(store: Store, provider: string): ProviderPause | undefined {
-  return store.record("SELECT record FROM provider_pauses WHERE provider = ?", provider);
+export function findPause({ store, now }: Reading, provider: string): ProviderPause | undefined {
+  const pause = store.record<ProviderPause>("SELECT record FROM provider_pauses WHERE provider = ?", provider);
+  return pause && asOf(pause, now);
+}
+
+/** A pause from before the clock was set back reads as one that ended a day ago, so one session tries the provider. */
+function asOf(pause: ProviderPause, now: Date): ProviderPause {
+  if (!isAheadOfClock(Date.parse(pause.paused_at), now.getTime())) return pause;
+  const past = new Date(now.getTime() - 86_400_000).toISOString();
+  return { ...pause, paused_at: past, until: past };
 }
 
 function savePause(store: Store, pause: ProviderPause): ProviderPause {

@@ -4,6 +4,7 @@ import { ApiError } from "../../api/errors.js";
 import { copyFact, type FactName, hasFact } from "../../api/facts.js";
 import { type Session, sessionSchema, WORKERS_PER_SLOT } from "../../api/session.js";
 import { isCurrent, isPaused } from "../../api/steering.js";
+import { isAheadOfClock } from "../../system/clock.js";
 import { digest } from "../../system/digest.js";
 import { clip, plural, shortId } from "../../system/text.js";
 import { type Context, definedOnly, type Handlers } from "../context.js";
@@ -66,7 +67,7 @@ function whyHeld(context: Context, entry: TaskEntry, claim: Claim): string | und
 
 function whyProviderUnavailable({ store, now }: Context, { provider, provider_limit }: Claim): string | undefined {
   if (provider === undefined) return undefined;
-  const pause = findPause(store, provider);
+  const pause = findPause({ store, now }, provider);
   if (pause && Date.parse(pause.until) > now.getTime())
     return `the provider ${provider} is paused until ${pause.until}`;
   if (pause && countRunning(store, "s.provider = ? AND s.started_at >= ?", provider, pause.until) > 0) {
@@ -131,7 +132,10 @@ export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsessi
     const { store, now } = context;
     const session = requireRunning(store, input.session_id);
     const entry = requireTask(store, session.task_id);
-    session.heartbeat_at = new Date(Math.max(now.getTime(), Date.parse(session.started_at))).toISOString();
+    // A start that lies far ahead would make every heartbeat the same, and a dead worker look alive.
+    const start = Date.parse(session.started_at);
+    const earliest = isAheadOfClock(start, now.getTime()) ? 0 : start;
+    session.heartbeat_at = new Date(Math.max(now.getTime(), earliest)).toISOString();
     session.worker = workerAfter(session, input.worker) ?? session.worker;
     recordProgress(context, entry, session, input);
     saveSession(store, entry, session);

@@ -5,6 +5,7 @@ import { createExecutorRegistry } from "../../agents/registry.js";
 import type { CrewApi } from "../../api/actions.js";
 import { joinedHostOf } from "../../api/session.js";
 import { connect } from "../../app/connect.js";
+import { crashLine } from "../../dispatch/crash-log.js";
 import { Home } from "../../settings/home.js";
 import { createLogger } from "../../system/logger.js";
 import { type Assignment, assignmentSchema } from "../../worker/assignment.js";
@@ -41,6 +42,7 @@ async function work({ session, settings, catalog, ...assignment }: Assignment): 
     return found?.task.state === "done" && !stop.signal.aborted;
   } catch (error) {
     log.error({ task: session.task_id, err: error }, "The worker failed.");
+    writeSync(2, crashLine(error));
     process.exitCode = 1;
     return false;
   } finally {
@@ -69,6 +71,7 @@ async function serve(): Promise<void> {
 }
 
 export async function run(): Promise<void> {
+  process.on("uncaughtExceptionMonitor", (error) => writeSync(2, crashLine(error)));
   await serve();
   await (await board)?.close();
   // Nothing that a library left open may keep a finished worker alive.

@@ -10,6 +10,7 @@ import { Notifier } from "../../notify/notifier.js";
 import { serveBoard } from "../../server/serve.js";
 import { TickStats } from "../../server/tick-stats.js";
 import type { Home } from "../../settings/home.js";
+import { refuseLostBoard } from "../../settings/lost-board.js";
 import { CrewError } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { createLogger } from "../../system/logger.js";
@@ -68,6 +69,7 @@ async function serveAndDispatch(home: Home, port?: number): Promise<DaemonEnd> {
       {
         launcher,
         reload: () => reloadSetup(home, setup),
+        checkBoard: remoteBoardUrl(setup.settings) === undefined ? () => refuseLostBoard(home) : undefined,
         runMaintenance,
         onTick(report, crew, ms) {
           follower.add([...report.state.active_sessions, ...report.launched.map(({ session }) => session)]);

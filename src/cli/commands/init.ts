@@ -1,9 +1,16 @@
+import { runningDaemon } from "../../app/running-daemon.js";
+import { forgetLostBoard } from "../../settings/lost-board.js";
+import { CrewError } from "../../system/errors.js";
 import type { CommandContext } from "../context.js";
 import { type JsonFlag, paint, printJson, say, warn } from "../output/output.js";
 import { NO_PROVIDER } from "../output/status.js";
 import { fields, indent, table } from "../output/table.js";
 
-export async function init(context: CommandContext, options: JsonFlag): Promise<void> {
+export async function init(context: CommandContext, options: JsonFlag & { newBoard?: boolean }): Promise<void> {
+  if (options.newBoard) {
+    if (runningDaemon(context.home)) throw new CrewError("The daemon still has the old board open. Stop it first.");
+    forgetLostBoard(context.home);
+  }
   const { home, api } = await context.crew();
   const [{ projects }, { providers, launcher }] = await Promise.all([
     api.call("listprojects", {}),

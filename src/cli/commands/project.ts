@@ -3,12 +3,12 @@ import type { z } from "zod";
 import { allTasks } from "../../api/all-tasks.js";
 import { type Project, projectFields } from "../../api/project.js";
 import { isPaused } from "../../api/steering.js";
-import { findProject } from "../../app/queries.js";
+import { findProject, shellWord } from "../../app/queries.js";
 import { CrewError, describeIssues, messageOf } from "../../system/errors.js";
 import { clip, parseJson, plural } from "../../system/text.js";
 import type { CommandContext } from "../context.js";
 import { confirm, isInteractive } from "../input.js";
-import { type JsonFlag, type Line, paint, print, printJson } from "../output/output.js";
+import { hint, type JsonFlag, type Line, paint, print, printJson } from "../output/output.js";
 import { fields, printTable } from "../output/table.js";
 
 const PATH_FIELDS = ["repo_path", "worktree_root"];
@@ -102,6 +102,10 @@ export async function remove(
   }
   if (options.json) return printJson(reply);
   print(`Removed ${id} and its ${plural(tasks.length, "task")}. The repository and any worktrees are untouched.`);
+  if (tasks.length === 0) return;
+  hint(
+    `To remove its worktrees and branches, and rescue their work: crew worktree sweep --repo ${shellWord(project.repo_path)}`,
+  );
 }
 
 function describeFields(project: Project, only?: string): Line[] {

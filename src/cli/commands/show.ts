@@ -1,10 +1,9 @@
-import { z } from "zod";
 import { type Acceptance, acceptanceSchema } from "../../api/acceptance.js";
 import type { Output } from "../../api/actions.js";
 import { latestFact } from "../../api/facts.js";
 import { describeLifecycle } from "../../api/lifecycle.js";
 import { formatCost } from "../../api/money.js";
-import { latestReceipt, type Receipt, type Session } from "../../api/session.js";
+import { checkDetail, latestReceipt, type Receipt, type Session } from "../../api/session.js";
 import type { Task, TaskEvent } from "../../api/task.js";
 import { findTask } from "../../app/queries.js";
 import { plural, shortId } from "../../system/text.js";
@@ -17,7 +16,8 @@ import { elapsed, formatTime } from "../output/time.js";
 const SHORT_LINES = 15;
 const RECEIPT_TONES = { passed: "green", failed: "red", unverified: "yellow" } as const;
 /** Events that are hidden without --full: those that other sections show, and a gated task's bookkeeping. */
-const ROUTINE_EVENTS = /^(created|state_changed|asked|answered|landed)$|^(state|discovery|profile|shape|assurance)\./;
+const ROUTINE_EVENTS =
+  /^(created|state_changed|asked|answered|landed|advice_owed)$|^(state|discovery|profile|shape|assurance)\./;
 
 export async function show(
   context: CommandContext,
@@ -149,8 +149,6 @@ interface Section {
   title: string;
   lines: Line[];
 }
-
-const checkDetail = z.object({ commands: z.array(z.string()), flaky: z.array(z.string()) });
 
 /** By a receipt's kind. Each gets the task's latest receipt of that kind. */
 const RECEIPT_SECTIONS: Record<string, (receipt: Receipt) => Section> = {

@@ -1,5 +1,6 @@
 import type { CrewApi } from "../../api/actions.js";
 import type { Project } from "../../api/project.js";
+import { describeAdvice } from "../../api/steering.js";
 import { findProject, findTask, findTaskId, readActivity } from "../../app/queries.js";
 import { sleep } from "../../system/clock.js";
 import { CrewError } from "../../system/errors.js";
@@ -44,13 +45,14 @@ export async function retry(context: CommandContext, given: string[], options: O
   if (ids.size > 1) await Promise.all([...ids].map((id) => call(id, true)));
   let anyQueued = false;
   for (const id of ids) {
-    const { task, queued, step, withdrawn } = await call(id);
+    const { task, queued, step, withdrawn, heard_at } = await call(id);
+    if (heard_at === null) warn(describeAdvice(shortId(id), heard_at));
     anyQueued ||= queued;
-    if (options.json) printJson({ task });
+    if (options.json) printJson({ task, heard_at });
     else if (queued) {
-      const how = `${step ? ` at ${step}` : ""}${advice ? ", with your advice" : ""}`;
+      const how = `${step ? ` at ${step}` : ""}${advice && heard_at !== null ? ", with your advice" : ""}`;
       say(["Queued ", idOf(id), `${how}.${withdrawn ? " What it asked is withdrawn." : ""}`]);
-    } else if (advice) say(["Noted. The next step of ", idOf(id), " gets your advice."]);
+    } else if (advice) say(heard_at === null ? "Noted." : `Noted. ${describeAdvice(shortId(id), heard_at)}`);
     else say(["Task ", idOf(id), ` is already queued. If it does not start: crew why ${shortId(id)}`]);
   }
   if (anyQueued && !options.json) noteIfIdle(context);

@@ -1,12 +1,13 @@
 import type { Project } from "../../api/project.js";
 import { findLocalTask, integrateWorktree, lockUnlessBusy, prepareByHand, withLockedTask } from "../../app/by-hand.js";
 import { findProject, shellWord } from "../../app/queries.js";
+import { findDeletedTask, projectsInRepository } from "../../app/removed-projects.js";
 import { sweepProject } from "../../dispatch/sweep.js";
 import { repositoryOf } from "../../landing/environment.js";
 import { CrewError } from "../../system/errors.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import type { Crew } from "../../task/crew.js";
-import { takeTaskLock } from "../../task/lock.js";
+import { takeTaskLock, tryTaskLock } from "../../task/lock.js";
 import type { CommandContext } from "../context.js";
 import { interruption } from "../input.js";
 import { EXIT, hint, type JsonFlag, note, paint, print, printJson, warn } from "../output/output.js";
@@ -22,11 +23,10 @@ export async function prepare(context: CommandContext, given: string, options: J
   else print(cwd);
 }
 
-export async function cleanup(context: CommandContext, given: string, options: JsonFlag): Promise<number> {
-  const { task, project } = await findLocalTask(context, given);
-  const id = shortId(task.id);
-  const locked = { project, taskId: task.id, lock: lockUnlessBusy(context.home, task), signal: interruption() };
-  const result = await withLockedTask(context, locked, ({ repository }) => repository.cleanup(task.id));
+export async function cleanup(context: CommandContext, given: string, options: OverviewOptions): Promise<number> {
+  const locked = { ...(await lockForCleanup(context, given, options)), signal: interruption() };
+  const id = shortId(locked.taskId);
+  const result = await withLockedTask(context, locked, ({ repository }) => repository.cleanup(locked.taskId));
   if (options.json) printJson(result);
   else if (result.kind === "kept") throw new CrewError(`The worktree of ${id} was kept: ${result.reason}`);
   else if (result.kind === "absent") print(`Task ${id} has no worktree.`);
@@ -35,6 +35,22 @@ export async function cleanup(context: CommandContext, given: string, options: J
     if (result.rescue) hint(`See how to get it back: crew worktree rescued ${id}`);
   }
   return result.kind === "kept" ? EXIT.failure : EXIT.success;
+}
+
+/** A worktree outlives a task that was deleted with its project. */
+async function lockForCleanup(context: CommandContext, given: string, options: OverviewOptions) {
+  try {
+    const { task, project } = await findLocalTask(context, given);
+    return { project, taskId: task.id, lock: lockUnlessBusy(context.home, task) };
+  } catch (error) {
+    const crew = await context.crew();
+    const deleted = await findDeletedTask(crew, await chooseProjects(crew, options), given);
+    if (!deleted) throw error;
+    const lock = tryTaskLock(context.home, deleted.taskId);
+    if (!lock)
+      throw new CrewError(`The worker of ${shortId(deleted.taskId)} is still stopping. Try again in a moment.`);
+    return { ...deleted, lock };
+  }
 }
 
 export async function integrate(context: CommandContext, given: string, options: JsonFlag): Promise<number> {
@@ -73,6 +89,13 @@ export async function takeover(context: CommandContext, given: string, options: 
 
 interface OverviewOptions extends JsonFlag {
   project?: string;
+  repo?: string;
+}
+
+async function chooseProjects(crew: Crew, { project, repo }: OverviewOptions): Promise<Project[]> {
+  if (project && repo) throw new CrewError("Give --project or --repo, and not both.");
+  if (repo) return projectsInRepository(crew, repo);
+  return project ? [await findProject(crew.api, project)] : (await crew.api.call("listprojects", {})).projects;
 }
 
 export async function status(context: CommandContext, given: string, options: OverviewOptions): Promise<void> {
@@ -162,10 +185,7 @@ async function acrossProjects<T>(
   look: (crew: Crew, project: Project) => Promise<T[]>,
 ) {
   const crew = await context.crew();
-  const { api } = crew;
-  const projects = options.project
-    ? [await findProject(api, options.project)]
-    : (await api.call("listprojects", {})).projects;
+  const projects = await chooseProjects(crew, options);
   const found: (T & { project: string; repo_path: string })[] = [];
   let code: number = EXIT.success;
   for (const project of projects) {

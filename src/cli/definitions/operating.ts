@@ -85,7 +85,11 @@ function registerWorktree(worktree: CrewCommand): void {
   const load = () => import("../commands/worktree.js");
   const command = (name: string, description: string) => worktree.subcommand(name, description).jsonOption();
   const onTask = (name: string, description: string) => command(name, description).argument(...TASK_ARGUMENT);
-  const onProjects = (name: string, description: string) => command(name, description).option(...PROJECT_FILTER);
+  const repo = ["--repo <path>", "look in this repository, also for projects that were removed"] as const;
+  const onProjects = (name: string, description: string) =>
+    command(name, description)
+      .option(...PROJECT_FILTER)
+      .option(...repo);
 
   onTask("prepare", "make or repair a task's worktree, and print its path").runs(load, "prepare");
   onTask("inspect", "show a task's work so far, as `crew diff` does")
@@ -93,7 +97,9 @@ function registerWorktree(worktree: CrewCommand): void {
     .runs(() => import("../commands/inspect.js"), "diff");
   onTask("status", "show a worktree's branch, edits and problems").runs(load, "status");
   onTask("integrate", "land it now: you stand in for Review, and the checks still hold").runs(load, "integrate");
-  onTask("cleanup", "rescue what has not landed, and remove the worktree").runs(load, "cleanup");
+  onTask("cleanup", "rescue what has not landed, and remove the worktree")
+    .option(...repo)
+    .runs(load, "cleanup");
   onProjects("list", "list the worktrees that Crew owns").runs(load, "list");
   onProjects("sweep", "clear what finished tasks left behind").runs(load, "sweep");
   onProjects("rescued", "list the work that Crew saved, and how to get it back")

@@ -5,6 +5,7 @@ import { portOption } from "./operating.js";
 export function registerStarting(program: CrewCommand): void {
   program
     .subcommand("init", "set up Crew's home, and say which agents it found")
+    .option("--new-board", "start an empty board in place of one that is lost")
     .jsonOption()
     .runs(() => import("../commands/init.js"), "init");
 

@@ -2,7 +2,7 @@ import { EnvHttpProxyAgent, fetch } from "undici";
 import { z } from "zod";
 import { gitHubHost, tokenVariables } from "../../settings/forge.js";
 import type { Home } from "../../settings/home.js";
-import { backoff, formatDuration, sleep, wakingDeadline } from "../../system/clock.js";
+import { backoff, formatDuration, sleep, waitLasts, wakingDeadline } from "../../system/clock.js";
 import { childEnvironment, namedVariables } from "../../system/environment.js";
 import { codeOf } from "../../system/errors.js";
 import { findExecutable } from "../../system/files.js";
@@ -115,7 +115,7 @@ const FIRST_PAUSE_MS = 60_000;
 const LONGEST_PAUSE_MS = 3_600_000;
 const WRITE_GAP_MS = 1000;
 
-const pauseSchema = z.object({ until: z.number(), strikes: z.int() });
+const pauseSchema = z.object({ since: z.number().optional(), until: z.number(), strikes: z.int() });
 
 /** Keeps to GitHub's rate limits. A pause is on disk, so that it binds every process of the home. */
 class RateLimiter {
@@ -130,8 +130,8 @@ class RateLimiter {
   }
 
   async before(writes: boolean, signal?: AbortSignal): Promise<void> {
-    const until = this.#pauses.read(this.apiUrl)?.until ?? 0;
-    if (until > Date.now()) throw limited(until);
+    const pause = this.#pauses.read(this.apiUrl);
+    if (pause && pauseLasts(pause)) throw limited(pause.until);
     if (!writes) return;
     await sleep(Math.max(0, this.#lastWrite + WRITE_GAP_MS - performance.now()), signal);
     this.#lastWrite = performance.now();
@@ -145,7 +145,7 @@ class RateLimiter {
     const now = Date.now();
     const last = this.#pauses.read(this.apiUrl);
     if (!refused && !spent) {
-      if (last && last.until <= now) this.#pauses.forget(this.apiUrl);
+      if (last && !pauseLasts(last)) this.#pauses.forget(this.apiUrl);
       return;
     }
     // The reset is by GitHub's clock, which need not agree with this one.
@@ -154,9 +154,13 @@ class RateLimiter {
     const strikes = last?.strikes ?? 0;
     const longest = LONGEST_PAUSE_MS + 1000;
     const until = now + (stated ? Math.min(stated, longest) : backoff(strikes, FIRST_PAUSE_MS, longest));
-    this.#pauses.write(this.apiUrl, { until, strikes: strikes + 1 });
+    this.#pauses.write(this.apiUrl, { since: now, until, strikes: strikes + 1 });
     if (refused) throw limited(until);
   }
+}
+
+function pauseLasts({ until, since = until - LONGEST_PAUSE_MS }: z.output<typeof pauseSchema>): boolean {
+  return waitLasts(since, until, Date.now());
 }
 
 function limited(until: number): ForgeError {

@@ -1,5 +1,6 @@
 import type { Project } from "../../api/project.js";
 import type { Check, Forge, PullRef, Remark } from "../../forge/forge.js";
+import { waitLasts } from "../../system/clock.js";
 import { listSome } from "../../system/text.js";
 import type { Delivery } from "../../task/delivery.js";
 import type { Repository } from "../../worktree/contract.js";
@@ -57,7 +58,7 @@ export async function pullStatus(watch: Watch, delivery: Delivery, { number }: P
   if (discussion.objectors.length > 0) return none(`It waits for ${listSome(discussion.objectors)} to look again.`);
   if (merge === "unknown") return none(`${forge.name} has not yet worked out whether it can be merged.`);
   if (!project.auto_merge || (merge !== "allowed" && merge !== "behind")) return none(HOLDS[merge]);
-  if (checks.length === 0 && Date.now() - delivery.moved_at < forge.ciGraceMs) {
+  if (checks.length === 0 && waitLasts(delivery.moved_at, delivery.moved_at + forge.ciGraceMs, Date.now())) {
     return none("No CI has reported yet.");
   }
   return { kind: merge === "allowed" ? "mergeable" : "behind", head };

@@ -38,7 +38,9 @@ async function candidate(context: StepContext): Promise<ProductVersion | Outcome
   const sinceWriting = sessionsAfter(context.history, ({ step }) => writes(context, step));
   const tried = latestFact(sinceWriting, "tried");
   // A tree that differs although no step has written since was edited by hand, at a time that nobody recorded.
-  const editedAt = !tried ? 0 : tried.tree === tree ? tried.changed_at : Date.now();
+  // It is compared with the task's own times, which may be ahead of the clock.
+  const now = Math.max(Date.now(), Date.parse(context.task.updated_at));
+  const editedAt = !tried ? 0 : tried.tree === tree ? tried.changed_at : now;
   const changedAt = Math.max(editedAt, lastWritten(context));
   keepFacts(context, { tried: { tree, changed_at: changedAt } });
   return { kind: "version", commit, hash: tree, base: (await worktree.head()).base, alone: true, changedAt };

@@ -4,6 +4,7 @@ import { judgementKey, passingReceipt } from "../../step-kit/receipts.js";
 import { withoutVerdict } from "../../step-kit/report.js";
 import { digest } from "../../system/digest.js";
 import { shortId } from "../../system/text.js";
+import { owesAdvice } from "../../workflow/advice.js";
 import { personaOf } from "../../workflow/playtest.js";
 import { isExperiential } from "./capture.js";
 import { type ProductAccess, routesOf } from "./product.js";
@@ -44,7 +45,7 @@ async function tryChange(
   const { record, step } = context;
   const { policy, ...judged } = judgementKey(context, step, hash);
   const key = { ...judged, policy: digest([policy, route]) };
-  if (passingReceipt(context, key)) {
+  if (passingReceipt(context, key) && !owesAdvice(context)) {
     return { kind: "completed", notes: `${shortId(hash)} was tried in an earlier session, and it works.` };
   }
   const sections = [section("Your previous findings", previousFindings(context))];

@@ -59,6 +59,8 @@ async function browserTarget(
     call: { cwd: emptyFolder(context), ownTools: "none", tools: sighted ? lent.tools : lent.tools.map(wordsOnly) },
     guide: guide([
       `It is at ${guard.home}. You have a browser and nothing else: begin with \`browser_open\`.`,
+      "Do not look for its source, its tests or its history, even where the server would hand them over.",
+      "Reload to see whether a change has held, and try a narrow window too.",
       route.kind === "deployed"
         ? "This is a deployed copy that real people may be using. Change only what you have created yourself."
         : "This copy was started for you alone. It may still talk to real services.",
@@ -86,8 +88,8 @@ function installTarget(folder: string): TestTarget {
 function checkoutTarget(cwd: string): TestTarget {
   return shellTarget({ cwd }, [
     `The project has no other way to be tried, so you have a throwaway checkout in ${cwd}. Nothing in it is kept.`,
-    "For once you may read it, as far as you need to in order to run the product or call it from a small script.",
-    "Run no git command that writes, `git stash` least of all: the repository is shared with its owner.",
+    "Read it as far as you need to in order to run the product, or to call it from a small script.",
+    "Change none of its files, and leave git alone: no commit, branch or stash of yours is kept.",
   ]);
 }
 

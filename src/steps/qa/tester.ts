@@ -83,7 +83,7 @@ async function filingGuide(context: StepContext): Promise<string> {
       "fenced block with the language `filings` in your report, before the verdict. It holds a JSON array of objects:",
     bullets([
       "`title`: what is wrong and where, in at most 160 characters.",
-      "`description`: the whole finding, with its steps and the names of its screenshots. Its reader sees nothing else.",
+      "`description`: the whole finding, with its steps and its evidence. Its reader sees nothing else.",
       '`workflow`: "standard" if the fix is plainly a small feature. Otherwise leave it out, and Triage decides.',
     ]),
   ];

@@ -134,11 +134,10 @@ function saveAlteredDocuments({ context, openspec }: SpecContext): void {
   if (altered.length > 0) context.record.remark(`The edited ${listSome(altered)} was saved in ${folder}.`);
 }
 
-const MAY_ASK = "The exception is the field `question`, which can reach the owner when your confidence is low.";
-
 function briefArchitect(spec: SpecContext): string {
   const sections = [describeSpecs(spec), describeChecks(spec), describeEarlierDesign(spec)];
-  return briefRole(spec, [...sections, describeAnswers(spec.context)], [MAY_ASK]);
+  const asksBy = spec.context.settings.architect.onLowConfidence === "proceed" ? undefined : "question";
+  return briefRole(spec, [...sections, describeAnswers(spec.context)], { asksBy });
 }
 
 function describeAnswers({ history, step }: StepContext): string {

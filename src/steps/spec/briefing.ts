@@ -1,4 +1,4 @@
-import { bullets, composePrompt, quote, section } from "../../step-kit/prompt.js";
+import { bullets, composePrompt, type PromptParts, quote, section } from "../../step-kit/prompt.js";
 import { describeCommand } from "../../system/command.js";
 import type { PlannedCheck } from "../../task/scope.js";
 import type { SpecContext } from "./context.js";
@@ -10,7 +10,7 @@ const LONGEST_DOCUMENT = 40_000;
 export function briefRole(
   { context, workspace }: SpecContext,
   sections: readonly string[],
-  format: string[] = [],
+  report: Pick<PromptParts, "format" | "asksBy"> = {},
 ): string {
   const { repositories, requirements } = workspace.scope;
   const task = { ...context.task, brief: context.inPlace?.request ?? context.task.brief, acceptance: [] };
@@ -21,7 +21,7 @@ export function briefRole(
     section("Acceptance criteria", `These are frozen, and each must be certified.\n\n${bullets(criteria)}`),
     section("Repositories", bullets(repositories.map(({ id, path }) => `\`${id}\`: ${path}`))),
   ];
-  return composePrompt({ ...context, task }, { reportsOf: [], format, sections: [...scope, ...sections] });
+  return composePrompt({ ...context, task }, { reportsOf: [], ...report, sections: [...scope, ...sections] });
 }
 
 export function describePlan(plan: readonly PlannedCheck[]): string {

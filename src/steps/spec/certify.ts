@@ -2,12 +2,12 @@ import { z } from "zod";
 import { type Acceptance, CHECK_STATUSES, CRITERION_STATUSES } from "../../api/acceptance.js";
 import type { Settings } from "../../settings/schema.js";
 import { askForValue } from "../../step-kit/asking.js";
+import { describeChange } from "../../step-kit/change.js";
 import type { StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section } from "../../step-kit/prompt.js";
 import { clip, plural } from "../../system/text.js";
 import { latestReport } from "../../task/history.js";
 import type { Requirement } from "../../task/scope.js";
-import { describeChange } from "../review.js";
 import { briefRole, describeDesign } from "./briefing.js";
 import { type SpecContext, specStep } from "./context.js";
 import { acceptanceKey, currentVerification, type Design, designKey, type Verification } from "./gates.js";
@@ -54,8 +54,9 @@ async function briefReviewer(spec: SpecContext, design: Design, verification: Ve
   const { minScore, aspects } = context.settings.review;
   const floors = Object.entries({ score: minScore, ...aspects }).map(([name, floor]) => `${name}: ${floor}`);
   const changes = (await workspace.changes()).map(({ id, change }) => {
-    const patch = withoutDocuments(change.patch, design);
-    return `## ${id}\n\n${change.paths.length > 0 ? describeChange({ ...change, patch }) : "Nothing changed here."}`;
+    // The design is quoted whole, so the patch need not hold it a second time.
+    const documents = Object.keys(design.documents);
+    return `## ${id}\n\n${change.paths.length > 0 ? describeChange(change, documents) : "Nothing changed here."}`;
   });
   const claim = latestReport(context, "develop");
   return briefRole(spec, [
@@ -66,18 +67,6 @@ async function briefReviewer(spec: SpecContext, design: Design, verification: Ve
     section("Floors", `A score below its floor sends the work back.\n\n${bullets(floors)}`),
     section("Your previous findings", previousFindings(context)),
   ]);
-}
-
-/** The design is quoted whole, so the patch need not hold it a second time. */
-function withoutDocuments(patch: string, { documents }: Design): string {
-  const isDocument = (part: string) => {
-    const path = /^diff --git a\/(.*) b\/\1\n/.exec(part)?.[1];
-    return path !== undefined && path in documents;
-  };
-  return patch
-    .split(/^(?=diff --git )/m)
-    .filter((part) => !isDocument(part))
-    .join("");
 }
 
 function describeVerification({ checks, unverifiedRepositories }: Verification): string {

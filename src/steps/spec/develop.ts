@@ -72,7 +72,7 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
       : "There are none, so try your work yourself.";
   const format = `Make it one JSON object that fits this JSON Schema.\n\n${quote(JSON.stringify(schema))}`;
   const sections = [describeDesign(spec, design), section("Where you work", place), section("Checks", checks), earlier];
-  const prompt = briefRole(spec, sections, [format]);
+  const prompt = briefRole(spec, sections, { format: [format] });
 
   // A conversation from before this design would go on building the old one.
   const conversation = resumable(context, since(sinceLanding(context.history), design));

@@ -2,6 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { Card } from "../../api/actions/web.js";
+import { describeAdvice } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
 import { call } from "../data/api.js";
 import { useQuery } from "../data/query.js";
@@ -15,10 +16,11 @@ import { Paragraph } from "../ui/marks.js";
 
 /** Queues a task again: at the step `at`, or else where it stopped. */
 export async function retry(task_id: string, { advice = "", at }: { advice?: string; at?: string } = {}) {
-  const { queued, step } = await call("retrytask", { task_id, advice, at });
+  const { queued, step, heard_at } = await call("retrytask", { task_id, advice, at });
   const id = shortId(task_id);
-  const unchanged = advice.trim() ? `The next step of ${id} gets your advice.` : `${id} is already queued.`;
-  announce(queued ? `Queued ${id}${step ? ` at ${step}` : ""}.` : unchanged, taskLink(task_id));
+  const advised = advice.trim() ? describeAdvice(id, heard_at) : "";
+  const done = queued ? `Queued ${id}${step ? ` at ${step}` : ""}.` : advised || `${id} is already queued.`;
+  announce(queued && heard_at === null ? `${done} ${advised}` : done, taskLink(task_id));
 }
 
 export async function park(task_id: string): Promise<void> {

@@ -1,11 +1,10 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { childEnvironment } from "../../system/environment.js";
-import { codeOf } from "../../system/errors.js";
 import { lstat } from "../../system/files.js";
+import { removeTree } from "../../system/remove.js";
 import type { Repo } from "../repo.js";
 
 /** The pool's folder in a worktree root that is on another disk than the repository. */
@@ -42,7 +41,9 @@ export async function discard(repo: Repo, path: string): Promise<void> {
   } catch {
     // It cannot be read, moved or simply deleted. What follows takes longer, and tries harder.
   }
-  await deleteNow(path);
+  const left = removeTree(path);
+  if (!left) return;
+  repo.host.warn(`Some files in ${path} are another user's, and cannot be deleted. Delete ${left} as that user.`);
 }
 
 /** Starts a process that nobody waits for. Whatever it leaves if it is killed, the next one deletes. */
@@ -57,22 +58,6 @@ export function emptyBin(repo: Repo): void {
 
 export function namesIn(folder: string): string[] {
   return lstat(folder)?.isDirectory() ? readdirSync(folder) : [];
-}
-
-async function deleteNow(path: string): Promise<void> {
-  try {
-    await rm(path, { recursive: true, force: true, maxRetries: 3 });
-  } catch (error) {
-    if (codeOf(error) !== "EACCES" && codeOf(error) !== "EPERM") throw error;
-    makeWritable(path);
-    await rm(path, { recursive: true, force: true });
-  }
-}
-
-function makeWritable(folder: string): void {
-  if (!lstat(folder)?.isDirectory()) return;
-  chmodSync(folder, 0o700);
-  for (const name of readdirSync(folder)) makeWritable(join(folder, name));
 }
 
 function countUpTo(most: number, folder: string): number {
