@@ -84,8 +84,7 @@ export async function noteIgnoredFiles(
   };
   const generated = new Set(before.generated_files);
   const isGenerated = (path: string) => {
-    // A folder that set-up made may still hold a file that the agent added.
-    if (checkout && lstat(join(checkout.path, path))?.isDirectory() === false) generated.add(path);
+    if (checkout && lstat(join(checkout.path, path))) generated.add(path);
     return generated.has(path);
   };
   const { paths, notKept, ref } = await worktree.keepIgnored({ isGenerated, mask: context.mask });

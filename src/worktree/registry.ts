@@ -45,8 +45,9 @@ const entrySchema = z.object({
   kept: z
     .object({ edits: z.string().nullable(), ignored: z.string().nullable() })
     .default({ edits: null, ignored: null }),
-  /** When provisioning ended. */
+  /** When provisioning first ended, and when it last did. */
   provisionedAt: z.number().default(0),
+  setUpAt: z.number().default(Number.MAX_SAFE_INTEGER),
   /** While set-up runs: the paths that had changed before it, and so are not its doing. */
   beforeSetup: paths.nullable().default(null),
   /** While the branch and its files move: the tree that they leave, and the commit that they go to. */

@@ -36,7 +36,7 @@ export async function provision(owned: OwnedWorktree, untouched: boolean): Promi
         "Add the command that installs them to the project's setup.",
     );
   }
-  owned.update({ stage: "ready", provisionedAt: Date.now() });
+  owned.update({ stage: "ready", provisionedAt: Date.now(), setUpAt: Date.now() });
   return null;
 }
 

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import picomatch from "picomatch";
 import { commitTree, resolveCommit } from "../git/objects.js";
+import { unlessItThrows } from "../system/errors.js";
 import { lstat } from "../system/files.js";
 import type { IgnoredFiles } from "./contract.js";
 import type { OwnedWorktree } from "./owned.js";
@@ -85,17 +86,25 @@ export async function keepIgnored(
   { isGenerated, mask }: IgnoredFiles["rules"],
 ): Promise<IgnoredFiles["found"]> {
   const { project, prefix } = owned.repo;
-  const provisioned = new Provisioned(owned);
+  const { copied, created, setUpAt } = owned.entry;
+  const [provisioned, exactly] = [new Provisioned(owned), new Set([...copied, ...created])];
   const isOutput = picomatch(
     [...OUTPUT, ...project.cache_dirs].map((name) => prefix + name.replace(/\/$/, "")),
     { dot: true },
   );
   const paths: string[] = [];
   const collect = (path: string) => {
-    if (paths.length > MOST_FILES || provisioned.hasNew(path) || isMadeByTools(path) || isOutput(path)) return;
-    if (lstat(join(owned.path, path, ".git")) || isGenerated(path)) return;
-    if (!lstat(join(owned.path, path))?.isDirectory()) paths.push(path);
-    else for (const name of readdirSync(join(owned.path, path))) collect(`${path}/${name}`);
+    const stats = lstat(join(owned.path, path));
+    if (!stats || paths.length >= MOST_FILES || isMadeByTools(path) || isOutput(path)) return;
+    if (stats.isDirectory()) {
+      const names = unlessItThrows(() => readdirSync(join(owned.path, path))) ?? [];
+      for (const name of names.includes(".git") ? [] : names) collect(`${path}/${name}`);
+      return;
+    }
+    // A folder that set-up made may also hold a file that the agent added.
+    const isProvisioned =
+      provisioned.hasNew(path) && (exactly.has(path) || stats.isSymbolicLink() || stats.ctimeMs < setUpAt + 1);
+    if (!isProvisioned && !isGenerated(path)) paths.push(path);
   };
   return withScratchIndex(owned, async (git, file) => {
     const { entries } = await statusOnCopy(owned, git, file, false, "ignored");

@@ -132,6 +132,7 @@ it("heeds an approval rule that is set while the landing's checks run", async ()
   await crew.api.call("updateproject", { id: "shop", approve_landing: true });
   crew.release("check");
   await ticking;
+  await crew.tick();
   expect([await crew.status(id), git(crew.repo, "rev-list", "--count", "main")]).toEqual(["needs_input", "1"]);
 });
 
@@ -179,7 +180,7 @@ it.each([
   });
   const id = await crew.add("Split", docs);
   await crew.tick();
-  expect(await crew.sessions(id, "Integrate")).toMatchObject([{ next: "Write" }]);
+  expect(crew.prompt(id, "Write", 2)).toMatch(/`sh main.sh` exited.*in no commit: lib\/helper\./s);
   expect(git(crew.repo, "show", "main:main.sh")).toBe("true");
 });
 
@@ -191,7 +192,7 @@ it("does not land on the word of a check that passed thanks to a dependency that
   });
   const id = await crew.add("Swap", docs);
   await crew.tick();
-  expect(await crew.sessions(id, "Integrate")).toMatchObject([{ next: "Write" }]);
+  expect(crew.prompt(id, "Write", 2)).toContain("`test -e deps/left-pad` exited with code 1");
   expect(git(crew.repo, "show", "main:wanted")).toBe("left-pad");
 });
 
