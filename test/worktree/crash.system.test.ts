@@ -16,7 +16,7 @@ const points = POINTS.filter((name) => /^(prepare|checkout|commit|branch|land|pu
 const worker = join(scratch("worker"), "worker.mjs");
 
 beforeAll(async () => {
-  symlinkSync(join(checkout, "node_modules"), join(worker, "../node_modules"));
+  for (const name of ["node_modules", "package.json"]) symlinkSync(join(checkout, name), join(worker, "..", name));
   const input = join(import.meta.dirname, "crash-worker.ts");
   await build({ input, platform: "node", external: /^[a-z]/, output: { file: worker } });
 });
