@@ -5,15 +5,17 @@ import { projectSchema } from "../api/project.js";
 import { ForgeError, type ForgeHost } from "../forge/forge.js";
 import { findForge, openForge } from "../forge/open.js";
 import { openRepository } from "../landing/repository.js";
+import { childEnvironment } from "../system/environment.js";
 import { CrewError, describeIssues } from "../system/errors.js";
-import { isWritable } from "../system/files.js";
+import { findExecutable, isWritable } from "../system/files.js";
 import { ProcessScope } from "../system/process-scope.js";
 import { withTempFolder } from "../system/temp.js";
 import { normalizeLines, parseJson } from "../system/text.js";
 import type { Target } from "../worktree/contract.js";
 import { type CommittedFiles, committedFiles, discover } from "../worktree/discover.js";
-import { rootBeside } from "../worktree/root.js";
-import { hostWithoutProject } from "./run-tool.js";
+import { FOUND_IN_PARENTS, foundInParents, rootBeside } from "../worktree/root.js";
+import { detectPytest, type HasTool, type Stack } from "./detect-python.js";
+import { hostWithoutProject, runTool } from "./run-tool.js";
 
 export interface Detected {
   /** The project's folder, with symlinks resolved, and the top of its repository. */
@@ -27,6 +29,8 @@ export interface Detected {
   stacks: Stack[];
   /** A folder beside the repository, where worktrees inside it would confuse its tools. */
   worktreeRoot: string | null;
+  /** The file that those tools would find from there. */
+  foundInParents: string | undefined;
 }
 
 /** Looks at a repository, and changes nothing in it. */
@@ -43,18 +47,28 @@ export async function detectProject(
     const repository = openRepository(project.data, host);
     const target = await repository.target();
     const files = await committedFiles(layout, target.commit);
-    const beside = rootBeside(layout) ?? (files.has("package.json") ? `${top}.worktrees` : null);
+    const found = foundInParents(layout) ?? FOUND_IN_PARENTS.find(files.has);
+    const beside = rootBeside(layout);
     return {
       path,
       top,
       target,
       remoteUrl: (target.remote && layout.config.get(`remote.${target.remote}.url`)) ?? null,
       uncommitted: (await repository.dirtyCheckout())?.paths ?? [],
-      stacks: await detectStacks(files),
-      worktreeRoot: beside && isWritable(beside) ? beside : null,
+      stacks: await detectStacks(files, hasTool),
+      worktreeRoot: found && isWritable(beside) ? beside : null,
+      foundInParents: found,
     };
   });
 }
+
+const hasTool: HasTool = async (tool) => {
+  if (tool === "uv" || tool === "poetry") return findExecutable(tool) !== undefined;
+  const python = findExecutable("python3");
+  // Debian has `venv` without the `ensurepip` that it needs.
+  const script = `import ${tool === "venv" ? "venv, ensurepip" : tool}`;
+  return python !== undefined && (await runTool(python, ["-c", script], { env: childEnvironment() })).ok;
+};
 
 /** A project id from a folder's name, which none of `taken` has. */
 export function slugFor(path: string, taken: readonly string[]): string {
@@ -81,13 +95,6 @@ export async function detectDelivery(
   }
 }
 
-/** A toolchain that a project uses, with the commands that suit it. */
-interface Stack {
-  name: string;
-  setup: string[];
-  checks: string[];
-}
-
 const manifestSchema = z.object({
   packageManager: z.string().catch(""),
   scripts: z.record(z.string(), z.string()).catch({}),
@@ -98,14 +105,12 @@ const manifestSchema = z.object({
 
 /** Scripts that are no checks: npm's placeholder always fails, a watcher never ends, and a fixer changes the files. */
 const NO_CHECK = /no test specified|--(watch|watchAll|fix|write)(\s|$)|^\s*$/;
-const PYTEST_CONFIGS = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
-
-export async function detectStacks(files: CommittedFiles): Promise<Stack[]> {
+export async function detectStacks(files: CommittedFiles, has: HasTool = async () => true): Promise<Stack[]> {
   const found: (Stack | false | undefined)[] = [
     files.has("package.json") && (await node(files)),
     files.has("Cargo.toml") && { name: "cargo", setup: [], checks: ["cargo test"] },
     files.has("go.mod") && { name: "go", setup: [], checks: ["go vet ./...", "go test ./..."] },
-    await pytest(files),
+    await detectPytest(files, has),
   ];
   const stacks = found.flatMap((stack) => stack || []);
   // Beside another toolchain a Makefile mostly wraps it, and the tests would run twice.
@@ -138,14 +143,6 @@ function installers(manager: string, files: CommittedFiles, modernYarn: boolean)
   }
   const hasLock = files.has("package-lock.json") || files.has("npm-shrinkwrap.json");
   return { locked: hasLock && "npm ci", loose: "npm install --no-package-lock" };
-}
-
-async function pytest(files: CommittedFiles): Promise<Stack | undefined> {
-  const configs = await Promise.all(PYTEST_CONFIGS.map((name) => files.read(name)));
-  if (!files.has("pytest.ini") && !files.has("conftest.py") && !/\bpytest\b/.test(configs.join("\n"))) return undefined;
-  if (files.has("uv.lock")) return { name: "pytest", setup: ["uv sync --frozen"], checks: ["uv run pytest"] };
-  if (files.has("poetry.lock")) return { name: "pytest", setup: ["poetry install"], checks: ["poetry run pytest"] };
-  return { name: "pytest", setup: [], checks: ["python3 -m pytest"] };
 }
 
 async function make(files: CommittedFiles): Promise<Stack | undefined> {

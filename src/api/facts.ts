@@ -87,6 +87,7 @@ const workSchema = z.lazy(() => {
   return z.object({
     base: hash,
     tip: hash,
+    branchPrefix: text.default("task/"),
     /** The files as they stood, uncommitted edits included. */
     tree: hash,
     /** The rescue that holds `tree`, where `tip` does not. */
@@ -122,6 +123,8 @@ const FACTS = {
   ended_clock: data("session", z.number()),
   /** The step failed on a full disk, and was made to wait instead. */
   full_disk: data("session", flag),
+  /** Git or a hook refuses the name of the task's branch, so the step's next attempt tries the name first. */
+  name_refused: data("session", flag),
   /** Set for the length of an agent call. A session that ends with it set has cost more than is known. */
   call_in_hand: data("session", usageSchema.nullable()),
   /** The agent's conversation, which a later session of the same step may resume. */

@@ -37,6 +37,18 @@ const repoUrl = z
     "expected no user or password: give each machine's git its own credentials",
   );
 
+export const DEFAULT_BRANCH_PREFIX = "task/";
+
+/** With a task's id after it, it must pass `git check-ref-format --branch`. */
+const branchPrefix = z
+  .string()
+  .min(1)
+  .max(100)
+  .refine(
+    (prefix) => !/^[-/]|(^|\/)\.|\.lock\/|\.\.|\/\/|@\{|[\s\p{Cc}~^:?*[\\]/u.test(prefix),
+    "expected the start of a branch's name that git accepts, such as task/ or crew-",
+  );
+
 /** The fields that a caller may set, without their defaults. */
 export const projectFields = {
   name: z.string().min(1).max(160).nullable(),
@@ -55,6 +67,8 @@ export const projectFields = {
     .max(255)
     .regex(/^[^-\s\p{Cc}~^:?*[\\][^\s\p{Cc}~^:?*[\\]*$/u, "expected the name of a branch")
     .nullable(),
+  /** A task's branch is this and the task's id. A task that has begun keeps its branch when it changes. */
+  branch_prefix: branchPrefix,
   setup: commands,
   teardown: commands,
   checks: commands,
@@ -119,6 +133,7 @@ export const projectSchema = z.object({
   simultaneity: field.simultaneity.default(2),
   quiesced: field.quiesced.default(false),
   target_branch: field.target_branch.default(null),
+  branch_prefix: field.branch_prefix.default(DEFAULT_BRANCH_PREFIX),
   setup: field.setup.default([]),
   teardown: field.teardown.default([]),
   checks: field.checks.default([]),

@@ -1,5 +1,4 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { CrewApi, Output } from "../api/actions.js";
 import { isEvent, stateEvent } from "../api/events.js";
 import { hasFact } from "../api/facts.js";
@@ -13,12 +12,12 @@ import type { Settings } from "../settings/schema.js";
 import type { TaskEnvironment } from "../step-kit/context.js";
 import { describeDirt, firstWriter, reviveBranch } from "../step-kit/worktree.js";
 import { CrewError } from "../system/errors.js";
-import { acquireLock, type Lock } from "../system/lock.js";
+import type { Lock } from "../system/lock.js";
 import { createLogger } from "../system/logger.js";
 import { Masker } from "../system/masking.js";
 import { clip, shortId } from "../system/text.js";
 import type { Crew } from "../task/crew.js";
-import { deliveryOf } from "../task/delivery.js";
+import { recordedDelivery } from "../task/delivery.js";
 import { tryTaskLock } from "../task/lock.js";
 import { acquireResources, secretsOf } from "../task/resources.js";
 import { type Catalog, workflowOf } from "../workflow/definition.js";
@@ -30,7 +29,7 @@ import { findProject, findTask } from "./queries.js";
 export type ShowProgress = (kind: "command" | "output" | "note" | "warning", text: string) => void;
 
 /** The home in which a person works on a task by hand. */
-interface ByHandContext {
+export interface ByHandContext {
   home: Home;
   settings: Settings;
   /** Undefined when the board is the home's own. */
@@ -109,34 +108,6 @@ function readyWorktree(prepared: Prepared, project: Project) {
   throw new CrewError(`Cannot prepare the worktree: ${describeDirt(prepared)} ${fix}`);
 }
 
-/** Runs the set-up and the checks in a throwaway checkout of `commit`. Returns what failed, or null. */
-export async function tryCommands(
-  context: ByHandContext,
-  project: Project,
-  commit: string,
-  signal: AbortSignal,
-): Promise<string | null> {
-  // It works as a task would, under an id that no task has.
-  const taskId = randomUUID();
-  const lockFile = context.home.taskLock(taskId);
-  const locked = { project, taskId, lock: await acquireLock(lockFile), signal };
-  try {
-    const result = await withLockedTask(context, locked, ({ repository, run }) =>
-      repository.withCleanCheckout(taskId, commit, async ({ cwd, restore }) => {
-        for (const check of project.checks) {
-          await restore();
-          const { ok, summary } = await run(check, cwd, { CREW_BASE_COMMIT: commit });
-          if (!ok) return `${summary}.`;
-        }
-        return null;
-      }),
-    );
-    return result.kind === "done" ? result.value : result.reason;
-  } finally {
-    rmSync(lockFile, { force: true });
-  }
-}
-
 export function lockUnlessBusy(home: Home, task: Task): Lock {
   const lock = task.status === "running" ? null : tryTaskLock(home, task.id);
   if (lock) return lock;
@@ -167,9 +138,9 @@ export async function markLanded(context: ByHandContext, given: string, named: s
   const api = await context.api();
   const { task, sessions } = await findTask(api, given);
   const history = sessions.filter((session) => isCurrent(task, session));
-  const delivery = deliveryOf(task, history);
+  const delivery = recordedDelivery(history);
   const step = history.findLast((session) => hasFact(session, "delivery"))?.step;
-  if (!step || delivery.base === null || task.state === "done") {
+  if (!step || !delivery || delivery.base === null || task.state === "done") {
     const id = shortId(task.id);
     throw new CrewError(`Task ${id} has no pushed branch that waits to be merged. See: crew why ${id}`);
   }

@@ -14,7 +14,7 @@ import { digest } from "../system/digest.js";
 import { CrewError, messageOf } from "../system/errors.js";
 import { tryLock } from "../system/lock.js";
 import type { Crew } from "../task/crew.js";
-import { type Delivery, deliveryOf, withBegunDelivery } from "../task/delivery.js";
+import { type Delivery, recordedDelivery, withBegunDelivery } from "../task/delivery.js";
 import { landingsOf } from "../task/history.js";
 import { syncIssues, type TaskWork } from "../tracker/sync.js";
 import { waitOf } from "../workflow/waits.js";
@@ -182,7 +182,8 @@ function taskWork({ api }: Crew, repository: Repository, forge: Forge): TaskWork
       // Somebody has said that it landed, and the landing step has not yet checked that commit.
       const lookedAt = history.findLast(({ status }) => status !== "running")?.started_at ?? "";
       if (eventsNamed(events, "saidLanded").some(({ created_at }) => created_at > lookedAt)) return false;
-      const delivery = deliveryOf(task, history);
+      const delivery = recordedDelivery(history);
+      if (!delivery) return true;
       const { pull } = delivery;
       if (!pull) return delivery.base === null || (await repository.delivery.find(delivery)).kind === "absent";
       const { state } = await forge.pull(pull.number);

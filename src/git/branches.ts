@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../system/digest.js";
 import { CrewError } from "../system/errors.js";
-import { stampOf } from "../system/files.js";
+import { lstat, stampOf } from "../system/files.js";
 import type { Git } from "./git.js";
 
 type Config = ReadonlyMap<string, string>;
@@ -36,11 +36,17 @@ export async function listBranches(git: Git, patterns = ["refs/heads", "refs/rem
   return branches;
 }
 
+/** Under any prefix, a task's branch ends in the task's id. A suffix follows on one that delivers a second landing. */
+export function isTaskBranch(name: string): boolean {
+  return /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(-[0-9a-f]{6})?$/i.test(name);
+}
+
 /** Differs whenever a branch other than a task's comes or goes. Null if git changed them while they were read. */
 function namesState(commonDir: string): string | null {
   const [heads, remotes] = [join(commonDir, "refs", "heads"), join(commonDir, "refs", "remotes")];
   try {
-    const local = readdirSync(heads, { recursive: true, encoding: "utf8" }).filter((name) => !/^task(\/|$)/.test(name));
+    const names = readdirSync(heads, { recursive: true, encoding: "utf8" });
+    const local = names.filter((name) => !isTaskBranch(name) && lstat(join(heads, name))?.isFile());
     const folders = existsSync(remotes) ? readdirSync(remotes).map((name) => join(remotes, name)) : [];
     return digest([local, stampOf(join(commonDir, "packed-refs"), ...folders)]);
   } catch {
@@ -55,7 +61,9 @@ export function chooseDefaultBranch(
 ): string {
   const declared = remoteHeads.get(mainRemote(config) ?? "");
   if (declared) return declared;
-  const local = [...refs].flatMap((ref) => /^refs\/heads\/(?!task\/)(.+)$/.exec(ref)?.[1] ?? []);
+  const local = [...refs].flatMap(
+    (ref) => (!isTaskBranch(ref) && /^refs\/heads\/(?!task\/)(.+)$/.exec(ref)?.[1]) || [],
+  );
   const usual = [bare ? current : null, config.get("init.defaultbranch"), "main", "master", "trunk", current];
   const chosen = usual.find((name) => name && local.includes(name)) ?? (local.length === 1 ? local[0] : undefined);
   if (chosen) return chosen;

@@ -54,25 +54,16 @@ export async function readStatus(
  */
 function isOnlyUnnormalised({ cwd }: Git, field: string): boolean {
   const [, id, path] = /^1 \.M N\.\.\. \d+ (?:100644 100644|100755 100755) \w+ (\w+) (.+)$/s.exec(field) ?? [];
-  return id !== undefined && path !== undefined && bytesOfBlob(join(cwd, path), id) !== null;
-}
-
-/** Whether the file still holds the blob `oldId`, and `id` is that with LF line ends, as `git add` makes it by itself. */
-export function isRenormalised(file: string, oldId: string, id: string): boolean {
-  const text = bytesOfBlob(file, oldId)?.toString("latin1");
-  return text !== undefined && id !== oldId && isBlob(Buffer.from(text.replaceAll("\r\n", "\n"), "latin1"), id);
+  return id !== undefined && path !== undefined && holdsBlob(join(cwd, path), id);
 }
 
 const LARGEST_HASHED_BYTES = 100_000_000;
 
-/** The file's bytes, if with no filter applied they are those of the blob `id`. */
-function bytesOfBlob(file: string, id: string): Buffer | null {
+/** Whether the file's bytes, with no filter applied, are those of the blob `id`. */
+export function holdsBlob(file: string, id: string): boolean {
   const stats = lstat(file);
-  const bytes = stats?.isFile() && stats.size <= LARGEST_HASHED_BYTES ? readFileSync(file) : null;
-  return bytes && isBlob(bytes, id) ? bytes : null;
-}
-
-function isBlob(bytes: Buffer, id: string): boolean {
+  if (!stats?.isFile() || stats.size > LARGEST_HASHED_BYTES) return false;
+  const bytes = readFileSync(file);
   const hash = createHash(id.length === 40 ? "sha1" : "sha256");
   return hash.update(`blob ${bytes.length}\0`).update(bytes).digest("hex") === id;
 }

@@ -11,11 +11,14 @@ import { findOwned, projectsWithFolders } from "../worktree/owned.js";
 import { emptyBin } from "../worktree/pool/bin.js";
 import { trimPool } from "../worktree/pool/spares.js";
 import { prepare } from "../worktree/prepare.js";
+import { findProblems } from "../worktree/problems/find.js";
 import { fetchTarget, loadRepo, remembered, targetTip } from "../worktree/repo.js";
 import { inspect, listWorktrees, recentSubjects, show, statusOf } from "../worktree/report.js";
 import { listRescues } from "../worktree/rescue.js";
 import { registeredFolderOf } from "../worktree/root.js";
 import { sharedWork } from "../worktree/shared-work.js";
+import { spoilSource } from "../worktree/spoil.js";
+import { prefixOf, renameBranch } from "../worktree/task-branch.js";
 import { withCheckout, withCleanCheckout } from "../worktree/throwaway.js";
 import { keepEdits } from "../worktree/uncommitted.js";
 import { findLanded, land } from "./lander.js";
@@ -43,6 +46,10 @@ export function openRepository(project: Project, host: GitHost, clone?: Clone): 
     obstructions: async (paths) => obstructions(await load(), paths),
     isCheckoutBusy: async () => Boolean((await findTargetCheckout(await load()))?.busy),
     projects: async () => projectsWithFolders(await load()),
+    problems: async (search) => findProblems(await load(), search),
+    spoil: async (commit) => spoilSource(await load(), commit),
+    branchOf: async (taskId) => prefixOf(await load(), taskId) + taskId,
+    renameBranch: async (taskId) => renameBranch(await load(), taskId),
     worktreeRoot: async () => (await load()).root,
     prepare: async (taskId) => prepare(await load(), taskId),
     revive: async (taskId, since) => revive(await load(), taskId, since),

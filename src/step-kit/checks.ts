@@ -104,7 +104,7 @@ export async function checkCommit(
     ...key,
     outcome: "passed",
     summary,
-    detail: { commands: project.checks.map(describeCommand), flaky },
+    detail: { commands: project.checks.map(describeCommand), flaky, rules: checkRules(project) },
   });
   return null;
 }

@@ -3,6 +3,7 @@ import { backoff } from "../system/clock.js";
 import { earlierAttempts } from "../task/history.js";
 import { owesAdvice, reworkForAdvice } from "../workflow/advice.js";
 import type { Outcome, StepContext, StepKind } from "./context.js";
+import { stopForProblems } from "./problems.js";
 import { judgementKey, passingReceipt } from "./receipts.js";
 import { restoreAfterCrash } from "./restore.js";
 import { firstWriter, inheritCandidate, reviveBranch } from "./worktree.js";
@@ -11,6 +12,7 @@ import { firstWriter, inheritCandidate, reviveBranch } from "./worktree.js";
 export async function performStep(context: StepContext, kind: StepKind): Promise<Outcome> {
   const outcome =
     (await kind.recover?.(context)) ??
+    (await stopForProblems(context)) ??
     (await reviveWork(context)) ??
     (await restoreAfterCrash(context)) ??
     unheardAdvice(context) ??

@@ -8,6 +8,7 @@ import { waitOf } from "../workflow/waits.js";
 import type { Accepted, CleanCheckout, TaskWorktree } from "../worktree/contract.js";
 import { checkCommit, describeRed, type RedCheck } from "./checks.js";
 import type { Outcome, StepContext } from "./context.js";
+import { parkIfNameIsRefused } from "./problems.js";
 import { bullets, describeIgnored, joinSections } from "./prompt.js";
 import type { Opened } from "./worktree.js";
 
@@ -34,6 +35,8 @@ export async function commitWork(
       for (const note of accepted.notes) context.record.remark(note);
       return accepted;
     case "correctable": {
+      const parked = accepted.byHook && (await parkIfNameIsRefused(context, accepted.problem));
+      if (parked) return parked;
       const advice = accepted.byHook
         ? " If a tracked hook is itself broken, mending it on the target does not reach this task. Make the same " +
           `change in its worktree: crew takeover ${shortId(context.task.id)}`

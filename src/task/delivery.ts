@@ -21,17 +21,22 @@ export function withBegunDelivery(project: Project, history: readonly Session[])
   return waited ? { ...project, delivery: "branch" } : project;
 }
 
-/** A task that lands again, after QA or a restart, does so from a new branch: its first pull request is merged. */
-export function deliveryOf(task: Task, history: readonly Session[]): Delivery {
-  const recorded = latestFact(
+/** The task's delivery since it last landed, if one has begun. */
+export function recordedDelivery(history: readonly Session[]): Delivery | undefined {
+  return latestFact(
     sinceLanding(history).filter((session) => !diedSendingBack(session)),
     "delivery",
   );
-  if (recorded) return recorded;
+}
+
+/**
+ * A delivery that has not begun, for a task whose own branch is `own`. A task that lands again, after QA or a restart,
+ * does so from a new branch: its first pull request is merged.
+ */
+export function newDelivery(task: Task, history: readonly Session[], own: string): Delivery {
   const landings = landingsOf(history).length;
   const suffix = landings === 0 && !task.restarted_at ? "" : `-${digest([task.restarted_at, landings]).slice(0, 6)}`;
-  const branch = `task/${task.id}${suffix}`;
-  return { branch, head: null, base: null, moved_at: 0, pull: null, heard: [], unanswered: null };
+  return { branch: own + suffix, head: null, base: null, moved_at: 0, pull: null, heard: [], unanswered: null };
 }
 
 /** Such a session marked remarks as passed on, but died before the builder got them. So its record is ignored. */

@@ -29,7 +29,7 @@ export async function accept(owned: OwnedWorktree, message: string, isRetry = fa
     const problems = await commitProblems(owned, snapshot, base);
     if (problems.length > 0) return { kind: "correctable", problem: [...problems, ...notes].join("\n") };
     if (snapshot.omitted.length > 0) {
-      notes.push(`Left out, since set-up or copy_files put them there: ${listSome(snapshot.omitted, 10)}.`);
+      notes.push(`Left out, since the checkout, set-up or copy_files made them so: ${listSome(snapshot.omitted, 10)}.`);
     }
     const { tip } = owned.entry;
     if (!(await contains(owned.git, snapshot.head, tip))) {

@@ -1,5 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { DEFAULT_BRANCH_PREFIX } from "../api/project.js";
+import { isTaskBranch } from "../git/branches.js";
 import { type Commit, contains, differences, mergeBase, requireCommit, resolveCommit } from "../git/objects.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
@@ -10,8 +12,8 @@ import type { Cleanup, Rescue, SweepPermit, SweepReport } from "./contract.js";
 import { removeFolder, TRASH } from "./folder.js";
 import { endIsolation } from "./isolation.js";
 import { mergeWithTarget } from "./merge.js";
-import { allOwned, branchOf, findOwned, type OwnedWorktree } from "./owned.js";
 import { namesIn, POOL } from "./pool/bin.js";
+import { allOwned, findOwned, type OwnedWorktree } from "./owned.js";
 import { recycleFolder } from "./pool/spares.js";
 import { isRegistered, REGISTRY } from "./registry.js";
 import { adopt, clearStaleLocks, repair, rescueDetachedHead } from "./repair.js";
@@ -22,6 +24,7 @@ import { takeSnapshot, undeclaredRepositories } from "./snapshot.js";
 import { reclaimTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
 import { settleMove } from "./target-move.js";
+import { findTaskBranch, knownPrefixes, recordPrefix } from "./task-branch.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
 import { forgetEdits } from "./uncommitted.js";
 
@@ -29,8 +32,7 @@ const WHY = "The worktree was removed, and this work was not on the target.";
 
 /** Puts back the branch of a task that was cleaned up, from its rescue. `prepare` then makes its worktree. */
 export async function revive(repo: Repo, taskId: string, since: Date): Promise<string | null> {
-  const ref = `refs/heads/${branchOf(taskId)}`;
-  if (repo.registry.read(taskId) || (await resolveCommit(repo.git, ref))) return null;
+  if (repo.registry.read(taskId) || (await findTaskBranch(repo, taskId))) return null;
   // A commit's time is in whole seconds.
   const isRecent = ({ savedAt }: Rescue) => Date.parse(savedAt) > since.getTime() - 1000;
   const rescue = (await listRescues(repo, taskId)).findLast((one) => one.why === WHY && isRecent(one));
@@ -39,6 +41,7 @@ export async function revive(repo: Repo, taskId: string, since: Date): Promise<s
     await requireCommit(repo.git, rescue.commit),
     await resolveCommit(repo.git, `${rescue.commit}^`),
   ];
+  const ref = `refs/heads/${recordPrefix(repo)}${taskId}`;
   await repo.git.text(["update-ref", ref, tip?.tree === saved.tree ? tip.commit : saved.commit, ""]);
   return rescue.ref;
 }
@@ -205,10 +208,14 @@ async function clear(repo: Repo, taskId: string, report: SweepReport): Promise<v
 /** What another project has registered, in this root or another, is Crew's too. */
 async function findForeign(repo: Repo): Promise<string[]> {
   const names = existsSync(repo.root) ? readdirSync(repo.root).sort() : [];
-  const listing = await repo.git.text(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/task"]);
-  const branches = listing.split("\n").filter(Boolean);
+  const listing = await repo.git.text(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]);
+  // Any other prefix may be one that the user's own branches have too.
+  const looksOwn = (name: string) =>
+    name.startsWith(DEFAULT_BRANCH_PREFIX) ||
+    (isTaskBranch(name) && knownPrefixes(repo).some((prefix) => name.startsWith(prefix)));
+  const branches = listing.split("\n").filter(looksOwn);
   const owned = new Set(repo.registry.names().filter((name) => repo.registry.read(name)));
-  const ownBranches = new Set([...owned].map(branchOf));
+  const ownBranches = new Set([...owned].map((name) => `${repo.registry.read(name)?.branchPrefix}${name}`));
   const unclaimed = branches.filter((branch) => !ownBranches.has(branch));
   const elsewhere = unclaimed.length > 0 ? (await listCheckouts(repo)).filter(({ path }) => isRegistered(path)) : [];
   return [

@@ -215,6 +215,22 @@ export interface SweepReport {
  */
 export type SweepPermit = (taskId: string, work: () => Promise<void>) => Promise<string | null>;
 
+/** Something about the repository that no agent can mend. */
+export interface Problem {
+  kind: "branch_name" | "outside_path" | "dirty_files" | "warning";
+  cause: string;
+  fix: string;
+  /** Whether it keeps a task from starting. `if_red`: only if the target's checks fail. */
+  stops: "always" | "if_red" | "never";
+  /** A branch prefix that is not refused. */
+  prefix?: string;
+}
+
+/** A task leaves out the mere warnings. `thorough` runs set-up, and tries the commit hooks even without cause. */
+export type ProblemSearch = { taskId?: string; thorough?: boolean };
+
+export type Spoiled = { commit: string; paths: string[] };
+
 /** One project's repository. A failure that no outcome stands for is a `CrewError` that names its fix. */
 export interface Repository {
   /** With `fetch`, a pushed target is first brought up to date, and an unreachable remote leaves it as last seen. */
@@ -227,6 +243,13 @@ export interface Repository {
   isCheckoutBusy(): Promise<boolean>;
   /** The ids of all projects that have a worktree in this repository. */
   projects(): Promise<string[]>;
+  problems(search: ProblemSearch): Promise<Problem[]>;
+  /** Makes a commit, on no branch, in which the source is nonsense and the tests are not. Null if there is no source. */
+  spoil(commit: string): Promise<Spoiled | null>;
+  /** The branch that the task has, or will have. */
+  branchOf(taskId: string): Promise<string>;
+  /** For a branch whose name was refused: gives it the project's present prefix. False if it has that already. */
+  renameBranch(taskId: string): Promise<boolean>;
   /** The folder that holds the worktrees. It may not exist yet. */
   worktreeRoot(): Promise<string>;
   /** Creates, repairs or reuses the task's worktree. The caller holds the task's lock. */

@@ -115,7 +115,7 @@ export interface CommittedFiles {
 export async function committedFiles({ git, prefix }: Layout, commit: string): Promise<CommittedFiles> {
   const folder = `${commit}:${prefix}`;
   // It fails, and lists nothing, for a folder that has not been committed.
-  const listing = await git.run(["ls-tree", "-z", "--name-only", folder]);
+  const listing = await git.run(["ls-tree", "-r", "-t", "-z", "--name-only", folder]);
   const names = new Set(listing.stdout.split("\0"));
   return {
     has: (name) => names.has(name),

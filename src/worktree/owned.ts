@@ -24,7 +24,7 @@ export class OwnedWorktree {
     this.path = join(repo.root, name);
     this.cwd = resolve(this.path, repo.prefix);
     this.taskId = entry.taskId;
-    this.branch = branchOf(entry.taskId);
+    this.branch = entry.branchPrefix + entry.taskId;
     this.ref = `refs/heads/${this.branch}`;
   }
 
@@ -73,10 +73,6 @@ export class OwnedWorktree {
   get gitIfUsable(): Git {
     return this.usable ? this.git : this.repo.git;
   }
-}
-
-export function branchOf(taskId: string): string {
-  return `task/${taskId}`;
 }
 
 /** The registered folder of this name. One that was made before the project's root was changed stays where it is. */

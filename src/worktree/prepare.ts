@@ -13,6 +13,7 @@ import { reportSecrets } from "./copy-files.js";
 import { create } from "./create.js";
 import { baseOf, makeUsable, mergeTarget, revert } from "./merge.js";
 import { findOwned, OwnedWorktree } from "./owned.js";
+import { unpushedCommits } from "./problems/warnings.js";
 import { adopt, repair } from "./repair.js";
 import { fetchTarget, type Repo, targetTip } from "./repo.js";
 import { rescueCommits, rescueWorktree } from "./rescue.js";
@@ -20,6 +21,7 @@ import { ensureRoot } from "./root.js";
 import { hasStrayFiles, provision, provisionAgain } from "./setup.js";
 import { takeSnapshot } from "./snapshot.js";
 import { reclaimTarget } from "./stray-commits.js";
+import { recordPrefix } from "./task-branch.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
 import { keepIgnored } from "./uncommitted.js";
 
@@ -60,7 +62,9 @@ async function begin(repo: Repo, taskId: string): Promise<Prepared> {
   if (reason) return { kind: "unreachable", reason };
   const { commit } = await targetTip(repo);
   const fields = { taskId, project: repo.project.id, repository: repo.commonDir, base: commit, tip: commit };
-  const owned = new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...fields, stage: "creating" }));
+  for (const { cause, fix } of await unpushedCommits(repo)) repo.host.warn(`${cause} ${fix}`);
+  const entry = repo.registry.write(taskId, { ...fields, branchPrefix: recordPrefix(repo), stage: "creating" });
+  const owned = new OwnedWorktree(repo, taskId, entry);
   crashPoint("prepare:registered");
   return outcome(owned, await create(owned, true), true);
 }

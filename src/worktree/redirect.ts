@@ -7,6 +7,9 @@ import { isInside, lstat, readIfThere } from "../system/files.js";
 import { packagePath } from "../system/package.js";
 import { knownRoots, type OwnedWorktree } from "./owned.js";
 
+/** A checkout of Crew's, which need not have been made. */
+type Checkout = Pick<OwnedWorktree, "repo" | "path" | "cwd">;
+
 const VENV_NAMES = [".venv", "venv", "env"];
 
 /** The variables that point a command at this worktree in place of any other checkout. `scratch` is for their files. */
@@ -28,7 +31,7 @@ export function redirectedEnvironment(owned: OwnedWorktree, scratch: string): En
 }
 
 /** Why a check here would still run another checkout's code, with the fix. Null if it would not. */
-export function leadsBack(owned: OwnedWorktree): string | null {
+export function leadsBack(owned: Checkout): string | null {
   const [prefix] = [...venvsIn(owned.cwd), ...pythonsOn(owned.repo.git.env)];
   const fixed = prefix && editableInstalls(owned, prefix).find(({ canRedirect }) => !canRedirect);
   if (!fixed) return null;
@@ -40,14 +43,14 @@ export function leadsBack(owned: OwnedWorktree): string | null {
 }
 
 /** Matches the start of a path that lies in a checkout of the repository: one of Crew's, or the user's. */
-function anyCheckout({ repo }: OwnedWorktree): RegExp {
+function anyCheckout({ repo }: Checkout): RegExp {
   const literal = (path: string) => path.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
   const tops = [...knownRoots(repo).map((root) => `${literal(root)}/[^/]+`), literal(repo.top)];
   return new RegExp(`(?:${tops.join("|")})(?=/|$)`, "y");
 }
 
 /** The same place in this worktree, if `path` lies in another checkout. */
-function counterpart(owned: OwnedWorktree, path: string): string | undefined {
+function counterpart(owned: Checkout, path: string): string | undefined {
   if (!isAbsolute(path)) return undefined;
   const real = existsSync(path) ? realpathSync(path) : path;
   const top = anyCheckout(owned).exec(real)?.[0];
@@ -78,7 +81,7 @@ function venvsIn(folder: string): string[] {
 }
 
 /** The files by which the Python at `prefix` imports code from another checkout of this repository. */
-function editableInstalls(owned: OwnedWorktree, prefix: string): { file: string; canRedirect: boolean }[] {
+function editableInstalls(owned: Checkout, prefix: string): { file: string; canRedirect: boolean }[] {
   const sites = pathsIn(join(prefix, "lib"), /^python3/).flatMap((lib) => pathsIn(lib, /^(site|dist)-packages$/));
   const isOwn = (path: string) => counterpart(owned, prefix) !== undefined && isInside(prefix, path);
   const leadsOut = (path: string) => !isOwn(path) && counterpart(owned, path) !== undefined;

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
+import { DEFAULT_BRANCH_PREFIX } from "../api/project.js";
 import { CrewError, codeOf } from "../system/errors.js";
 import { writeFileAtomic } from "../system/files.js";
 
@@ -22,6 +23,8 @@ const entrySchema = z.object({
     .regex(/^[^./][^/]*$/)
     .nullable()
     .default(null),
+  /** The task's branch is this and the task's id. */
+  branchPrefix: z.string().default(DEFAULT_BRANCH_PREFIX),
   /** While `creating`, the folder holds nothing that is not also in a commit. */
   stage: z.enum(["creating", "provisioning", "ready", "removing"]),
   /** The process that uses a throwaway checkout. */

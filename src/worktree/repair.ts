@@ -7,11 +7,12 @@ import { branchTip, resumeMove } from "./branch.js";
 import { listCheckouts } from "./checkouts.js";
 import { adminsOf, reattach, relink } from "./folder.js";
 import { endIsolation } from "./isolation.js";
-import { branchOf, OwnedWorktree } from "./owned.js";
+import { OwnedWorktree } from "./owned.js";
 import { namesIn } from "./pool/bin.js";
 import { type Repo, targetTip } from "./repo.js";
 import { rescueCommits } from "./rescue.js";
 import { recordSetup } from "./setup.js";
+import { findTaskBranch } from "./task-branch.js";
 import { findKept } from "./uncommitted.js";
 
 /** Makes git work again in a folder that is present, and changes none of the task's files. Returns what it put right. */
@@ -33,23 +34,24 @@ export async function repair(owned: OwnedWorktree): Promise<string[]> {
 
 /** Registers again a task whose entry was deleted while its branch lives on. Null if there is no such branch. */
 export async function adopt(repo: Repo, taskId: string): Promise<OwnedWorktree | null> {
-  const ref = `refs/heads/${branchOf(taskId)}`;
-  const tip = await resolveCommit(repo.git, ref);
+  const tip = await findTaskBranch(repo, taskId);
   if (!tip || repo.registry.read(taskId)) return null;
+  const ref = `refs/heads/${tip.prefix}${taskId}`;
   const path = join(repo.root, taskId);
   const [admin = null] = adminsOf(repo, path);
   if (lstat(path) && admin === null) return null;
   const other = (await listCheckouts(repo)).find((checkout) => checkout.ref === ref && checkout.path !== path);
   if (other && lstat(other.path)) {
     throw new CrewError(
-      `${branchOf(taskId)} is checked out in ${other.path}, outside ${repo.root}. Switch that to another branch.`,
+      `${tip.prefix}${taskId} is checked out in ${other.path}, outside ${repo.root}. Switch that to another branch.`,
     );
   }
   const target = await targetTip(repo);
   const base = (await repo.git.maybe(["merge-base", tip.commit, target.commit])) ?? target.commit;
   const fields = { taskId, project: repo.project.id, repository: repo.commonDir, admin, base, tip: base };
   const kept = await findKept(repo, taskId);
-  return new OwnedWorktree(repo, taskId, repo.registry.write(taskId, { ...fields, kept, stage: "provisioning" }));
+  const entry = repo.registry.write(taskId, { ...fields, kept, branchPrefix: tip.prefix, stage: "provisioning" });
+  return new OwnedWorktree(repo, taskId, entry);
 }
 
 /** The git dir of a folder that is gone may be all that still holds the commits made off the branch. */

@@ -52,10 +52,7 @@ async function stagedTree(owned: OwnedWorktree, { entries, head }: Snapshot): Pr
     const provisioned = new Provisioned(owned);
     const staged = await git.text(["write-tree"]);
     const changes = await differences(git, owned.entry.tip, staged);
-    const tree = await undo(
-      git,
-      changes.filter((change) => provisioned.has(change)),
-    );
+    const tree = await undo(git, await provisioned.among(changes));
     return head && tree === (await requireCommit(git, head)).tree ? null : tree;
   });
 }
@@ -87,12 +84,12 @@ export async function historyWithoutProvisioned(owned: OwnedWorktree, head: stri
   if (commits.length === 0) return head;
   const input = commits.map(([commit]) => `${commit}\n`).join("");
   const touched = await git.fields(["diff-tree", "--stdin", "-r", "-m", "-z", "--root", "--no-commit-id"], { input });
-  if (!parseRaw(touched).some((difference) => provisioned.has(difference))) return head;
+  if ((await provisioned.among(parseRaw(touched))).length === 0) return head;
 
   const copies = new Map<string, string>();
   for (const [commit = "", ...oldParents] of commits) {
     const from = (await meetingPoint(owned, commit)) ?? base;
-    const unwanted = (await differences(git, from, commit)).filter((difference) => provisioned.has(difference));
+    const unwanted = await provisioned.among(await differences(git, from, commit));
     const parents = oldParents.map((parent) => copies.get(parent) ?? parent);
     if (unwanted.length === 0 && !oldParents.some((parent) => copies.has(parent))) continue;
     const tree = await withScratchIndex(owned, async (scratch) => {

@@ -33,25 +33,30 @@ export function registeredFolderOf(path: string): string | undefined {
 }
 
 /** Tools look for these in parent folders. From a nested worktree they would find the user's own, and use its code. */
-const FOUND_IN_PARENTS = [
-  ...["package.json", "node_modules", "pnpm-workspace.yaml", "deno.json", "deno.jsonc"],
-  ...["Cargo.toml", "go.work", "go.mod", "pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini", "conftest.py"],
-  ...[
-    "settings.gradle",
-    "settings.gradle.kts",
-    "pom.xml",
-    "Directory.Build.props",
-    "global.json",
-    "Gemfile",
-    "mix.exs",
-  ],
-  ...["composer.json", "MODULE.bazel", "WORKSPACE", "dune-project", "stack.yaml", "cabal.project", "pubspec.yaml"],
-];
+export const FOUND_IN_PARENTS = `
+  package.json node_modules pnpm-workspace.yaml .yarnrc.yml tsconfig.json deno.json deno.jsonc bunfig.toml
+  Cargo.toml .cargo go.work go.mod
+  pyproject.toml setup.py setup.cfg pytest.ini tox.ini conftest.py Pipfile uv.toml pixi.toml .venv
+  settings.gradle settings.gradle.kts build.gradle build.gradle.kts pom.xml .mvn
+  Directory.Build.props Directory.Build.targets Directory.Packages.props global.json NuGet.Config nuget.config
+  Gemfile .rubocop.yml composer.json mix.exs pubspec.yaml Package.swift build.zig
+  MODULE.bazel WORKSPACE WORKSPACE.bazel .buckconfig pants.toml compile_commands.json
+  dune-project dune-workspace stack.yaml cabal.project`
+  .trim()
+  .split(/\s+/);
 
-/** The folder beside the repository for its worktrees, if its tools look in parent folders. Otherwise null. */
-export function rootBeside({ top, path }: Pick<Layout, "top" | "path">): string | null {
-  const looksUp = [top, path].some((folder) => FOUND_IN_PARENTS.some((name) => existsSync(join(folder, name))));
-  return looksUp ? `${top}.worktrees` : null;
+/** The first such file in the user's checkout. */
+export function foundInParents({ top, path }: Pick<Layout, "top" | "path">): string | undefined {
+  return FOUND_IN_PARENTS.find((name) => [top, path].some((folder) => existsSync(join(folder, name))));
+}
+
+export function rootBeside({ top }: Pick<Layout, "top">): string {
+  return `${top}.worktrees`;
+}
+
+/** Where checks run: beside the repository, if from the project's own root they would find such a file. */
+export function cleanCheckoutRoot(repo: Repo): string {
+  return !repo.bare && isInside(repo.top, repo.root) && foundInParents(repo) ? rootBeside(repo) : repo.root;
 }
 
 /** Makes the worktree root, hidden from the checkout around it and sealed off from it. */

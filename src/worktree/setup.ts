@@ -6,6 +6,7 @@ import { isInside, lstat, readIfThere } from "../system/files.js";
 import { removeTree } from "../system/remove.js";
 import type { Unready } from "./contract.js";
 import { copyFiles, reportSecrets } from "./copy-files.js";
+import { isOn } from "./discover.js";
 import { FROM_SETUP, findHook } from "./hooks.js";
 import { isolate, runWithHooks } from "./isolation.js";
 import type { OwnedWorktree } from "./owned.js";
@@ -20,7 +21,8 @@ export async function provision(owned: OwnedWorktree, untouched: boolean): Promi
   reportSecrets(owned);
   crashPoint("prepare:copied");
   const hook = findHook(owned, "post-checkout");
-  if (project.setup.length > 0 || hook) {
+  // On a disk that ignores case, the checkout itself changes one of two files whose names differ only in that.
+  if (project.setup.length > 0 || hook || (untouched && isOn(owned.repo, "core.ignorecase"))) {
     owned.update({ beforeSetup: untouched ? [] : await changedNow(owned) });
     if (hook) await runCheckoutHook(owned);
     const failure = await runSetup(owned);

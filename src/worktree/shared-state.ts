@@ -2,6 +2,7 @@
 // cannot tell who made a change. It undoes none, keeps what would be lost, and says so.
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
+import { isTaskBranch } from "../git/branches.js";
 import { readRefs } from "../git/refs.js";
 import { digest } from "../system/digest.js";
 import { lstat, writeFileAtomic } from "../system/files.js";
@@ -66,8 +67,7 @@ async function reportLostRefs(repo: Repo, before: Listing): Promise<void> {
   const { git, host } = repo;
   const now = await readRefs(git, repo.commonDir);
   const names = new Set(now.refs.map(({ name }) => name));
-  const isUsers = (name: string) =>
-    name.startsWith("refs/heads/") && !/[0-9a-f]{8}(-[0-9a-f]{4}){3}-\w{12}$/.test(name);
+  const isUsers = (name: string) => name.startsWith("refs/heads/") && !isTaskBranch(name);
   const lost = [
     ...before.stash.filter((id) => !now.stash.includes(id)).map((id) => ({ id, what: "An entry of the stash" })),
     ...before.refs

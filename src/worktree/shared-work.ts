@@ -8,7 +8,7 @@ import { clipMiddle } from "../system/text.js";
 import { moveTo } from "./branch.js";
 import { cleanup } from "./cleanup.js";
 import type { RemoteFailure, RemoteRef, SharedWork, Unready } from "./contract.js";
-import { branchOf, findOwned, OwnedWorktree } from "./owned.js";
+import { findOwned, OwnedWorktree } from "./owned.js";
 import { prepare } from "./prepare.js";
 import type { Entry } from "./registry.js";
 import { repair } from "./repair.js";
@@ -16,6 +16,7 @@ import { fetchTarget, type Repo, requireUpstream, runFetch, targetTip } from "./
 import { listRescues, rescueWorktree } from "./rescue.js";
 import { ensureRoot } from "./root.js";
 import { takeSnapshot } from "./snapshot.js";
+import { recordPrefix } from "./task-branch.js";
 
 export function sharedWork(load: () => Promise<Repo>): SharedWork {
   return {
@@ -50,10 +51,11 @@ async function pack(repo: Repo, taskId: string): Promise<Work | null> {
   const hasFiles = owned.present && owned.entry.stage !== "creating";
   if (hasFiles) await repair(owned);
   const { entry } = owned;
-  const { base, tip, reverted } = entry;
+  const { base, tip, branchPrefix, reverted } = entry;
   const conflict = entry.conflict && { ...entry.conflict, paths: storablePaths(entry.conflict.paths) };
   const turn = entry.turn && { ...entry.turn, paths: storablePaths(entry.turn.paths) };
-  const work = { base, tip, conflict, reverted, turn, edits: null, tree: (await requireCommit(repo.git, tip)).tree };
+  const { tree } = await requireCommit(repo.git, tip);
+  const work = { base, tip, branchPrefix, conflict, reverted, turn, edits: null, tree };
   const snapshot = hasFiles ? await takeSnapshot(owned, { thorough: true }) : null;
   if (!snapshot || snapshot.tree === work.tree) return work;
   return {
@@ -135,7 +137,7 @@ async function receive(
     // The work itself may break set-up, as a conflict in a manifest does, and only an agent can mend that.
     repo.host.warn(`Set-up failed on the task's work, and ran on the commit that it began at. ${owned.reason}`);
     await release(repo, taskId, [(await requireCommit(repo.git, work.tip)).tree]);
-    owned = await checkOut(repo, taskId, { base: work.base, tip: work.base });
+    owned = await checkOut(repo, taskId, { base: work.base, tip: work.base, branchPrefix: work.branchPrefix });
     if (owned instanceof OwnedWorktree)
       await moveTo(owned, await takeSnapshot(owned, { thorough: true }), work.tip, fields);
   }
@@ -154,12 +156,12 @@ async function receive(
 async function checkOut(
   repo: Repo,
   taskId: string,
-  fields: Partial<Entry> & Pick<Entry, "base" | "tip">,
+  fields: Partial<Entry> & Pick<Entry, "base" | "tip" | "branchPrefix">,
 ): Promise<OwnedWorktree | Unready> {
   await ensureRoot(repo);
   const owner = { taskId, project: repo.project.id, repository: repo.commonDir };
   const entry = repo.registry.write(taskId, { ...fields, ...owner, stage: "creating" });
-  await repo.git.text(["update-ref", `refs/heads/${branchOf(taskId)}`, entry.tip]);
+  await repo.git.text(["update-ref", `refs/heads/${recordPrefix(repo, entry.branchPrefix)}${taskId}`, entry.tip]);
   const prepared = await prepare(repo, taskId);
   if (prepared.kind === "failed" || prepared.kind === "unreachable") return prepared;
   return findOwned(repo, taskId) ?? { kind: "failed", reason: "The worktree could not be made." };

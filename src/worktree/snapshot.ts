@@ -3,7 +3,7 @@ import { readlinkSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
-import { copyIndex, isRenormalised, readStatus, type Status } from "../git/status.js";
+import { copyIndex, holdsBlob, readStatus, type Status } from "../git/status.js";
 import { isInside, lstat, stampOf } from "../system/files.js";
 import type { OwnedWorktree } from "./owned.js";
 
@@ -56,7 +56,7 @@ export async function takeSnapshot(owned: OwnedWorktree, options: SnapshotOption
     let omitted: Difference[] = [];
     if (!vetted || tree !== head?.tree) {
       const from = vetted || status.head === null ? tip : ((await meetingPoint(owned, status.head)) ?? tip);
-      omitted = (await differences(git, from, tree)).filter((difference) => provisioned.has(difference));
+      omitted = await provisioned.among(await differences(git, from, tree));
       if (omitted.length > 0) tree = await undo(git, omitted);
     }
     if (options.stage && lstat(file)) renameSync(file, join(owned.gitDir, "index"));
@@ -181,12 +181,31 @@ export class Provisioned {
     return isSymlink === true && (basename(path) === "node_modules" || this.#leadsToCheckout(path));
   }
 
-  /** A tracked file counts only while it is just as set-up left it: once the task edits it, it is the task's. */
-  has({ path, oldMode, mode, oldId, id }: Difference): boolean {
-    if (oldMode === ABSENT) return this.hasNew(path, mode === SYMLINK);
-    return (
-      this.#altered.get(path) === id || (oldMode === mode && isRenormalised(join(this.owned.path, path), oldId, id))
+  /** Those that are not the task's. A tracked file counts while it is just as set-up left it, and not once it is edited. */
+  async among(changes: readonly Difference[]): Promise<Difference[]> {
+    const converted = await this.#onlyConverted(changes);
+    return changes.filter((change) => {
+      const { path, oldMode, mode, id } = change;
+      if (oldMode === ABSENT) return this.hasNew(path, mode === SYMLINK);
+      return this.#altered.get(path) === id || converted.includes(change);
+    });
+  }
+
+  /**
+   * The changes that `git add` made by itself, to files that nobody has touched and that were committed against their
+   * attributes. Together with a change of the attributes, they are meant.
+   */
+  async #onlyConverted(changes: readonly Difference[]): Promise<Difference[]> {
+    const { owned } = this;
+    if (!owned.usable || changes.some(({ path }) => basename(path) === ".gitattributes")) return [];
+    const untouched = changes.filter(
+      ({ path, oldMode, mode, oldId }) =>
+        oldMode === mode && !path.includes("\n") && holdsBlob(join(owned.path, path), oldId),
     );
+    if (untouched.length === 0) return [];
+    const input = untouched.map(({ path }) => `./${path}\n`).join("");
+    const ids = (await owned.git.text(["hash-object", "--stdin-paths"], { input })).split("\n");
+    return untouched.filter(({ id }, at) => id === ids[at]);
   }
 
   /** A short cut to the user's own `.venv` or `target`. Landed, it would replace the folder that it points at. */

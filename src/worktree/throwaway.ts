@@ -4,7 +4,7 @@ import { overlaps, requireCommit } from "../git/objects.js";
 import { readStatus } from "../git/status.js";
 import { crashPoint } from "../system/crash-point.js";
 import { messageOf } from "../system/errors.js";
-import { isInside, isWritable } from "../system/files.js";
+import { isWritable } from "../system/files.js";
 import { isAlive, thisProcess } from "../system/process-table.js";
 import type { CleanCheckout, Unready } from "./contract.js";
 import { create } from "./create.js";
@@ -15,7 +15,7 @@ import { recycleFolder } from "./pool/spares.js";
 import { leadsBack } from "./redirect.js";
 import { clearStaleLocks } from "./repair.js";
 import type { Repo } from "./repo.js";
-import { ensureRoot, rootBeside } from "./root.js";
+import { cleanCheckoutRoot, ensureRoot } from "./root.js";
 import { tearDown } from "./setup.js";
 import { stage, withScratchIndex } from "./snapshot.js";
 
@@ -56,7 +56,8 @@ export async function withCleanCheckout<T>(
   revision: string,
   work: (checkout: CleanCheckout) => Promise<T>,
 ): Promise<{ kind: "done"; value: T } | { kind: "leads_back"; reason: string } | Unready> {
-  const beside = !repo.bare && isInside(repo.top, repo.root) ? rootBeside(repo) : null;
+  const root = cleanCheckoutRoot(repo);
+  const beside = root === repo.root ? null : root;
   if (beside && !isWritable(beside)) {
     const cause = `Checks under ${repo.root} would find the files of ${repo.top} in a parent folder, and Crew cannot create ${beside}.`;
     const fix = `Name a folder outside the repository: crew project set ${repo.project.id} worktree_root FOLDER`;

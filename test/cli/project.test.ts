@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { detectProject, detectStacks, slugFor } from "../../src/admin/detect-project.js";
 import { makeCrew } from "../support/crew.js";
-import { addRemote, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
+import { addRemote, commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
 
 const manifest = (scripts, more) => JSON.stringify({ scripts, ...more });
 const projects = async ({ api }) => (await api.call("listprojects", {})).projects;
@@ -41,6 +41,41 @@ describe("detection", () => {
     const stacks = await detectStacks({ has: (name) => name in files, read: async (name) => files[name] ?? "" });
     expect([stacks.flatMap((s) => s.setup), stacks.flatMap((s) => s.checks)]).toEqual([setup, checks]);
   });
+
+  const venv = (wanted) => ["python3 -m venv .venv", `.venv/bin/python -m pip install ${wanted}`];
+  const extras = '[project]\n[project.optional-dependencies]\ntyping = ["pytest"]\ntests = [\n  "pytest>=8",\n]\n';
+  const groups = '[project]\n[dependency-groups]\ndev = ["ruff"]\ntests = ["pytest"]\n';
+  it.each([
+    [{ "pyproject.toml": groups, "uv.lock": "pytest" }, "uv venv", ["uv sync --frozen --group tests"]],
+    [{ "pyproject.toml": extras, "uv.lock": "pytest" }, "uv", ["uv sync --frozen --extra tests"]],
+    [{ "pyproject.toml": extras, "uv.lock": "pytest" }, "venv pytest", venv("-e '.[tests]'")],
+    [{ "pyproject.toml": groups }, "uv", ["uv venv --allow-existing .venv", "uv pip install -e . --group tests"]],
+    [{ "setup.py": "", "setup.cfg": "[options.extras_require]\ntest =\n  pytest\n" }, "venv", venv("-e '.[test]'")],
+    [
+      { "requirements.txt": "a", "requirements/dev.txt": "pytest" },
+      "venv",
+      venv("-r requirements.txt -r requirements/dev.txt"),
+    ],
+    [
+      { "pyproject.toml": '[tool.poetry]\n[tool.poetry.group.test.dependencies]\npytest = "*"\n' },
+      "poetry venv",
+      [expect.stringMatching(/IN_PROJECT=true poetry install --with test$/)],
+    ],
+    [{ "pyproject.toml": extras, "poetry.lock": "" }, "", []],
+  ])("gives each checkout of %j its own environment, with the tools %j", async (given, tools, setup) => {
+    const files = { ".gitignore": ".venv/\n", ...given };
+    const committed = { has: (name) => name in files, read: async (name) => files[name] ?? "" };
+    const [stack] = await detectStacks(committed, async (tool) => tools.split(" ").includes(tool));
+    expect(stack.setup).toEqual(setup);
+  });
+
+  it.each(["Cargo.toml", "go.work", "pyproject.toml", "settings.gradle"])(
+    "puts worktrees beside a %s",
+    async (name) => {
+      const repo = makeRepo({ [name]: "" });
+      expect(await detectProject(repo)).toMatchObject({ worktreeRoot: `${repo}.worktrees`, foundInParents: name });
+    },
+  );
 
   it("goes by what is committed, since a worktree has nothing else", async () => {
     const repo = makeRepo({ "web/package.json": manifest({ test: "x" }) });
@@ -86,6 +121,19 @@ describe("crew project", () => {
     expect(await projects(crew)).toMatchObject([{ id: "mine", push: false, setup: ["echo hi > made"] }]);
     expect(existsSync(join(crew.repo, "made"))).toBe(false);
     expect(git(crew.repo, "worktree", "list").split("\n")).toHaveLength(1);
+  });
+
+  it("chooses a prefix that git and the hooks accept, and says what tasks will not have", async () => {
+    const crew = await makeCrew({ project: null });
+    git(addRemote(crew.repo), "branch", "task");
+    commit(crew.repo, { mine: "" });
+    writeFiles(crew.repo, {
+      ".git/hooks/pre-commit": '#!/bin/sh\ngit branch --show-current | grep -Eq "^(task|wip)/"',
+    });
+    const { stdout, stderr } = await crew.run("project", "add", crew.repo);
+    expect(stdout).toMatch(/origin has a branch called task.*\n.*pre-commit hook refuses a branch called crew\//);
+    expect(stderr).toMatch(/^warning: main has 1 unpushed commit\. Tasks start from origin\/main.*\n$/);
+    expect(await projects(crew)).toMatchObject([{ branch_prefix: "wip/" }]);
   });
 
   it("refuses a folder that is no repository, and an empty one, with one line", async () => {

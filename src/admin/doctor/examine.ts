@@ -21,6 +21,7 @@ import { clip, listSome, plural } from "../../system/text.js";
 import type { Crew, Setup } from "../../task/crew.js";
 import { runGit, runTool } from "../run-tool.js";
 import { installedService } from "../service/definition.js";
+import { checkChecks } from "./checks.js";
 import { type Finding, fail, ok, runCheck, warn } from "./finding.js";
 import { checkBrowser, checkDisk, checkGit, checkNode } from "./machine.js";
 import { checkProviders, checkVariables } from "./providers.js";
@@ -56,7 +57,7 @@ async function checkBoard(home: Home, setup: Setup): Promise<Finding[]> {
     const crew = { ...setup, home, api, log: createLogger({}) };
     const hasPages = state.projects.some(({ preview, qa_url }) => preview !== null || qa_url !== null);
     const others = await Promise.all([
-      ...state.projects.map((project) => runCheck(`project ${project.id}`, () => checkProject(crew, project))),
+      ...state.projects.map((project) => runCheck(`project ${project.id}`, () => checkProject(crew, project, state))),
       checkBrowser(setup.settings, hasPages),
       runCheck("poll", () => [checkPoll(state, installedService(home)?.every)]),
     ]);
@@ -90,8 +91,8 @@ function checkPoll({ last_polled_at, config }: DispatchState, every: number | nu
   return say("poll", `Ticks have stopped: the last was at ${last_polled_at}.`, fix);
 }
 
-/** Reads the repository and asks its remote for a branch. None of the project's own commands is run. */
-async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
+/** Reads the repository and asks its remote for a branch. It may try a hook, and runs none of the project's commands. */
+async function checkProject(crew: Crew, listed: Project, state: DispatchState): Promise<Finding[]> {
   const { project } = locateProject(crew, listed);
   const check = `project ${project.id}`;
   if (crew.settings.launcher.kind !== "local" && project.repo_url === null) {
@@ -120,9 +121,12 @@ async function checkProject(crew: Crew, listed: Project): Promise<Finding[]> {
   for (const program of await missingPrograms(project)) {
     problems.push(warn(check, `Its commands call ${program}, which is not on PATH.`, `Install it, or add it to PATH.`));
   }
-  if (project.checks.length === 0) {
-    problems.push(warn(check, "It has no checks, so work lands unverified.", "Set them with `crew project set`."));
-  }
+  const inRepository = await runCheck(check, async () =>
+    (await repository.problems({})).map(({ cause, fix, stops }) =>
+      (stops === "always" ? fail : warn)(check, cause, fix),
+    ),
+  );
+  problems.push(...inRepository, ...(await checkChecks(crew, listed, state)));
   if (project.quiesced) problems.push(warn(check, "It is paused.", `Run: crew resume ${project.id}`));
   if (project.simultaneity === 0) {
     const fix = `Run: crew project set ${project.id} simultaneity 2`;

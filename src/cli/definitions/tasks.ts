@@ -73,12 +73,16 @@ function registerProject(project: CrewCommand): void {
     .option("--check <command>", "must pass before work lands; may be repeated, or be `none`", repeated)
     .option("--push", "push finished work (default: if the branch has an upstream)")
     .option("--no-push", "land on the local branch, and never push")
+    .option("--branch-prefix <prefix>", "of the tasks' branches (default: task/, or another if that is refused)")
     .option("--worktree-root <folder>", "where the tasks' worktrees go")
-    .option("--try", "first run the set-up and checks in a throwaway checkout")
+    .option("--try", "first see that the checks pass in a throwaway checkout, and that they can fail")
     .option("--no-try", "do not offer that")
     .jsonOption()
     .examples("crew project add .", 'crew project add ~/code/shop --check "make test" --no-push --try')
     .runs(() => import("../commands/project-add.js"), "add");
+  project
+    .subcommand("try [id]", "see that a project's checks pass in a throwaway checkout, and that they can fail")
+    .runs(() => import("../commands/project-add.js"), "tryProject");
   project.subcommand("list", "list the projects").jsonOption().runs(manage, "list");
   project.subcommand("show [id]", "show a project's fields").jsonOption().runs(manage, "show");
   project

@@ -59,11 +59,23 @@ async function pushBranch(session: DeliverySession, candidate: Committed): Promi
   await session.save({ base: verified.base });
   const pushed = await context.repository.delivery.push(context.task.id, verified.tip, delivery.branch);
   if (pushed.kind === "unreachable") return waitAWhile(context, pushed.reason);
-  if (pushed.kind === "refused") return { kind: "parked", reason: pushed.reason };
+  if (pushed.kind === "refused") return pushRefused(session, pushed.reason);
   crashPoint("deliver:pushed");
   await session.save({ head: verified.tip, moved_at: Date.now() });
   context.record.event("pushed", `Pushed ${shortId(verified.tip)} to ${delivery.branch}.`);
   return undefined;
+}
+
+/** A remote may have a rule for the names of branches. One that has never taken the branch gets the present prefix. */
+async function pushRefused(session: DeliverySession, reason: string): Promise<Outcome> {
+  const { context, delivery } = session;
+  if (delivery.head !== null || delivery.pull) return { kind: "parked", reason };
+  await session.save({ base: null });
+  if (await context.repository.renameBranch(context.task.id)) {
+    return { kind: "skipped", reason: "The branch is pushed again, under its new name.", next: context.step.name };
+  }
+  const hint = `If the name is what is refused: crew project set ${context.project.id} branch_prefix PREFIX`;
+  return { kind: "parked", reason: `${reason}\n${hint}` };
 }
 
 /** Opens the pull request, or tells it what came of a rework. */

@@ -6,7 +6,7 @@ import { waitAWhile } from "../../step-kit/worktree.js";
 import { digest } from "../../system/digest.js";
 import { CrewError } from "../../system/errors.js";
 import { shortId } from "../../system/text.js";
-import { type Delivery, deliveryOf } from "../../task/delivery.js";
+import { type Delivery, newDelivery, recordedDelivery } from "../../task/delivery.js";
 import { type Arrival, keepFacts, saveFacts, sinceLanding } from "../../task/history.js";
 import type { Arrived, BranchStatus } from "../../worktree/contract.js";
 import { describeWait, type PullStatus } from "./status.js";
@@ -45,9 +45,13 @@ export async function withDeliverySession<T>(
     if (error instanceof CrewError) return { kind: "parked", reason: error.message };
     throw error;
   }
+  const { task, history } = context;
+  const recorded = recordedDelivery(history);
+  // Until something may be on the remote, the name follows the task's own branch.
+  const hasBegun = recorded && (recorded.base ?? recorded.head ?? recorded.pull) !== null;
   const session: DeliverySession = {
     ...{ context, forge, target: upstream.branch },
-    delivery: deliveryOf(context.task, context.history),
+    delivery: hasBegun ? recorded : newDelivery(task, history, await repository.branchOf(task.id)),
     async save(patch) {
       session.delivery = { ...session.delivery, ...patch };
       await saveFacts(context, { delivery: session.delivery });

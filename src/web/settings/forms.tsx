@@ -173,6 +173,15 @@ export const PROJECT_GROUPS: FieldGroup<ProjectSetting>[] = [
     title: "Landing",
     fields: [
       { ...text("target_branch", "Target branch"), placeholder: "The default branch" },
+      {
+        ...text(
+          "branch_prefix",
+          "Branch prefix",
+          "A task's branch is this and its id. One that has begun keeps its name.",
+        ),
+        placeholder: "task/",
+        parse: (value) => value.trim() || "task/",
+      },
       { ...text("delivery", "Delivery"), options: Object.entries(DELIVERIES) },
       { ...yesOrNo("push", "Push"), options: Object.entries(PUSHES) },
       yesOrNo("allow_dirty", "Start despite uncommitted changes"),

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished } from "vitest";
 import { examine } from "../../../src/admin/doctor/examine.js";
+import { recordTrial } from "../../../src/task/trials.js";
 import { makeCrew } from "../../support/crew.js";
 
 export async function problems(home) {
@@ -15,6 +16,8 @@ export const like = (...patterns) => patterns.map((pattern) => expect.stringMatc
 export async function healthyCrew(options) {
   const crew = await makeCrew({ ...options, project: { checks: ["git --version"], ...options?.project } });
   await crew.api.call("acknowledge_poll", {});
+  for (const project of (await crew.api.call("listprojects", {})).projects)
+    recordTrial(crew.home, project, { canFail: true });
   return crew;
 }
 
