@@ -3,6 +3,7 @@ import { copyFileSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { lstat } from "../system/files.js";
 import type { Git } from "./git.js";
+import type { Difference } from "./objects.js";
 
 export interface StatusEntry {
   /** A folder that git does not look into (an ignored one, another repository) ends in `/`. */
@@ -57,10 +58,26 @@ function isOnlyUnnormalised({ cwd }: Git, field: string): boolean {
   return id !== undefined && path !== undefined && holdsBlob(join(cwd, path), id);
 }
 
+/**
+ * Those of `changes` whose file still has the very bytes of its old blob, and would not be stored as that blob again.
+ * `stored` is the blob that `git add` would make of it.
+ */
+export async function unnormalised(
+  git: Git,
+  changes: readonly Difference[],
+): Promise<(Difference & { stored: string })[]> {
+  const untouched = changes.filter(({ path, oldId }) => !path.includes("\n") && holdsBlob(join(git.cwd, path), oldId));
+  if (untouched.length === 0) return [];
+  const input = untouched.map(({ path }) => `./${path}\n`).join("");
+  // A filter that fails is reported by the command that needs it.
+  const ids = (await git.run(["hash-object", "--stdin-paths"], { input })).stdout.split("\n");
+  return untouched.flatMap((change, at) => (ids[at] && ids[at] !== change.oldId ? { ...change, stored: ids[at] } : []));
+}
+
 const LARGEST_HASHED_BYTES = 100_000_000;
 
 /** Whether the file's bytes, with no filter applied, are those of the blob `id`. */
-export function holdsBlob(file: string, id: string): boolean {
+function holdsBlob(file: string, id: string): boolean {
   const stats = lstat(file);
   if (!stats?.isFile() || stats.size > LARGEST_HASHED_BYTES) return false;
   const bytes = readFileSync(file);

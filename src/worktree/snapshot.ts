@@ -3,7 +3,7 @@ import { readlinkSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
-import { copyIndex, holdsBlob, readStatus, type Status } from "../git/status.js";
+import { copyIndex, readStatus, type Status, unnormalised } from "../git/status.js";
 import { isInside, lstat, stampOf } from "../system/files.js";
 import type { OwnedWorktree } from "./owned.js";
 
@@ -184,28 +184,21 @@ export class Provisioned {
   /** Those that are not the task's. A tracked file counts while it is just as set-up left it, and not once it is edited. */
   async among(changes: readonly Difference[]): Promise<Difference[]> {
     const converted = await this.#onlyConverted(changes);
-    return changes.filter((change) => {
-      const { path, oldMode, mode, id } = change;
+    return changes.filter(({ path, oldMode, mode, id }) => {
       if (oldMode === ABSENT) return this.hasNew(path, mode === SYMLINK);
-      return this.#altered.get(path) === id || converted.includes(change);
+      return this.#altered.get(path) === id || converted.get(path) === id;
     });
   }
 
   /**
-   * The changes that `git add` made by itself, to files that nobody has touched and that were committed against their
-   * attributes. Together with a change of the attributes, they are meant.
+   * The blobs that `git add` makes by itself of files that nobody has touched, and that were committed against their
+   * attributes. Together with a change of the attributes, they are the task's work.
    */
-  async #onlyConverted(changes: readonly Difference[]): Promise<Difference[]> {
-    const { owned } = this;
-    if (!owned.usable || changes.some(({ path }) => basename(path) === ".gitattributes")) return [];
-    const untouched = changes.filter(
-      ({ path, oldMode, mode, oldId }) =>
-        oldMode === mode && !path.includes("\n") && holdsBlob(join(owned.path, path), oldId),
-    );
-    if (untouched.length === 0) return [];
-    const input = untouched.map(({ path }) => `./${path}\n`).join("");
-    const ids = (await owned.git.text(["hash-object", "--stdin-paths"], { input })).split("\n");
-    return untouched.filter(({ id }, at) => id === ids[at]);
+  async #onlyConverted(changes: readonly Difference[]): Promise<Map<string, string>> {
+    const isMeant = changes.some(({ path }) => basename(path) === ".gitattributes");
+    const sameMode = changes.filter(({ oldMode, mode }) => oldMode === mode);
+    const found = this.owned.usable && !isMeant ? await unnormalised(this.owned.git, sameMode) : [];
+    return new Map(found.map(({ path, stored }) => [path, stored]));
   }
 
   /** A short cut to the user's own `.venv` or `target`. Landed, it would replace the folder that it points at. */

@@ -15,6 +15,7 @@ import {
   requireCommit,
 } from "../git/objects.js";
 import { removeStaleLocks } from "../git/stale-locks.js";
+import { unnormalised } from "../git/status.js";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
@@ -58,18 +59,33 @@ export function moveTarget(given: Repo, move: TargetMove): Promise<string> {
   return given.lock("move", async () => {
     await finishMove(repo);
     rmSync(backup, { recursive: true, force: true });
-    for (const { path } of checkout ? await changedFiles(repo, move) : []) {
+    const changes = checkout ? await changedFiles(repo, move) : [];
+    const inTheWay = checkout ? await onlyLookEdited(repo.git.at(checkout.gitDir, checkout.path), changes) : [];
+    for (const { path } of changes) {
       if (checkout && isFile(join(checkout.path, path))) copy(join(checkout.path, path), join(backup, path));
     }
     const git = checkout ? repo.git.at(checkout.gitDir, checkout.path).without("GIT_DIR", "GIT_WORK_TREE") : repo.git;
     const args = [ref, base, commit, ref.slice("refs/heads/".length)];
-    await startMover(git, { script: checkout ? FAST_FORWARD : SWAP, args, log }, ({ pid, start }) =>
-      writeFileAtomic(record, `${pid}\t${start}\t${JSON.stringify(move)}`, 0o666, { flush: false }),
-    );
+    await startMover(git, { script: checkout ? FAST_FORWARD : SWAP, args, log }, ({ pid, start }) => {
+      writeFileAtomic(record, `${pid}\t${start}\t${JSON.stringify(move)}`, 0o666, { flush: false });
+      // Only now, when undoing the move would bring them back.
+      for (const file of inTheWay) rmSync(file, { force: true });
+    });
     crashPoint("land:moving");
     await finishMove(repo);
     return readIfThere(log)?.trim() ?? "";
   });
+}
+
+/** Git will not replace a file that was committed against its attributes, since it looks edited. It does write a missing one. */
+async function onlyLookEdited(git: Git, changes: readonly Difference[]): Promise<string[]> {
+  const hasAttributes = (path: string): boolean =>
+    path !== "." && (isFile(join(git.cwd, dirname(path), ".gitattributes")) || hasAttributes(dirname(path)));
+  const found = await unnormalised(
+    git,
+    changes.filter(({ path }) => hasAttributes(path)),
+  );
+  return found.map(({ path }) => join(git.cwd, path));
 }
 
 /** Waits for a move that is under way, whoever started it, and undoes one that did not get through. */

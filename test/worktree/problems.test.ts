@@ -105,7 +105,10 @@ describe("files that are dirty in a new checkout", () => {
     ["touch a.txt c.bin", ["new"]],
     ["touch a.txt c.bin; git add -A; git commit -qm Mine", ["new"]],
     ["printf 'z\\r\\n' > a.txt; git add --renormalize .", ["a.txt", "new"]],
-    ["echo '*.c text' >> .gitattributes; git add --renormalize .", [".gitattributes", "a.txt", "c.bin", "new"]],
+    [
+      "echo '*.c text' >> .gitattributes; git add --renormalize .",
+      [".gitattributes", "a.txt", "b.auto", "c.bin", "new"],
+    ],
   ])("land only if the task changes them: %s", async (script, paths) => {
     const { repo, start, land } = open(unnormalised());
     const task = await start();
