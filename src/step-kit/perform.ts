@@ -39,8 +39,11 @@ async function reviveWork({ history, workflow, inPlace, repository, record }: St
 
 /** Work that is past its last agent goes back to the rework step, rather than land with advice that nobody has read. */
 function unheardAdvice(context: StepContext): Outcome | undefined {
-  const rework = owesAdvice(context) ? reworkForAdvice(context.workflow, context.step) : undefined;
-  return rework && { kind: "skipped", reason: "No agent has had the latest advice.", next: rework.name };
+  const reason = "No agent has had the latest advice.";
+  // It goes back once, so that a person who then sends the task on is obeyed.
+  const sentBack = context.history.at(-1)?.skipped && context.history.at(-1)?.notes?.endsWith(reason);
+  const rework = owesAdvice(context) && !sentBack ? reworkForAdvice(context.workflow, context.step) : undefined;
+  return rework && { kind: "skipped", reason, next: rework.name };
 }
 
 /** However the task got here, it goes back to the first step whose required receipt is not for this very candidate. */

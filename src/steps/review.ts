@@ -26,7 +26,7 @@ export const review: StepKind = {
       sections: [
         section("The change", describeChange(await candidate.worktree.change())),
         section("Checks", describeChecks(context, candidate.tree)),
-        section("Your previous findings", previousFindings(context)),
+        previousFindings(context),
       ],
       format: [VERDICT_FORMAT],
     });
@@ -47,12 +47,14 @@ function describeChecks({ record }: StepContext, tree: string): string {
     return "No check has passed on this tree, so nothing but your reading vouches for it.";
   const { commands = [], flaky = [] } = checkDetail.safeParse(receipt.detail).data ?? {};
   const results = commands.map((one) => `\`${one}\` passed${flaky.includes(one) ? ", but only on a second try" : ""}.`);
-  return `Crew ran the project's checks on this tree, and no others: ${receipt.summary}\n\n${bullets(results)}`;
+  return `Crew ran the project's checks on this tree: ${receipt.summary}\n\n${bullets(results)}`;
 }
 
 function previousFindings({ history, step }: StepContext): string {
   const last = history.findLast(({ step: name, status }) => name === step.name && /completed|rejected/.test(status));
-  return last?.status === "rejected"
-    ? `See first whether each was resolved.\n\n${quote(withoutVerdict(last.notes ?? ""))}`
-    : "";
+  if (last?.status !== "rejected") return "";
+  // In the gated workflow a command or a person may have sent it back from this step.
+  const isOwn = last.receipts.some(({ kind, outcome }) => kind === step.gives && outcome === "failed");
+  const findings = `See first whether each was resolved.\n\n${quote(withoutVerdict(last.notes ?? ""))}`;
+  return section(isOwn ? "Your previous findings" : "Why the work was last sent back", findings);
 }

@@ -5,6 +5,7 @@ import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
 import { copyIndex, readStatus, type Status, unnormalised } from "../git/status.js";
 import { isInside, lstat, stampOf } from "../system/files.js";
+import { regainAccess } from "../system/remove.js";
 import type { OwnedWorktree } from "./owned.js";
 
 /** A worktree's files as a tree, without ignored and provisioned ones. */
@@ -109,6 +110,8 @@ async function revealHidden(owned: OwnedWorktree, git: Git, flagged: readonly st
 /** Brings these paths of the index up to date with the files, and returns its tree. */
 export async function stage(owned: OwnedWorktree, git: Git, paths: readonly string[]): Promise<string> {
   const gone = new Set(paths.filter((path) => isGone(owned, path)));
+  // One file that git cannot read would fail every snapshot, and so every later step.
+  for (const path of paths) if (!gone.has(path)) regainAccess(join(owned.path, path));
   const update = async (flags: string[], chosen: string[]) =>
     chosen.length > 0 && git.text(["update-index", ...flags, "-z", "--stdin"], { input: nulSeparated(chosen) });
   await update(["--force-remove"], [...gone]);

@@ -96,7 +96,8 @@ it("removes the worktrees of a removed project, and rescues their work", async (
 });
 
 it("clears closed folders from a worktree and a temp folder, and rescues what was in them", async () => {
-  const close = (folder) => `mkdir -p ${folder}/in; echo kept > ${folder}/in/file; chmod 0 ${folder}/in ${folder}`;
+  const close = (folder) =>
+    `mkdir -p ${folder}/in; echo kept > ${folder}/in/file; chmod 0 ${folder}/in/file ${folder}/in ${folder}`;
   const crew = await makeCrew({ agent: { Write: `${close("closed")}; ${close('"$TMPDIR/cache"')}; exit 1` } });
   const id = await crew.add("Write", docs);
   await crew.tick();

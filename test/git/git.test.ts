@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { describeChange } from "../../src/step-kit/change.js";
 import { identify } from "../../src/system/process-table.js";
 import { discover } from "../../src/worktree/discover.js";
 import { loadRepo } from "../../src/worktree/repo.js";
@@ -39,13 +40,17 @@ describe("running git", () => {
     expect((await wrapped.run(["cat-file", "blob", "HEAD:big"])).stdout === content).toBe(true);
   });
 
-  it("shows a huge file like a binary one, and cuts a huge patch", async () => {
+  it("shows a huge file like a binary one, and cuts a huge patch, beyond which a reviewer still sees small files", async () => {
     const lines = (count) => "a line of twenty ch\n".repeat(count);
     const many = Object.fromEntries([..."bcdefghijk"].map((name) => [name, name + lines(100_000)]));
-    const { patch, paths } = await (await open().build({ a: lines(150_000), ...many })).change();
-    expect([paths.length, patch.length < 17 * 2 ** 20]).toEqual([11, true]);
+    const change = await (await open().build({ a: lines(150_000), ...many, z: "the last file\n" })).change();
+    const { patch, paths } = change;
+    expect([paths.length, patch.length < 17 * 2 ** 20]).toEqual([12, true]);
     expect(patch.slice(0, 300)).toContain("Binary files /dev/null and b/a differ");
     expect(patch.slice(-100)).toContain("The patch is cut");
+    const shown = describeChange(change);
+    expect(shown).toContain("+the last file");
+    expect(shown.match(/(?<=^- )\w(?=: (cut|not shown))/gm).sort()).toEqual([..."abcdefghijk"]);
   });
 
   it("sees at once a changed setting, a packed branch, and a branch that has moved", async () => {

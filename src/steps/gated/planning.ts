@@ -24,8 +24,8 @@ import { askForValid, masked, type PlanningReply, planningReply, withoutReposito
 import { basisOf, citable } from "./state.js";
 
 const DEPTH = {
-  quick: "The owner chose Quick: a few lines of approach, and as few tasks and criteria as cover the work.",
-  plan: "The owner chose Plan, and will read all of it: give the design, what you rejected and why, and small tasks.",
+  quick: "The profile is Quick: a few lines of approach, and as few tasks and criteria as cover the work.",
+  plan: "The profile is Plan, and the owner will read all of it: give the design, what you rejected and why, and small tasks.",
 };
 
 /** Writes the contract from the evidence alone. The agent has no repository; Crew sees that the evidence is fresh. */

@@ -62,6 +62,8 @@ function previousFindings({ history, step }: StepContext): string {
   return last ? `You sent this work back before.\n\n${quote(withoutVerdict(last.notes ?? ""))}` : "";
 }
 
+const NO_PAGES = "You have a shell and no browser. Leave out whatever this persona does that needs a page or a screen.";
+
 /** Walks a journey through the target branch's product. Either verdict completes it: its findings are the result. */
 async function playtest(context: StepContext): Promise<Outcome> {
   const { project, catalog, step } = context;
@@ -88,7 +90,12 @@ async function playtest(context: StepContext): Promise<Outcome> {
     route,
     commit,
     instructions: hasOwnPrompt ? undefined : shippedPrompt("playtest.md"),
-    sections: [section("Your persona", persona?.replace(/^#/gm, "##"))],
+    sections: [
+      section(
+        "Your persona",
+        persona && `${persona.replace(/^#/gm, "##")}\n\n${route.kind === "install" ? NO_PAGES : ""}`,
+      ),
+    ],
   });
   return reply.kind === "replied" ? { kind: "completed", notes: reply.report } : reply;
 }

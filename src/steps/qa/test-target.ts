@@ -89,7 +89,7 @@ function checkoutTarget(cwd: string): TestTarget {
   return shellTarget({ cwd }, [
     `The project has no other way to be tried, so you have a throwaway checkout in ${cwd}. Nothing in it is kept.`,
     "Read it as far as you need to in order to run the product, or to call it from a small script.",
-    "Change none of its files, and leave git alone: no commit, branch or stash of yours is kept.",
+    "Fix nothing in it, and leave git alone: no commit, branch or stash of yours is kept.",
   ]);
 }
 

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { childEnvironment } from "../../system/environment.js";
 import { lstat } from "../../system/files.js";
@@ -33,17 +33,19 @@ export function moveToBin(pool: string, path: string): void {
 
 /** Deletes what is at `path`, or if that would take long, leaves it for `emptyBin`. */
 export async function discard(repo: Repo, path: string): Promise<void> {
-  const stats = lstat(path);
-  if (!stats) return;
+  const left = tryDiscard(repo, path);
+  if (left)
+    repo.host.warn(`Some files in ${path} are another user's, and cannot be deleted. Delete ${left} as that user.`);
+}
+
+/** Like `discard`. It returns the folder beside `path` that holds what could not be deleted, if anything. */
+export function tryDiscard(repo: Repo, path: string): string | undefined {
   try {
-    if (stats.isDirectory() && countUpTo(FEW, path) >= FEW) return moveToBin(poolFolder(repo), path);
-    return rmSync(path, { recursive: true, force: true });
+    if (lstat(path)?.isDirectory() && countUpTo(FEW, path) >= FEW) moveToBin(poolFolder(repo), path);
   } catch {
-    // It cannot be read, moved or simply deleted. What follows takes longer, and tries harder.
+    // It cannot be read or moved, so it is deleted where it is.
   }
-  const left = removeTree(path);
-  if (!left) return;
-  repo.host.warn(`Some files in ${path} are another user's, and cannot be deleted. Delete ${left} as that user.`);
+  return removeTree(path);
 }
 
 /** Starts a process that nobody waits for. Whatever it leaves if it is killed, the next one deletes. */

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { lstat } from "../../system/files.js";
 import type { Repo } from "../repo.js";
-import { discard } from "./bin.js";
+import { tryDiscard } from "./bin.js";
 
 /** A checkout as Crew made it, before anything ran in it. */
 export interface Original {
@@ -35,6 +35,11 @@ export async function scrub(repo: Repo, top: string, original: Original): Promis
   const scrubbed: Scrubbed = { caches: [], folders: [] };
   let seen = 0;
 
+  function drop(path: string): void {
+    if (tryDiscard(repo, join(top, path)))
+      throw new Error(`${path} cannot be deleted, and must not reach the next task.`);
+  }
+
   /** Returns whether anything is left in the folder. */
   async function clear(folder: string): Promise<boolean> {
     let left = false;
@@ -47,7 +52,7 @@ export async function scrub(repo: Repo, top: string, original: Original): Promis
         ? await keepsFolder(path, stats.mode)
         : files.has(path) && stats.ctimeMs < original.writtenAt;
       if (stays) left = true;
-      else await discard(repo, join(top, path));
+      else drop(path);
     }
     return left;
   }
@@ -72,7 +77,7 @@ export async function scrub(repo: Repo, top: string, original: Original): Promis
   for (const path of original.copied.filter((file) => scrubbed.caches.some((cache) => file.startsWith(`${cache}/`)))) {
     const folder = dirname(join(top, path));
     // Through a symlink the name could lead to the user's own file.
-    if (lstat(join(top, path)) && realpathSync(folder) === folder) await discard(repo, join(top, path));
+    if (lstat(join(top, path)) && realpathSync(folder) === folder) drop(path);
   }
   return scrubbed;
 }
