@@ -51,7 +51,7 @@ describe("a clock that was ahead", () => {
   });
 
   it("does not stall the schedule", () => {
-    vi.useFakeTimers();
+    vi.useFakeTimers({ now: new Date("2026-03-01T10:00:01Z") });
     onTestFinished(() => void vi.useRealTimers());
     const run = vi.fn();
     const stop = onSchedule("* * * * *", run);
