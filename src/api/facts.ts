@@ -45,10 +45,8 @@ export const LEVELS = ["patch", "minor", "major"] as const;
 const waitSchema = z.lazy(() =>
   z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("clean_checkout") }),
-    /** `paths` may be only the first of many. Once they are free, the step looks at all again. */
-    z.object({ kind: z.literal("obstruction"), paths: texts }),
-    /** Git is at work in the checkout that has the target branch. */
-    z.object({ kind: z.literal("busy_checkout") }),
+    /** `paths` may be only the first of many. With `busy`, git is at work in the checkout, and they play no part. */
+    z.object({ kind: z.literal("obstruction"), paths: texts, busy: flag.optional() }),
     /** `rules` is the digest of the checks and the set-up under which the commit was red. */
     z.object({ kind: z.literal("red_target"), commit: text, rules: text.optional() }),
     z.object({ kind: z.literal("turn"), task_id: text }),

@@ -109,9 +109,7 @@ async function stillLasts(
     case "clean_checkout":
       return dirty !== null;
     case "obstruction":
-      return (await repository.obstructions(wait.paths)).length > 0;
-    case "busy_checkout":
-      return repository.isCheckoutBusy();
+      return wait.busy ? repository.isCheckoutBusy() : (await repository.obstructions(wait.paths)).length > 0;
     case "red_target":
       return tip === wait.commit && (wait.rules ?? rules) === rules;
     case "delivery":

@@ -45,9 +45,9 @@ function remedy(wait: Wait, task: ReadyTask, facts: Facts): Pick<Waiting, "code"
     case "clean_checkout":
       return { code: "dirty_checkout", fix: dirtyCheckoutFix(task.project, facts) };
     case "obstruction":
+      if (wait.busy) return { code: "dirty_checkout", fix: "It lands by itself once that checkout is free." };
       return { code: "dirty_checkout", fix: "Move those files away, or commit the ones that are your own edits." };
-    case "busy_checkout":
-      return { code: "dirty_checkout", fix: "It lands by itself once that checkout is free." };
+
     case "red_target":
       return {
         code: "red_target",

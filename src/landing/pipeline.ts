@@ -76,9 +76,13 @@ export async function landDirectly(
       return { kind: "waiting", reason, for: { kind: "turn", task_id: landing.to } };
     }
     case "obstructed": {
-      if (landing.reason) return { kind: "waiting", reason: landing.reason, for: { kind: "busy_checkout" } };
-      const reason = `Landing would overwrite ${listSome(landing.paths)} in ${landing.checkout}.`;
-      return { kind: "waiting", reason, for: { kind: "obstruction", paths: storablePaths(landing.paths) } };
+      const busy = landing.reason !== undefined;
+      const reason = landing.reason ?? `Landing would overwrite ${listSome(landing.paths)} in ${landing.checkout}.`;
+      return {
+        kind: "waiting",
+        reason,
+        for: { kind: "obstruction", paths: storablePaths(landing.paths), ...(busy && { busy }) },
+      };
     }
     case "unreachable":
       return waitAWhile(context, landing.reason);

@@ -23,8 +23,10 @@ export interface PromptParts {
   format?: readonly string[];
   /** The kinds of step whose reports the agent may see. All, by default. */
   reportsOf?: readonly string[];
-  /** The field of the reply that puts a question to a person, if it has one. */
-  asksBy?: string;
+  /** The reply has a field that puts a question to a person. */
+  mayEscalate?: boolean;
+  /** The name of that field, unless it is `escalation`. */
+  questionField?: string;
 }
 
 export function section(title: string, body: string | null | undefined): string {
@@ -50,7 +52,8 @@ export function joinSections(...sections: readonly string[]): string {
 /** Who the agent is, its instructions, the task, the earlier reports, and what went wrong. */
 export function composePrompt(context: StepContext, parts: PromptParts = {}): string {
   const { step, catalog } = context;
-  const questions = parts.asksBy ? `Only \`${parts.asksBy}\` reaches the owner.` : "Nobody can answer a question.";
+  const { mayEscalate, questionField = "escalation" } = parts;
+  const questions = mayEscalate ? `Only \`${questionField}\` reaches the owner.` : "Nobody can answer a question.";
   return joinSections(
     catalog.identities[step.identity] ?? "",
     section(`Your step: ${step.name}`, parts.instructions ?? step.instructions),

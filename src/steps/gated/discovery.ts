@@ -89,7 +89,7 @@ async function explore(context: StepContext, candidate: Committed, settled: Sett
       section("What the owner said when asked whether to go on", bullets(hints)),
       section("Why the last plan must change", bullets(settled.objections)),
     ],
-    asksBy: "escalation",
+    mayEscalate: true,
   });
   // Nothing is recorded until the worktree is known to be unchanged: a fingerprint could be of the agent's own edit.
   let reply: DiscoveryReply | undefined;

@@ -42,7 +42,7 @@ async function settle(context: StepContext, state: GatedState): Promise<Outcome>
       section("What you settled before the task changed", state.intake && describeEarlier(state.intake)),
     ],
     format: mayAsk ? [] : ["You have no questions left. Decide the rest yourself."],
-    asksBy: mayAsk ? "escalation" : undefined,
+    mayEscalate: mayAsk,
   });
   const reply = await askForValid(context, { ...withoutRepository(context), prompt }, intakeReply, (value) => [
     ...repeatedIds("target", value.targets),

@@ -75,7 +75,7 @@ function promptFor(context: StepContext, chosen: Chosen): string {
       section("The last plan, which no longer holds", plan && quote(planMarkdown(plan), 60_000)),
       section("What must change in it", objections.map((text) => quote(text, 80_000)).join("\n\n")),
     ],
-    asksBy: "escalation",
+    mayEscalate: true,
   });
 }
 

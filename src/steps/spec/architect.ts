@@ -136,8 +136,8 @@ function saveAlteredDocuments({ context, openspec }: SpecContext): void {
 
 function briefArchitect(spec: SpecContext): string {
   const sections = [describeSpecs(spec), describeChecks(spec), describeEarlierDesign(spec)];
-  const asksBy = spec.context.settings.architect.onLowConfidence === "proceed" ? undefined : "question";
-  return briefRole(spec, [...sections, describeAnswers(spec.context)], { asksBy });
+  const mayEscalate = spec.context.settings.architect.onLowConfidence !== "proceed";
+  return briefRole(spec, [...sections, describeAnswers(spec.context)], { mayEscalate, questionField: "question" });
 }
 
 function describeAnswers({ history, step }: StepContext): string {
