@@ -57,6 +57,11 @@ export function isEvent({ type, message }: Logged, name: EventName): boolean {
   return type === wanted.type && message.startsWith(prefix) && !runsOn && (!data || data.test(message));
 }
 
+/** Whether the event tells of the landing of this commit. */
+export function isLandingEvent({ type, message }: Logged, commit: string): boolean {
+  return type === "landed" && message.includes(commit.slice(0, 7));
+}
+
 /** Those of `events` that have one of these names, oldest first. */
 export function eventsNamed<T extends Logged>(events: readonly T[], ...names: EventName[]): T[] {
   return events.filter((event) => names.some((name) => isEvent(event, name)));

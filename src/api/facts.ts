@@ -21,9 +21,9 @@ export type Lifetime =
   /** Until the task is reopened. */
   | "run";
 
-/** Values that come from git or from Crew, and that code reads back. A mask would only make them wrong. */
+/** Values that code reads back, which are stored as they are. An agent's reply has lost its credentials by then. */
 const data = <T extends z.ZodType>(lifetime: Lifetime, schema: T) => ({ form: "data", lifetime, schema });
-/** Values with words in them from an agent, a person or a program. Secrets are masked before these are stored. */
+/** Words for a person or an agent to read. Secrets are masked before these are stored. */
 const prose = <T extends z.ZodType>(lifetime: Lifetime, schema: T) => ({ form: "prose", lifetime, schema });
 
 const text = z.string();
@@ -113,6 +113,15 @@ export const npmReleaseSchema = z.lazy(() =>
 
 const FACTS = {
   // Any step.
+  /** What the task has pinned. `workflow` and `digest` are null until its workflow is chosen. */
+  pin: data(
+    "session",
+    z.object({ workflow: text.nullable(), digest: text.nullable(), lands: flag, target: text.nullable() }),
+  ),
+  /** The workflow that the session's `pin` names, with its prompts. Only the first session with that pin holds it. */
+  definition: data("session", z.unknown()),
+  /** True from before a step may write. False once the task is seen to hold nothing that the target lacks. */
+  unlanded: data("landing", flag),
   /** Why a paused session waits. A tick is not sent the notes, so it reads this. */
   wait_reason: prose("session", text),
   /** What a paused session waits for, where that is not a time. A tick can see each of these end. */
@@ -138,7 +147,9 @@ const FACTS = {
     z.lazy(() => z.object({ by: text, work: workSchema.or(z.literal("kept")).nullable() })),
   ),
 
-  // Triage, Build, Review and Revert.
+  // Triage, Map, Build, Review and Revert.
+  /** What the plan wants photographed. Null if it names nothing. */
+  capture_targets: data("run", text.nullable()),
   /** Triage found that the task changes what a user sees on a page. */
   experiential: data("run", flag),
   /** The tree before the step's first attempt, to tell whether it has changed anything. */
@@ -154,9 +165,9 @@ const FACTS = {
   /** The branch's tip when work was last committed or reviewed, to tell whether that work has since been lost. */
   built: data("landing", text),
   /** The subject that the builder proposed for the landed commit. */
-  commit_message: prose("landing", text),
+  commit_message: data("landing", text),
   /** The level of release that the builder asked for. */
-  release: prose("session", text),
+  release: data("session", text),
   /** A conflicted merge that Crew committed on the task's branch. */
   conflict: data("rework", conflict),
 
@@ -181,7 +192,7 @@ const FACTS = {
     z.lazy(() => z.object({ commit: text, awaited: flag }).nullable()),
   ),
   /** What the registry or the deployment has confirmed. Only an npm package has the last two. */
-  published: prose(
+  published: data(
     "attempts",
     z.lazy(() => z.object({ commit: text, summary: text, version: text.optional(), integrity: text.optional() })),
   ),
@@ -200,7 +211,7 @@ const FACTS = {
 
   // The spec workflow.
   /** The name of the change's folder under `openspec/changes`. */
-  change: prose("run", kebabName),
+  change: data("run", kebabName),
   /** In a standalone run: each repository's tree before the first step. */
   baseline: data("run", hashesByName),
   /** True while files may be half written. */
@@ -220,16 +231,16 @@ const FACTS = {
   // The gated workflow.
   /** The status to show for the task. No guard reads it. */
   stage: data("session", stageSchema),
-  intake: prose("run", intakeSchema),
+  intake: data("run", intakeSchema),
   /** Any step that changes the findings stores them whole, which voids Discovery's receipt. */
-  findings: prose("run", findingsSchema),
+  findings: data("run", findingsSchema),
   /** A product decision that waits for a person. Null once Intake has closed it. */
-  escalation: prose("run", escalationSchema.nullable()),
+  escalation: data("run", escalationSchema.nullable()),
   /** The calls that Discovery had made when it asked whether to go on. */
   calls_spent: data("session", z.number()),
   /** Whether the task is prepared by Quick or by Plan. */
   profile: data("run", preparation),
-  plan: prose("run", planSchema),
+  plan: data("run", planSchema),
   /** The digest of the plan that this session builds. */
   building: data("session", text),
   /** Why the plan with this digest can no longer be built. */
@@ -284,9 +295,9 @@ export function lifetimeOf(name: FactName): Lifetime {
   return DECLARED[name].lifetime;
 }
 
-/** Whether secrets are masked under this key. They are under any key that a program's own step makes up. */
-export function isProse(key: string): boolean {
-  return !Object.entries(FACTS).some(([name, { form }]) => name === key && form === "data");
+/** Undefined for a key that a program's own step has made up. */
+export function formOf(key: string): string | undefined {
+  return Object.entries(FACTS).find(([name]) => name === key)?.[1].form;
 }
 
 /** The start of a list of paths, as long as a fact may hold it. Every tick reads the facts, and the board limits them. */

@@ -10,7 +10,7 @@ import { openEnvironment, repositoryOf } from "../landing/environment.js";
 import type { Home } from "../settings/home.js";
 import type { Settings } from "../settings/schema.js";
 import type { TaskEnvironment } from "../step-kit/context.js";
-import { describeDirt, firstWriter, reviveBranch } from "../step-kit/worktree.js";
+import { describeDirt, reviveBranch } from "../step-kit/worktree.js";
 import { CrewError } from "../system/errors.js";
 import type { Lock } from "../system/lock.js";
 import { createLogger } from "../system/logger.js";
@@ -21,6 +21,7 @@ import { recordedDelivery } from "../task/delivery.js";
 import { tryTaskLock } from "../task/lock.js";
 import { acquireResources, secretsOf } from "../task/resources.js";
 import { type Catalog, workflowOf } from "../workflow/definition.js";
+import { withPinnedTarget } from "../workflow/pin.js";
 import type { Prepared } from "../worktree/contract.js";
 import { onJoinedHosts } from "./actions/steering.js";
 import { findProject, findTask } from "./queries.js";
@@ -56,7 +57,7 @@ export async function withLockedTask<T>(
   work: (environment: Pick<TaskEnvironment, "repository" | "run">) => Promise<T>,
 ): Promise<T> {
   const masker = new Masker();
-  masker.add(...secretsOf(home, settings, project));
+  masker.addVariables(secretsOf(home, settings, project));
   const write = ({ type, text }: { type: string; text: string }) => {
     if (type === "command" || type === "output") progress(type, masker.mask(text));
   };
@@ -87,15 +88,22 @@ export async function findLocalTask(context: ByHandContext, given: string): Prom
       `The worktree of ${shortId(task.id)} is not here. Run this command on ${host}, in the daemon's home.`,
     );
   }
-  return { ...record, project };
+  return {
+    ...record,
+    project: withPinnedTarget(
+      project,
+      sessions.filter((session) => isCurrent(task, session)),
+    ),
+  };
 }
 
 /** Prepares the worktree as a step would, which restores it from the task's rescue if it was cleaned up. */
 export function prepareByHand(context: ByHandContext, found: LocalTask, lock: Lock, signal: AbortSignal) {
-  const { task, sessions, project } = found;
+  const { task, sessions, events, project } = found;
   return withLockedTask(context, { project, taskId: task.id, lock, signal }, async ({ repository }) => {
     const history = sessions.filter((session) => isCurrent(task, session));
-    const revived = await reviveBranch(repository, firstWriter(history, workflowOf(await context.catalog(), task)));
+    const workflow = workflowOf(await context.catalog(), task);
+    const revived = await reviveBranch(repository, { task, history, events, workflow });
     if (revived) context.progress("note", revived);
     return readyWorktree(await repository.prepare(task.id), project);
   });
@@ -146,7 +154,8 @@ export async function markLanded(context: ByHandContext, given: string, named: s
   }
   if (context.remoteUrl === undefined) {
     const crew = { home: context.home, settings: context.settings, log: createLogger({}) };
-    const found = await repositoryOf(crew, await findProject(api, task.project)).delivery.confirm(delivery, commit);
+    const project = withPinnedTarget(await findProject(api, task.project), history);
+    const found = await repositoryOf(crew, project).delivery.confirm(delivery, commit);
     if (found.kind === "unreachable") throw new CrewError(found.reason);
     if (found.kind === "absent")
       throw new CrewError(`${commit} is not on the remote's target branch. Push it there first.`);

@@ -83,7 +83,7 @@ function machineHandlers(home: Home, workflows: WorkflowSource): MachineHandlers
   const steering = () => import("./actions/steering.js");
   return {
     retrytask: async (api, input) => (await steering()).retryTask(api, workflows, input),
-    reverttask: async (api, input) => (await steering()).revertTask(api, input),
+    reverttask: async (api, input) => (await steering()).revertTask(home, api, input),
     takeovertask: async (api, input) => (await steering()).takeOverTask(api, workflows, input),
     explaintasks: async (api, input) => (await import("./actions/explain.js")).explainTasks(home, api, input),
     getdiff: async (api, input) => (await import("./actions/diff.js")).getDiff(home, api, input),

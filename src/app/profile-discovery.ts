@@ -49,7 +49,7 @@ export async function discover(
   if (!lock) throw new CrewError(`Another crew profile init is reading ${project.id}. Wait for it to end.`);
   const resources = await acquireResources(home, id);
   try {
-    resources.masker.add(...secretsOf(home, settings, project));
+    resources.masker.addVariables(secretsOf(home, settings, project));
     // Reading needs no dependencies installed, and no secrets copied in.
     const bare = { ...project, setup: [], teardown: [], copy_files: [] };
     const warn = (message: string) => progress("warning", message);

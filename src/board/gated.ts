@@ -10,7 +10,7 @@ import { isCurrent } from "../api/steering.js";
 import { digest } from "../system/digest.js";
 import { shortId } from "../system/text.js";
 import type { Context } from "./context.js";
-import { requireSession } from "./records/sessions.js";
+import { requireSession, selectSessions } from "./records/sessions.js";
 import {
   addEvent,
   isRunning,
@@ -67,7 +67,7 @@ export function refuseBypass(context: Context, entry: TaskEntry, { workflow, sta
   if (!(stage || joins) || state !== "done" || task.state === "done") return;
   // This does not test `assured`, which an edit clears: an edit that came too late to stop the landing must not keep
   // the task open.
-  if (stage?.status !== "assuring" || !hasAssurance(context, entry)) {
+  if ((stage?.status !== "assuring" || !hasAssurance(context, entry)) && !hasLanded(context, entry)) {
     throw refuse(`a gated task is done only once its work is assured. To drop it: crew cancel ${id}`);
   }
 }
@@ -90,6 +90,12 @@ export function editTask(context: Context, entry: TaskEntry, edit: () => void): 
   if (task.pending) moveTask(context, entry, "in_progress");
   if (!entry.latest || !isRunning(entry)) return;
   endSession(context, entry, { ...requireSession(store, entry.latest.id), notes: message }, "paused");
+}
+
+/** A board that was put back from a copy may know of a landing, and not of the assurance that came before it. */
+function hasLanded({ store }: Context, { task }: TaskEntry): boolean {
+  const sessions = selectSessions(store, "WHERE task_id = ? ORDER BY seq", task.id);
+  return sessions.some((session) => isCurrent(task, session) && factOf(session, "landed")?.changed);
 }
 
 function hasAssurance({ store }: Context, { task }: TaskEntry): boolean {

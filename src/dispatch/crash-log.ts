@@ -13,7 +13,7 @@ export function describeCrash({ home, settings }: Pick<Crew, "home" | "settings"
   const cause = from < 0 ? undefined : /FATAL ERROR: (.+)/.exec(log.slice(from, from + 5000))?.[1];
   if (!cause) return "";
   const masker = new Masker();
-  masker.add(...secretsOf(home, settings));
+  masker.addVariables(secretsOf(home, settings));
   return ` It crashed: ${clip(masker.mask(cause), 600).replace(/\.$/, "")}. See ${home.workersLog}.`;
 }
 

@@ -7,7 +7,10 @@ import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../system/errors.js";
 import { diskSpace } from "../system/files.js";
 import { type Crew, unavailableProviders } from "../task/crew.js";
-import type { Catalog, Workflow } from "../workflow/definition.js";
+import { olderWorkflows, sessionsOf } from "../task/pinned.js";
+import { type Catalog, type Workflow, workflowOf } from "../workflow/definition.js";
+import { withPinnedTarget } from "../workflow/pin.js";
+import { whyNotDone } from "../workflow/unlanded.js";
 import { checkRules, holdsSlot, keepsTurn, type Wait, waitOf } from "../workflow/waits.js";
 import type { DirtyCheckout, Repository } from "../worktree/contract.js";
 import type { Routed, Waiting } from "./decision.js";
@@ -40,6 +43,10 @@ export interface Facts {
   projects: ReadonlyMap<string, ProjectFacts>;
   /** The tasks that paused for something that has not happened yet. */
   stillWaiting: ReadonlySet<string>;
+  /** The definitions of the tasks that have pinned an older one than the catalog's, by the task's id. */
+  pinned: ReadonlyMap<string, Workflow>;
+  /** Why a task whose last step is complete cannot be closed, by its id. */
+  notDone: ReadonlyMap<string, string>;
 }
 
 export async function gatherFacts(crew: Crew, state: DispatchState, placement?: Placement): Promise<Facts> {
@@ -52,28 +59,28 @@ export async function gatherFacts(crew: Crew, state: DispatchState, placement?: 
   async function examine(project: Project, tasks: ReadyTask[]): Promise<ProjectFacts> {
     const problem = placement?.problemWith?.(project);
     if (problem) return { kind: "broken", problem };
-    const repository = repositoryOf(crew, project, TICK_GIT_TIMEOUT_MS);
-    const waits = tasks.flatMap(({ id, latest_session }) => {
-      const wait = waitOf(latest_session);
-      return wait ? [{ id, wait }] : [];
-    });
-    const target = await repository.target({ fetch: waits.some(({ wait }) => wait.kind === "red_target") });
     // Finding uncommitted changes reads the whole checkout, so it is skipped for a project that has no free slot.
     const busy = state.active_sessions.filter((session) => session.project === project.id && holdsSlot(session));
+    const waits = tasks.flatMap(({ id, latest_session: session }) => {
+      const wait = waitOf(session);
+      return session && wait ? [{ id, wait, branch: withPinnedTarget(project, [session]).target_branch }] : [];
+    });
     const matters = busy.length < project.simultaneity || waits.some(({ wait }) => wait.kind === "clean_checkout");
-    const dirty = matters ? await repository.dirtyCheckout() : null;
-    for (const { id, wait } of waits) {
-      if (
-        await stillLasts(wait, {
-          repository,
-          dirty,
-          tip: target.commit,
-          rules: checkRules(project),
-          turnKeepers,
-          placement,
-        })
-      )
-        stillWaiting.add(id);
+    async function look(target_branch: string | null) {
+      const repository = repositoryOf(crew, { ...project, target_branch }, TICK_GIT_TIMEOUT_MS);
+      const target = await repository.target({ fetch: waits.some(({ wait }) => wait.kind === "red_target") });
+      return { repository, ...target, dirty: matters ? await repository.dirtyCheckout() : null };
+    }
+
+    const own = await look(project.target_branch);
+    const { repository, dirty } = own;
+    for (const branch of new Set(waits.map((one) => one.branch))) {
+      // A wait on a pinned branch that is gone is over, and the step says what is wrong.
+      const seen = branch === null || branch === own.branch ? own : await look(branch).catch(() => undefined);
+      for (const { id, wait } of waits.filter((one) => one.branch === branch)) {
+        const facts = seen && { ...seen, tip: seen.commit, rules: checkRules(project), turnKeepers, placement };
+        if (facts && (await stillLasts(wait, facts))) stillWaiting.add(id);
+      }
     }
     const [forWorktrees, forHome] = [diskSpace(await repository.worktreeRoot()), diskSpace(crew.home.root)];
     return { kind: "sound", dirty, disk: forHome.freeMb < forWorktrees.freeMb ? forHome : forWorktrees };
@@ -89,7 +96,17 @@ export async function gatherFacts(crew: Crew, state: DispatchState, placement?: 
   );
   const { settings, catalog } = crew;
   const unavailable = unavailableProviders(crew);
-  return { host: hostname(), placement, settings, catalog, unavailable, projects, stillWaiting };
+  const pinned = await olderWorkflows(crew, state.ready_tasks);
+  const notDone = new Map<string, string>();
+  for (const task of state.ready_tasks) {
+    const { id, latest_session: latest } = task;
+    if (latest?.status !== "completed" || latest.next !== null) continue;
+    const workflow = pinned.get(id) ?? workflowOf(catalog, task);
+    if (workflow?.steps.at(-1)?.name !== latest.step) continue;
+    const reason = whyNotDone(task, (await sessionsOf(crew.api, id)) ?? [], workflow);
+    if (reason) notDone.set(id, reason);
+  }
+  return { host: hostname(), placement, settings, catalog, unavailable, projects, stillWaiting, pinned, notDone };
 }
 
 interface WaitFacts {

@@ -6,7 +6,7 @@ import { isCurrent, isPaused } from "../api/steering.js";
 import { PRIORITIES } from "../api/task.js";
 import { listSome, plural, shortId } from "../system/text.js";
 import { admit, type Conditions } from "../workflow/admission.js";
-import { type Step, workflowOf } from "../workflow/definition.js";
+import { type Step, type Workflow, workflowOf } from "../workflow/definition.js";
 import { type Move, nextMove } from "../workflow/next-move.js";
 import { holdsSlot, waitOf, waitReason } from "../workflow/waits.js";
 import type { Decision, PlannedAction, TickPlan, WaitCode, Waiting } from "./decision.js";
@@ -76,6 +76,10 @@ function byPrecedence(a: ReadyTask, b: ReadyTask): number {
   );
 }
 
+function workflowFor(task: ReadyTask, { pinned, catalog }: Facts): Workflow | undefined {
+  return pinned.get(task.id) ?? workflowOf(catalog, task);
+}
+
 function hasBegun(task: ReadyTask): boolean {
   return task.latest_session !== null && isCurrent(task, task.latest_session);
 }
@@ -85,7 +89,7 @@ function wait(code: WaitCode, reason: string, more: Pick<Waiting, "fix" | "until
 }
 
 function decide(task: ReadyTask, soFar: PlanSoFar): PlannedAction & Pick<Decision, "step"> {
-  const workflow = workflowOf(soFar.facts.catalog, task);
+  const workflow = workflowFor(task, soFar.facts);
   const project = soFar.projects.get(task.project);
   const latest = task.latest_session;
   if (latest?.status === "running") {
@@ -106,6 +110,8 @@ function decide(task: ReadyTask, soFar: PlanSoFar): PlannedAction & Pick<Decisio
 
 function actionFor(task: ReadyTask, project: Project, move: Move, soFar: PlanSoFar): PlannedAction {
   const id = shortId(task.id);
+  const notDone = move.kind === "done" && soFar.facts.notDone.get(task.id);
+  if (notDone) return { action: "park", reason: notDone };
   if (move.kind === "done") return { action: "close", reason: "Its last step is complete." };
   if (move.kind === "park") return { action: "park", reason: move.note };
   if (task.blocked) {
@@ -140,7 +146,7 @@ function actionFor(task: ReadyTask, project: Project, move: Move, soFar: PlanSoF
 
 function start(task: ReadyTask, project: Project, step: Step, soFar: PlanSoFar): PlannedAction {
   const fresh = !hasBegun(task);
-  const routed = soFar.facts.placement?.place(task, project, workflowOf(soFar.facts.catalog, task));
+  const routed = soFar.facts.placement?.place(task, project, workflowFor(task, soFar.facts));
   if (routed?.action === "wait") return routed;
   const held = hostHold(project, soFar.facts, fresh && step.access !== "none");
   if (held) return held;

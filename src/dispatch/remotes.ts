@@ -17,6 +17,7 @@ import type { Crew } from "../task/crew.js";
 import { type Delivery, recordedDelivery, withBegunDelivery } from "../task/delivery.js";
 import { landingsOf } from "../task/history.js";
 import { syncIssues, type TaskWork } from "../tracker/sync.js";
+import { withPinnedTarget } from "../workflow/pin.js";
 import { waitOf } from "../workflow/waits.js";
 import type { Repository } from "../worktree/contract.js";
 import type { HostRules } from "./launcher.js";
@@ -32,12 +33,8 @@ function awaitsDelivery({ latest_session }: ReadyTask): boolean {
 /**
  * Polls each waiting delivery, and records whether its step has something to do. Returns the outage, if there is one.
  */
-async function pollDeliveries(
-  { home, api }: Crew,
-  context: PollContext,
-  tasks: readonly ReadyTask[],
-): Promise<string[]> {
-  const polls = deliveryPolls(home);
+async function pollDeliveries(crew: Crew, context: PollContext, tasks: readonly ReadyTask[]): Promise<string[]> {
+  const polls = deliveryPolls(crew.home);
   let outage: string | undefined;
   for (const { latest_session: session } of tasks) {
     const wait = waitOf(session);
@@ -45,8 +42,10 @@ async function pollDeliveries(
     const delivery = factOf(session, "delivery");
     let poll = OVER;
     try {
+      const project = withPinnedTarget(context.project, [session]);
+      const own = { ...context, project, repository: repositoryOf(crew, project, TICK_GIT_TIMEOUT_MS) };
       // One outage is enough: asking again for every task would only hold up the tick.
-      if (delivery && outage === undefined) poll = await pollDelivery(context, api, session, delivery, wait.seen);
+      if (delivery && outage === undefined) poll = await pollDelivery(own, crew.api, session, delivery, wait.seen);
     } catch (error) {
       if (!(error instanceof CrewError)) throw error;
       // Any other failure needs a person. The wait ends, so that the step meets the failure too and parks the task.

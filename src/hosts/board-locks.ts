@@ -30,6 +30,7 @@ export function withBoardLocks(context: StepContext, lease: Lease): StepContext 
   }
 
   const lander: Repository["lander"] = {
+    ...repository.lander,
     // The push is safe without the lock, which only saves the checks that a lost race would waste. The tasks of one
     // host share the lock, so that they still join one merge train.
     async land(request) {

@@ -33,7 +33,7 @@ interface EnvironmentOptions {
 /** A project's repository and commands, with their deadlines, environment, masking and transcript. */
 export function openEnvironment(
   options: EnvironmentOptions,
-): Pick<TaskEnvironment, "env" | "repository" | "run" | "runTrusted" | "addSecrets" | "mask"> {
+): Pick<TaskEnvironment, "env" | "repository" | "run" | "runTrusted" | "addSecrets" | "mask" | "maskCredentials"> {
   const { project, settings, transcript, signal, warn } = options;
   const { scope, variables, masker } = options.resources;
   const passed = project.env.filter((name) => name !== settings.board?.tokenEnv);
@@ -71,7 +71,15 @@ export function openEnvironment(
   const repository = openRepository(project, host, options.clone);
   const run: TaskEnvironment["run"] = (command, cwd, extra, cancel) =>
     repository.isolate(cwd, (redirected) => runTrusted(command, cwd, { ...redirected, ...extra }, cancel));
-  return { env, repository, run, runTrusted, addSecrets, mask: (text) => masker.mask(text) };
+  return {
+    env,
+    repository,
+    run,
+    runTrusted,
+    addSecrets,
+    mask: (text) => masker.mask(text),
+    maskCredentials: (text) => masker.maskCredentials(text),
+  };
 }
 
 /** A project as this machine has it. Where runs go to hosts, each machine, the dispatcher's too, works in its own clone. */
@@ -97,7 +105,7 @@ export function repositoryOf(
 ): Repository {
   const { home, log, settings } = crew;
   const masker = new Masker();
-  masker.add(...secretsOf(home, settings, project));
+  masker.addVariables(secretsOf(home, settings, project));
   const limits = { ...settings.limits, gitTimeoutMs: Math.min(settings.limits.gitTimeoutMs, gitTimeoutMs) };
   return openEnvironment({
     ...locateProject(crew, project),

@@ -65,6 +65,17 @@ export async function findLanded(repo: Repo, commits: readonly string[]): Return
   return { kind: "known", commit: null };
 }
 
+export async function commitsOf(repo: Repo, taskId: string, since: Date): ReturnType<Lander["commitsOf"]> {
+  const trailer = `Crew-Task: ${taskId}`;
+  const filter = [`--max-age=${Math.floor(since.getTime() / 1000)}`, "--fixed-strings", `--grep=${trailer}`];
+  const format = ["--no-commit-header", "--format=%H%n%at%n%B%x00"];
+  const listing = await repo.git.text(["rev-list", ...filter, ...format, (await targetTip(repo)).commit, "--"]);
+  return listing.split("\0").flatMap((entry) => {
+    const [commit = "", seconds, subject = "", ...body] = entry.trim().split(/\r?\n/);
+    return body.includes(trailer) ? { commit, authoredAt: Number(seconds) * 1000, subject } : [];
+  });
+}
+
 /** How often a landing is built and verified again because someone else moved the target. */
 const ROUNDS = 5;
 const POLL_MS = 20;

@@ -3,7 +3,7 @@ import type { Project } from "../api/project.js";
 import type { GitHost } from "../git/git.js";
 import { contains, resolveCommit } from "../git/objects.js";
 import { dirtyCheckout, findTargetCheckout, obstructions } from "../worktree/checkouts.js";
-import { cleanup, owners, revive, sweep } from "../worktree/cleanup.js";
+import { cleanup, holdsWork, owners, revive, sweep } from "../worktree/cleanup.js";
 import { type Clone, ensureClone, ensureProjectFolder } from "../worktree/clone.js";
 import type { Repository } from "../worktree/contract.js";
 import { endIsolation, isolate } from "../worktree/isolation.js";
@@ -21,7 +21,7 @@ import { spoilSource } from "../worktree/spoil.js";
 import { prefixOf, renameBranch } from "../worktree/task-branch.js";
 import { withCheckout, withCleanCheckout } from "../worktree/throwaway.js";
 import { keepEdits } from "../worktree/uncommitted.js";
-import { findLanded, land } from "./lander.js";
+import { commitsOf, findLanded, land } from "./lander.js";
 import { branchDelivery } from "./pushed-branch.js";
 
 export { gitBarrier } from "../worktree/root.js";
@@ -66,7 +66,9 @@ export function openRepository(project: Project, host: GitHost, clone?: Clone): 
       await endIsolation(owned);
       return keepEdits(owned);
     },
+    holdsWork: async (taskId) => holdsWork(await load(), taskId),
     lander: {
+      commitsOf: async (taskId, since) => commitsOf(await load(), taskId, since),
       land: async (request) => land(await load(), request),
       findLanded: async (commits) => findLanded(await load(), commits),
     },

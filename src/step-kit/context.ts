@@ -33,7 +33,7 @@ export interface Agent {
   capabilities(): Promise<Capabilities | undefined>;
 }
 
-/** What a step adds to its session. Secrets are masked in all of it. */
+/** What a step adds to its session. Secrets are masked in its prose, and credentials in a program's own data. */
 export interface SessionRecord {
   /** Merges into the session's `data`, and returns once the board has it. Throws if the session was lost. */
   save(data: Record<string, unknown>): Promise<void>;
@@ -70,6 +70,8 @@ export interface TaskEnvironment {
   addSecrets(values: string[]): void;
   /** For text that a step stores by itself, such as a task that it files. */
   mask(text: string): string;
+  /** For data that code reads back. It leaves the plain words and paths that `mask` would replace. */
+  maskCredentials(text: string): string;
 }
 
 export interface StepContext extends TaskEnvironment {

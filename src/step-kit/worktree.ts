@@ -1,9 +1,11 @@
+import { eventsNamed } from "../api/events.js";
 import { endedByClock, hasFact } from "../api/facts.js";
 import type { Session } from "../api/session.js";
 import { backoff, isAheadOfClock } from "../system/clock.js";
 import { listSome } from "../system/text.js";
-import { earlierAttempts, recall, sinceLanding } from "../task/history.js";
-import { findStep, type Workflow } from "../workflow/definition.js";
+import { earlierAttempts, keepFacts, recall } from "../task/history.js";
+import type { Workflow } from "../workflow/definition.js";
+import { canWrite, firstWriter } from "../workflow/unlanded.js";
 import type { DirtyCheckout, Repository, TaskWorktree, Unready } from "../worktree/contract.js";
 import type { AgentCall, Outcome, StepContext } from "./context.js";
 
@@ -60,6 +62,7 @@ async function candidateOf(context: StepContext, isKnown: (commit: string) => bo
     return { kind: "parked", reason: `The edits in ${worktree.path} cannot be committed: ${accepted.problem}` };
   }
   context.record.remark("Committed the edits that were found in the worktree.");
+  keepFacts(context, { unlanded: true });
   return { ...opened, commit: accepted.commit, tree: accepted.tree };
 }
 
@@ -102,19 +105,16 @@ export async function inCheckout<T>(
 
 type Head = { commit: string; base: string };
 
-/** The first session since the last landing that wrote or reviewed some work, under this workflow or an earlier one. */
-export function firstWriter(history: readonly Session[], workflow: Workflow | undefined): Session | undefined {
-  return sinceLanding(history).find(
-    (session) =>
-      (session.status === "completed" || session.status === "rejected") &&
-      !session.skipped &&
-      (hasFact(session, "built") || (workflow && findStep(workflow, session.step)?.access === "write")),
-  );
-}
-
 /** Puts back the branch of a task whose work was cleaned up. Returns what to tell of that, or null. */
-export async function reviveBranch(repository: Repository, writer: Session | undefined): Promise<string | null> {
-  const rescue = writer && (await repository.revive(writer.task_id, startedByClock(writer)));
+export async function reviveBranch(
+  repository: Repository,
+  { task, history, events, workflow }: Pick<StepContext, "task" | "history" | "events"> & { workflow?: Workflow },
+): Promise<string | null> {
+  const landedAt = history.findLast((session) => hasFact(session, "landed"))?.ended_at ?? task.restarted_at ?? "";
+  const takeover = eventsNamed(events, "takeover").find(({ created_at }) => created_at > landedAt);
+  const writer = firstWriter(history, workflow);
+  const since = writer ? startedByClock(writer) : takeover && new Date(takeover.created_at);
+  const rescue = since && (await repository.revive(task.id, since));
   return rescue ? `The task's worktree had been removed. It goes on from ${rescue}.` : null;
 }
 
@@ -135,7 +135,7 @@ export async function isWorkLost(context: StepContext, head: Head): Promise<bool
 async function backIfWorkIsLost(context: StepContext, head: Head): Promise<Outcome | undefined> {
   const { step, workflow, history } = context;
   if ((step.does !== "judges" && step.does !== "lands") || !(await isWorkLost(context, head))) return undefined;
-  const writers = workflow.steps.filter(({ does }) => does === "writes");
+  const writers = workflow.steps.filter(canWrite);
   const first = firstWriter(history, workflow)?.step;
   const writer = writers.find(({ name }) => name === first) ?? writers[0];
   const reason = "The task's commits are no longer on its branch, so the work is done again.";

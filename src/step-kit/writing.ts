@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { eventsNamed } from "../api/events.js";
 import { type Fact, hasFact, storablePaths } from "../api/facts.js";
 import { lstat } from "../system/files.js";
-import { firstThatFit, listSome, shortId } from "../system/text.js";
+import { MASK } from "../system/masking.js";
+import { clip, firstThatFit, listSome, shortId } from "../system/text.js";
 import { earlierAttempts, keepFacts, recall } from "../task/history.js";
 import { waitOf } from "../workflow/waits.js";
 import type { Accepted, CleanCheckout, TaskWorktree } from "../worktree/contract.js";
@@ -23,13 +24,25 @@ export interface Fault {
   isNotice?: boolean;
 }
 
+/** Records the subject that an agent proposes for the landed commit, and returns it. One that held a secret is dropped. */
+export function proposeSubject(context: StepContext, proposed: string | undefined): string | undefined {
+  if (!proposed) return undefined;
+  if (proposed.includes(MASK)) {
+    context.record.remark("The proposed commit message held a secret, and is not used.");
+    return undefined;
+  }
+  const commit_message = clip(proposed, 200);
+  keepFacts(context, { commit_message });
+  return commit_message;
+}
+
 /** Commits what the agent left. */
 export async function commitWork(
   context: StepContext,
   worktree: TaskWorktree,
   message: string,
 ): Promise<Extract<Accepted, { kind: "committed" }> | Fault | Outcome> {
-  const accepted = await worktree.accept(message);
+  const accepted = await worktree.accept(context.maskCredentials(message));
   switch (accepted.kind) {
     case "committed":
       for (const note of accepted.notes) context.record.remark(note);

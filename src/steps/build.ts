@@ -12,6 +12,7 @@ import {
   commitWork,
   describeConflict,
   type Fault,
+  proposeSubject,
   recordConflict,
   unaddressed,
   worktreeRules,
@@ -125,9 +126,9 @@ async function converse(context: StepContext, round: Round, news?: string): Prom
 
 async function inspect(context: StepContext, round: Round, notes: string): Promise<Fault | Outcome | null> {
   const { worktree, conflict } = round;
-  const message = readMarker(notes, "commit_message");
+  const message = proposeSubject(context, readMarker(notes, "commit_message"));
   const release = readWord(notes, "release");
-  keepFacts(context, { ...(message && { commit_message: clip(message, 200) }), ...(release && { release }) });
+  if (release) keepFacts(context, { release });
 
   const committed = await commitWork(context, worktree, clip(message ?? context.task.title, 200));
   if (committed.kind !== "committed") return committed;

@@ -105,6 +105,6 @@ export function sendsBackTo(step: Step, session: Session): boolean {
 }
 
 /** The subject for the commit that lands the task. */
-export function commitSubject(past: History & { task: Task }): string {
-  return recall(past, "commit_message") ?? past.task.title;
+export function commitSubject(past: History & { task: Task; maskCredentials(text: string): string }): string {
+  return recall(past, "commit_message") ?? past.maskCredentials(past.task.title);
 }

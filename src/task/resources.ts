@@ -51,10 +51,14 @@ export async function acquireResources(home: Home, taskId: string, masker = new 
   return { scope, ports, tempDir, variables, masker, release };
 }
 
-/** The tokens, and the values of all variables that are passed through to a provider or a project. */
-export function secretsOf(home: Home, { providers, board, github }: Settings, project?: Project): string[] {
+/** The tokens, and all variables that are passed through to a provider or a project, by their names. */
+export function secretsOf(
+  home: Home,
+  { providers, board, github }: Settings,
+  project?: Project,
+): Record<string, string> {
   const keys = providers.flatMap((provider) => ("apiKeyEnv" in provider && provider.apiKeyEnv) || []);
   const names = [...providers.flatMap(({ env }) => env), ...keys, ...tokenVariables(github), ...(project?.env ?? [])];
   const boardToken = process.env[board?.tokenEnv ?? "CREW_BOARD_TOKEN"] ?? "";
-  return [home.operatorToken(), boardToken, ...Object.values(namedVariables(names))];
+  return { ...namedVariables(names), "operator token": home.operatorToken(), "board token": boardToken };
 }

@@ -9,9 +9,11 @@ import type { Outcome } from "../step-kit/context.js";
 import { crashPoint } from "../system/crash-point.js";
 import { clip, clipMiddle } from "../system/text.js";
 import { type Crew, unavailableProviders } from "../task/crew.js";
+import { olderWorkflows, sessionsOf } from "../task/pinned.js";
 import { admit } from "../workflow/admission.js";
-import { workflowOf } from "../workflow/definition.js";
+import { type Workflow, workflowOf } from "../workflow/definition.js";
 import { type Move, nextMove } from "../workflow/next-move.js";
+import { whyNotDone } from "../workflow/unlanded.js";
 import { thisWorker } from "./lease.js";
 
 export type Handover = { kind: "next"; session: Session } | { kind: "done" | "stop" | "lost" };
@@ -28,7 +30,10 @@ export async function handOver(
   const alone = joinedHostOf(session) && !crew.settings.providers.some(({ maxConcurrent }) => maxConcurrent);
   const state = await api.call("getdispatchstate", { task_id: session.task_id, ...(alone && { alone }) });
   const task = state.ready_tasks.find(({ id }) => id === session.task_id);
-  const move = task && !ending.park && !ending.pending ? moveAfter(crew, state, task, session, ending) : undefined;
+  const { catalog } = crew;
+  const workflow = task && ((await olderWorkflows({ api, catalog }, [task])).get(task.id) ?? workflowOf(catalog, task));
+  const isHeld = ending.park || ending.pending;
+  const move = task && workflow && !isHeld ? moveAfter(workflow, state, task, session, ending) : undefined;
   // After a failure or a wait the worker exits, and a tick decides when to try again.
   const proceeds = goOn && (ending.status === "completed" || ending.status === "rejected");
   const claim = proceeds && move?.kind === "run" ? claimFor(crew, state, session, move) : undefined;
@@ -38,15 +43,16 @@ export async function handOver(
   crashPoint("session:finished");
   if (next_session) return { kind: "next", session: next_session };
   if (move?.kind !== "done" && move?.kind !== "park") return { kind: "stop" };
-  const concluded = await concludeTask(api, session.task_id, session.id, move);
-  if (concluded && move.kind === "park") crew.log.warn(`Parked: ${move.note}`);
-  return { kind: concluded && move.kind === "done" ? "done" : "stop" };
+  const note =
+    move.kind === "park" ? move.note : task && whyNotDone(task, (await sessionsOf(api, task.id)) ?? [], workflow);
+  const concluded = await concludeTask(api, session.task_id, session.id, note ? { kind: "park", note } : move);
+  if (concluded && note) crew.log.warn(`Parked: ${note}`);
+  return { kind: concluded && !note ? "done" : "stop" };
 }
 
 /** What `nextMove` will say once the session has ended like this. */
-function moveAfter(crew: Crew, state: DispatchState, task: ReadyTask, session: Session, ending: Ending) {
-  const workflow = workflowOf(crew.catalog, task);
-  if (!workflow || ending.status === "paused") return undefined;
+function moveAfter(workflow: Workflow, state: DispatchState, task: ReadyTask, session: Session, ending: Ending) {
+  if (ending.status === "paused") return undefined;
   const now = new Date();
   const { status, next = null, failure_reason = null } = ending;
   const latest_session = { ...session, status, next, failure_reason, ended_at: now.toISOString() };
@@ -99,10 +105,10 @@ export async function concludeTask(
 
 export type Ending = Omit<Input<"finishsession">, "session_id" | "claim">;
 
-/** How the board records an outcome. `remarks` open the notes, so that a verdict stays their last line. */
-export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
+/** How the board records an outcome. `remarks` open the notes, so that a verdict stays their last line. Only prose is masked. */
+export function endingOf(outcome: Outcome, remarks: readonly string[], mask: (text: string) => string): Ending {
   const notes = (...parts: (string | undefined)[]) =>
-    clipMiddle([...remarks, ...parts].filter(Boolean).join("\n\n"), MAX_NOTES_CHARS);
+    clipMiddle(mask([...remarks, ...parts].filter(Boolean).join("\n\n")), MAX_NOTES_CHARS);
   switch (outcome.kind) {
     case "completed":
       return { status: "completed", notes: notes(outcome.notes), next: outcome.next };
@@ -115,9 +121,9 @@ export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
     case "parked":
       return {
         status: outcome.kind === "timed_out" ? "timed_out" : "failed",
-        failure_reason: clip(outcome.reason, 2000),
+        failure_reason: clip(mask(outcome.reason), 2000),
         notes: notes(outcome.reason, outcome.notes),
-        park: outcome.kind === "parked" ? clip(outcome.reason, 1000) : undefined,
+        park: outcome.kind === "parked" ? clip(mask(outcome.reason), 1000) : undefined,
       };
     case "waiting":
       return {
@@ -125,7 +131,7 @@ export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
         notes: notes(outcome.reason, outcome.notes),
         wait_until: outcome.until?.toISOString(),
         data: {
-          wait_reason: clip(outcome.reason, 1000),
+          wait_reason: clip(mask(outcome.reason), 1000),
           wait_for: outcome.for,
           // A remote board's clock may differ from the one that set `until`.
           ...(outcome.until && { ended_clock: Date.now() }),
@@ -135,7 +141,7 @@ export function endingOf(outcome: Outcome, remarks: readonly string[]): Ending {
       return {
         status: "paused",
         notes: notes(outcome.notes ?? outcome.request.message),
-        pending: { ...outcome.request, message: clipMiddle(outcome.request.message, 20_000) },
+        pending: { ...outcome.request, message: clipMiddle(mask(outcome.request.message), 20_000) },
       };
   }
 }

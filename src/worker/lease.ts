@@ -1,6 +1,6 @@
 import type { CrewApi, Input } from "../api/actions.js";
 import { isApiError } from "../api/errors.js";
-import { isProse } from "../api/facts.js";
+import { formOf } from "../api/facts.js";
 import { joinedHostOf, type Receipt, type Session, type SessionWorker, type Usage } from "../api/session.js";
 import type { Limits } from "../settings/schema.js";
 import type { SessionRecord } from "../step-kit/context.js";
@@ -112,8 +112,15 @@ export class Lease implements SessionRecord {
 
   /** What has been gathered, as `finishsession` takes it. */
   gathered(): Pick<Input<"finishsession">, "usage" | "receipts" | "events" | "data"> {
-    const gathered = { receipts: this.#receipts.slice(-200), events: this.#events.slice(-200) };
-    return { ...this.masker.maskAll(gathered), data: this.#storedData(), usage: this.usage };
+    const { masker } = this;
+    const receipts = this.#receipts.slice(-200).map(({ summary, detail, ...key }) => ({
+      ...key,
+      summary: summary && masker.mask(summary),
+      ...(detail && { detail: masker.maskCredentials(detail) }),
+    }));
+    // A secret may have become known since an event was gathered.
+    const events = this.#events.slice(-200).map((event) => ({ ...event, message: masker.mask(event.message) }));
+    return { receipts, events, data: this.#storedData(), usage: this.usage };
   }
 
   release(): void {
@@ -121,8 +128,9 @@ export class Lease implements SessionRecord {
   }
 
   #storedData(): Record<string, unknown> {
-    const prose = Object.entries(this.#data).filter(([key]) => isProse(key));
-    return { ...this.#data, ...this.masker.maskAll(Object.fromEntries(prose)) };
+    const inForm = (form?: string) =>
+      Object.fromEntries(Object.entries(this.#data).filter(([key]) => formOf(key) === form));
+    return { ...this.#data, ...this.masker.maskAll(inForm("prose")), ...this.masker.maskCredentials(inForm()) };
   }
 
   async #beat(api: Pick<CrewApi, "call">, routine = false): Promise<void> {

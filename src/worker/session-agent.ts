@@ -95,7 +95,9 @@ export class SessionAgent implements Agent {
     await this.#endProbe();
     const { maxTokens = 0 } = remaining(crew.settings.limits, lease.usage);
     if (maxTokens < 0) return { kind: "failed", reason: "The session went over limits.maxTokens." };
-    const { report, structured } = result.end;
+    // Steps make facts, commands and commit messages of a reply, and none of those is masked later.
+    const report = resources.masker.maskCredentials(result.end.report);
+    const structured = resources.masker.maskCredentials(result.end.structured);
     return { kind: "replied", report, structured, conversation: result.conversation };
   }
 

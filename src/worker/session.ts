@@ -4,6 +4,7 @@ import { factOf } from "../api/facts.js";
 import { receiptsOf, type Session } from "../api/session.js";
 import { isCurrent } from "../api/steering.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
+import { afterUnrecordedLandings } from "../landing/unrecorded.js";
 import type { Outcome, StepContext, StepKind } from "../step-kit/context.js";
 import { performStep } from "../step-kit/perform.js";
 import { endedClean } from "../step-kit/worktree.js";
@@ -14,9 +15,11 @@ import type { Crew } from "../task/crew.js";
 import { keepFacts } from "../task/history.js";
 import { secretsOf, type TaskResources } from "../task/resources.js";
 import type { Transcript, TranscriptEntry } from "../task/transcript.js";
-import { findStep, workflowOf } from "../workflow/definition.js";
+import { findStep } from "../workflow/definition.js";
+import { pinnedWorkflow, withPinnedTarget } from "../workflow/pin.js";
 import type { Ending } from "./handover.js";
 import { type Lease, retryingApi } from "./lease.js";
+import { pinSession } from "./pin.js";
 import { SessionAgent } from "./session-agent.js";
 import { remaining } from "./spend.js";
 
@@ -53,6 +56,8 @@ export interface SessionRun extends WorkerOptions {
   resources: TaskResources;
   transcript: Transcript;
   evidenceDir: string;
+  /** Whether this is the worker's first session. */
+  isFirst: boolean;
 }
 
 /** Performs a session's step. Whatever goes wrong in it becomes an outcome. */
@@ -67,7 +72,10 @@ async function tryStep(run: SessionRun): Promise<Outcome> {
   const { crew, lease } = run;
   try {
     const own = await buildContext(run);
-    const context = (await run.host?.beforeStep(own, run)) ?? own;
+    const ready = (await run.host?.beforeStep(own, run)) ?? own;
+    if ("kind" in ready) return ready;
+    await pinSession(ready);
+    const context = run.isFirst ? await afterUnrecordedLandings(ready) : ready;
     if ("kind" in context) return context;
     const kinds: Record<string, StepKind | undefined> = { ...builtInSteps, ...run.kinds };
     const kind = kinds[context.step.kind];
@@ -106,17 +114,16 @@ async function buildContext(run: SessionRun): Promise<StepContext> {
     api.call("getdispatchstate", { task_id: session.task_id, ...(run.host && { alone: true }) }),
   ]);
   const listed = state.projects.find(({ id }) => id === task.project);
-  const workflow = workflowOf(catalog, task);
+  const workflow = pinnedWorkflow(catalog, task, sessions);
   const defined = workflow && findStep(workflow, session.step);
   if (!listed) throw new CrewError(`The project ${task.project} is no longer on the board.`);
   if (!workflow || !defined) throw new CrewError(`The workflow ${task.workflow} has no step ${session.step}.`);
   const step = { ...defined, requires: defined.requires.filter((kind) => !(byHand && kind === "review")) };
 
-  const { project, clone } = locateProject(crew, listed);
-
+  const { project, clone } = locateProject(crew, withPinnedTarget(listed, [session]));
   const history = sessions.filter((earlier) => earlier.id !== session.id && isCurrent(task, earlier));
   lease.earlierReceipts = receiptsOf(history);
-  resources.masker.add(...secretsOf(home, settings, project));
+  resources.masker.addVariables(secretsOf(home, settings, project));
   const warn = (message: string) => {
     log.warn(resources.masker.mask(message));
     lease.remark(message);

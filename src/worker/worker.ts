@@ -1,5 +1,6 @@
 import type { Session } from "../api/session.js";
 import { locateProject, openEnvironment } from "../landing/environment.js";
+import { recordLateLanding } from "../landing/unrecorded.js";
 import { messageOf } from "../system/errors.js";
 import type { Lock } from "../system/lock.js";
 import { Masker } from "../system/masking.js";
@@ -9,6 +10,7 @@ import type { Crew } from "../task/crew.js";
 import { takeTaskLock } from "../task/lock.js";
 import { acquireResources, type TaskResources } from "../task/resources.js";
 import { evidenceInHome, Transcript } from "../task/transcript.js";
+import { withPinnedTarget } from "../workflow/pin.js";
 import { type Ending, endingOf, type Handover, handOver } from "./handover.js";
 import { heartbeatMs, isLoss, Lease, retryingApi } from "./lease.js";
 import { performSession, type SessionRun, type WorkerOptions } from "./session.js";
@@ -46,6 +48,7 @@ export async function runWorker(crew: Crew, claimed: Session, options: WorkerOpt
           resources,
           transcript,
           evidenceDir: evidence.folder,
+          isFirst: session === claimed,
         });
       } catch (error) {
         if (!lease.lost) throw error;
@@ -70,11 +73,7 @@ async function runSession(run: SessionRun): Promise<Handover> {
   transcript.write({ type: "start", text: [session.identity, session.provider].filter(Boolean).join(" on ") });
 
   const outcome = await performSession(run);
-  const own = endingOf(
-    // Masking goes through JSON, which a Date does not survive.
-    { ...resources.masker.maskAll(outcome), ...("until" in outcome && { until: outcome.until }) },
-    lease.remarks.map((text) => resources.masker.mask(text)),
-  );
+  const own = endingOf(outcome, lease.remarks, (text) => resources.masker.mask(text));
   const gathered = lease.gathered();
   const whole: Ending = { ...own, ...gathered, data: { ...gathered.data, ...own.data } };
   const end = {
@@ -103,20 +102,20 @@ async function runSession(run: SessionRun): Promise<Handover> {
   }
 }
 
-/** Clears up after a task that is done, or saves the work of a session that the worker has lost. */
+/** Clears up after a task that is done, or saves the work and any landing of a session that the worker has lost. */
 async function cleanUpTask(crew: Crew, taskId: string, resources: TaskResources, why: "done" | "lost"): Promise<void> {
   const log = crew.log.child({ task: taskId });
   try {
     await resources.scope.endAll();
     if (crew.inPlace) return;
-    const [{ task }, { projects }] = await Promise.all([
+    const [record, { projects }] = await Promise.all([
       crew.api.call("gettask", { id: taskId }),
       crew.api.call("listprojects", {}),
     ]);
-    const project = projects.find(({ id }) => id === task.project);
+    const project = projects.find(({ id }) => id === record.task.project);
     if (!project) return;
     const { repository } = openEnvironment({
-      ...locateProject(crew, project),
+      ...locateProject(crew, withPinnedTarget(project, record.sessions)),
       settings: crew.settings,
       resources,
       warn: (text) => log.warn(text),
@@ -132,6 +131,7 @@ async function cleanUpTask(crew: Crew, taskId: string, resources: TaskResources,
     } else {
       const ref = await repository.keepEdits(taskId);
       if (ref) log.info(`The work so far is still in the worktree, and saved in ${ref}.`);
+      await recordLateLanding({ api: crew.api, repository }, record, { pushed: true });
     }
   } catch (error) {
     // Nothing has been deleted, and the sweep will come back to it.

@@ -63,13 +63,15 @@ const stepSchema = z.object({
   requires: z.array(z.string()),
 });
 
-const workflowSchema = z.object({
+export const workflowSchema = z.object({
   name: z.string(),
   description: z.string(),
   reworkTarget: z.string().nullable(),
   reworkBudget: z.number().nullable(),
   /** The setting that the budget came from, if it did. */
   reworkBudgetKey: z.string().optional(),
+  /** A program defined it, and no file did. */
+  fromCode: z.boolean().optional(),
   steps: z.array(stepSchema),
 });
 
@@ -166,6 +168,7 @@ export const catalogSchema = z.object({
 
 export type Catalog = z.output<typeof catalogSchema>;
 
+/** The current definition. A task that has begun may have pinned an older one: see `pin.ts`. */
 export function workflowOf(catalog: Catalog, task: { workflow: string | null }): Workflow | undefined {
   return catalog.workflows.find(({ name }) => name === (task.workflow ?? DEFAULT_WORKFLOW));
 }

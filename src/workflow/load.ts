@@ -78,7 +78,10 @@ function readCatalog(
     if (workflow.name === name) return workflow;
     throw new CrewError(`${path} defines the workflow "${workflow.name}". Give the file and the workflow one name.`);
   });
-  const fromCode = (additions.workflows ?? []).map((value) => resolveFrom(value, `"${value.name}"`, process.cwd()));
+  const fromCode = (additions.workflows ?? []).map((value) => ({
+    ...resolveFrom(value, `"${value.name}"`, process.cwd()),
+    fromCode: true,
+  }));
   return { workflows: [...fromCode, ...fromFiles], identities, personas: texts("personas") };
 }
 

@@ -17,7 +17,7 @@ import { namesIn, POOL } from "./pool/bin.js";
 import { recycleFolder } from "./pool/spares.js";
 import { isRegistered, REGISTRY } from "./registry.js";
 import { adopt, clearStaleLocks, repair, rescueDetachedHead } from "./repair.js";
-import { type Repo, targetTip } from "./repo.js";
+import { loadRepo, type Repo, targetTip } from "./repo.js";
 import { listRescues, rescueCommits, rescueWorktree, withAccepted } from "./rescue.js";
 import { tearDown } from "./setup.js";
 import { takeSnapshot, undeclaredRepositories } from "./snapshot.js";
@@ -26,7 +26,7 @@ import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js"
 import { settleMove } from "./target-move.js";
 import { findTaskBranch, knownPrefixes, recordPrefix } from "./task-branch.js";
 import { removeAbandonedCheckouts } from "./throwaway.js";
-import { forgetEdits } from "./uncommitted.js";
+import { forgetEdits, keepEdits } from "./uncommitted.js";
 
 const WHY = "The worktree was removed, and this work was not on the target.";
 
@@ -152,6 +152,14 @@ async function dropLandedRescues({ repo, taskId, entry }: OwnedWorktree, tip: Co
   }
 }
 
+export async function holdsWork(repo: Repo, taskId: string): Promise<boolean | null> {
+  const owned = findOwned(repo, taskId);
+  if (!owned) return null;
+  if (await keepEdits(owned)) return true;
+  const tip = await resolveCommit(repo.git, owned.ref);
+  return tip && !(await isOnTarget(owned, tip));
+}
+
 /** A squash leaves no trace of the branch in the target's history, so the entry says which commit carried it. */
 async function isOnTarget(owned: OwnedWorktree, tip: Commit): Promise<boolean> {
   const { git } = owned.repo;
@@ -178,7 +186,11 @@ export async function sweep(repo: Repo, permit: SweepPermit): Promise<SweepRepor
   for (const taskId of owners(repo)) {
     const what = findOwned(repo, taskId)?.path ?? join(repo.root, taskId);
     try {
-      const reason = await permit(taskId, () => clear(repo, taskId, report));
+      const reason = await permit(taskId, async (target_branch) => {
+        const isOther = target_branch && target_branch !== (await repo.target().catch(() => null))?.branch;
+        const own = isOther && (await resolveCommit(repo.git, target_branch));
+        await clear(own ? await loadRepo({ ...repo.project, target_branch }, repo.host) : repo, taskId, report);
+      });
       if (reason !== null) report.kept.push({ what, reason });
     } catch (error) {
       repo.host.signal?.throwIfAborted();

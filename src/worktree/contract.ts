@@ -166,6 +166,8 @@ export type Landing<Refusal> =
 /** Takes a candidate to the target. */
 export interface Lander {
   land<Refusal>(request: LandingRequest<Refusal>): Promise<Landing<Refusal>>;
+  /** The commits on the target, as last seen, whose trailer names the task. Newest first, and none older than `since`. */
+  commitsOf(taskId: string, since: Date): Promise<{ commit: string; authoredAt: number; subject: string }[]>;
   /** Which of these recorded intents reached the target. It first waits for a move that is still under way. */
   findLanded(
     commits: readonly string[],
@@ -211,9 +213,9 @@ export interface SweepReport {
 
 /**
  * Lends the sweep a task that has finished, for as long as `work` takes, and resolves to null.
- * For any other task it resolves to the reason why the task's things must stay.
+ * `work` takes the task's own target branch. For any other task it resolves to the reason why the task's things must stay.
  */
-export type SweepPermit = (taskId: string, work: () => Promise<void>) => Promise<string | null>;
+export type SweepPermit = (taskId: string, work: (target?: string | null) => Promise<void>) => Promise<string | null>;
 
 /** Something about the repository that no agent can mend. */
 export interface Problem {
@@ -279,6 +281,8 @@ export interface Repository {
   /** Puts the worktree's uncommitted edits in a ref, which it returns. The caller holds the task's lock. */
   keepEdits(taskId: string): Promise<string | null>;
 
+  /** Whether the task's worktree or branch holds anything that the target lacks. Null if it has no worktree. */
+  holdsWork(taskId: string): Promise<boolean | null>;
   lander: Lander;
   /** In place of `lander`, for a project whose delivery is `pr` or `branch`. */
   delivery: BranchDelivery;

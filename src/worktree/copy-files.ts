@@ -3,6 +3,7 @@ import { copyFile } from "node:fs/promises";
 import { dirname, join, posix, relative } from "node:path";
 import { nulSeparated } from "../git/git.js";
 import { isInside, lstat } from "../system/files.js";
+import { isSecret, looksLikeCredential } from "../system/masking.js";
 import { readText } from "../system/text.js";
 import type { OwnedWorktree } from "./owned.js";
 import type { Repo } from "./repo.js";
@@ -104,9 +105,6 @@ function staysInside(owned: OwnedWorktree, folder: string): boolean {
 }
 
 const LARGEST_BYTES = 256_000;
-const SECRET_NAME = /secret|token|key|pass|pwd|auth|credential|private|salt|dsn|cookie/i;
-/** `development`, `5432`, `http://localhost:3000`: masking these would garble every report. */
-const PLAIN_VALUE = /^([a-z]{1,12}|[\d.:]+|(https?:\/\/)?(localhost|127\.0\.0\.1)(:\d+)?\/?)$/;
 const ASSIGNMENT = /([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{["'].*))/g;
 
 /** The values in a settings file (dotenv, JSON, YAML, INI, a key, a lone token) that may be secrets. */
@@ -117,11 +115,13 @@ export function secretsIn(file: string): string[] {
   if (text.includes("\0")) return [];
   const values = [...text.matchAll(ASSIGNMENT)].flatMap(([, name = "", doubled, single, unquoted]) => {
     const value = doubled ?? single ?? unquoted?.replace(/\s+#.*/, "").trim() ?? "";
-    return SECRET_NAME.test(name) || !PLAIN_VALUE.test(value) ? [value, value.replaceAll("\\n", "\n")] : [];
+    return isSecret(name, value) ? [value, value.replaceAll("\\n", "\n")] : [];
   });
   const passwords = [...text.matchAll(/:\/\/[^\s:/@]*:([^\s@]+)@|\bpassword[ \t]+(\S+)/g)].map(
     ([, a, b]) => a ?? b ?? "",
   );
-  const lone = text.match(/^[\w+/.~-]{16,}=*$/gm) ?? [];
+  const lone = (text.match(/^[\w+/.~-]{16,}=*$/gm) ?? []).filter(
+    (line) => line === text.trim() || looksLikeCredential(line),
+  );
   return [...new Set([...values, ...passwords, ...lone])].filter(Boolean);
 }

@@ -42,6 +42,7 @@ export const commandProvider = (id, more) => ({ id, kind: "command", command: "a
 export function factsOf(settings, more) {
   return {
     ...{ host: "here", catalog, unavailable: new Map(), projects: new Map(), stillWaiting: new Set() },
+    ...{ pinned: new Map(), notDone: new Map() },
     settings: parseSettings({ providers: [commandProvider("main")], ...settings }, "test"),
     ...more,
   };

@@ -33,3 +33,13 @@ it("gives a child only the allowed and the named variables, and never the board'
   const source = { PATH: "/bin", LC_ALL: "C", NAMED: "1", STRAY_KEY: "2", CREW_BOARD_TOKEN: "3" };
   expect(childEnvironment(["NAMED", "CREW_BOARD_TOKEN"], source)).toEqual({ PATH: "/bin", LC_ALL: "C", NAMED: "1" });
 });
+
+it("masks in data only what cannot be there by chance", () => {
+  const made = new Masker();
+  const plain = { SECTION: "navigation", SITE: "my-shop-front", DB_PASSWORD: "postgres", KEY_DIR: "/etc/shop/keys" };
+  const secret = { DB_PASS: "correct-horse", HOOK: "T0a1B2c3D4e5", DB: "pg://ann:word@db/shop" };
+  made.addVariables({ ...plain, ...secret });
+  expect(made.maskCredentials(plain)).toEqual(plain);
+  expect(Object.values(made.maskCredentials(secret))).toEqual(["[masked]", "[masked]", "[masked]"]);
+  expect(new Set(Object.values(made.maskAll({ ...plain, ...secret })))).toEqual(new Set(["[masked]"]));
+});

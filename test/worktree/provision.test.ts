@@ -35,7 +35,7 @@ describe("copied files", () => {
   it("yield their secrets in the usual formats", () => {
     const folder = scratch();
     writeFiles(folder, {
-      env: `export A="quoted value one" # note\nDATABASE_URL=postgres://app:p4ssw0rd-db@db/x\nPASSWORD=swordfish\nURL=http://localhost:3000\n`,
+      env: `APP_NAME=Storefront\nAUTHOR="Jonathan Storefront"\nHOST=shop.Storefront2024.example\nHOOK=https://example.invalid/T0a1B2c3D4\nexport A_KEY="quoted value one" # note\nDATABASE_URL=postgres://app:p4ssw0rd-db@db/x\nPASSWORD=swordfish\nURL=http://localhost:3000\n`,
       json: `{ "outer": { "client_secret": "json-secret-1", "mode": "production" } }`,
       yaml: "db:\n  password: yaml-secret-1\n",
       pem: "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END KEY-----\n",
@@ -46,12 +46,13 @@ describe("copied files", () => {
       "quoted value one",
       "p4ssw0rd-db",
       "swordfish",
+      "https://example.invalid/T0a1B2c3D4",
       "json-secret-1",
       "yaml-secret-1",
       "npm_abcdef123456",
     ];
     expect(found).toEqual(expect.arrayContaining([...secrets, "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"]));
-    expect(found.filter((value) => /localhost|production/.test(value))).toEqual([]);
+    expect(found.filter((value) => /localhost|production|Storefront/.test(value))).toEqual([]);
   });
 });
 

@@ -13,6 +13,8 @@ import { id, requestSchema, time } from "../task.js";
 import { type Action, after, resolveTask, taskRef } from "./action.js";
 import { eventInput } from "./tasks.js";
 
+const commit = z.string().regex(/^[0-9a-f]{40,64}$/, "expected a commit's whole id");
+
 const claim = {
   step: stepName,
   identity: z.string().min(1).max(80),
@@ -66,5 +68,19 @@ export const sessionActions = {
       claim: z.strictObject({ id: id.optional(), ...claim }).nullish(),
     }),
     output: z.object({ session: sessionSchema, next_session: sessionSchema.nullable().default(null) }),
+  },
+  recordlanding: {
+    summary: "Record that an ended session's commit reached the target. The session must have set out to land it.",
+    scopes: ["worker"],
+    effect: "write",
+    input: z.strictObject({
+      session_id: id,
+      commit,
+      /** The other commits that carry the change, where it was rebased onto the target. */
+      earlier: z.array(commit).max(1000).optional(),
+      /** The event `landed` gets this, unless the task has one for the commit. */
+      message: eventInput.shape.message,
+    }),
+    output: z.object({ session: sessionSchema }),
   },
 } satisfies Record<string, Action>;

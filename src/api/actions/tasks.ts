@@ -60,7 +60,8 @@ export const taskActions = {
         after: after.optional(),
       })
       .transform(resolveTask),
-    output: oneTask,
+    /** `unlanded` says what is left and where, if the call closed a task whose work has not landed. */
+    output: oneTask.extend({ unlanded: z.string().optional() }),
   },
   parktask: {
     summary: "Hold a task for a person: park it, write the note and settle its running sessions, all or nothing.",

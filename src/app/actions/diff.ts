@@ -10,13 +10,14 @@ import { KEPT_CHANGE, transferredBy } from "../../hosts/transferred-work.js";
 import { repositoryOf } from "../../landing/environment.js";
 import type { Home } from "../../settings/home.js";
 import { landingsOf } from "../../task/history.js";
+import { withPinnedTarget } from "../../workflow/pin.js";
 import { readOnlyContext } from "../setup.js";
 
 export async function getDiff(home: Home, api: CrewApi, input: ParsedInput<"getdiff">): Promise<Output<"getdiff">> {
   const { task, sessions } = await api.call("gettask", { id: input.task_id });
   const project = (await api.call("listprojects", {})).projects.find(({ id }) => id === task.project);
   if (!project) throw new ApiError("not_found", "Project not found.");
-  const repository = repositoryOf(readOnlyContext(home, api), project);
+  const repository = repositoryOf(readOnlyContext(home, api), withPinnedTarget(project, sessions));
   // If the latest session ran locally, the work is in the local worktree, whatever joined hosts recorded before.
   const onHosts = joinedHostOf(sessions.at(-1)) ? sessions.filter((session) => isCurrent(task, session)) : [];
   const work = transferredBy(onHosts)?.work;

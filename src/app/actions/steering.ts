@@ -8,12 +8,17 @@ import { hasFact } from "../../api/facts.js";
 import { joinedHostOf, type Session } from "../../api/session.js";
 import { isCurrent, stalledAt } from "../../api/steering.js";
 import type { Task } from "../../api/task.js";
-import { firstWriter } from "../../step-kit/worktree.js";
+import { repositoryOf } from "../../landing/environment.js";
+import { recordLateLanding } from "../../landing/unrecorded.js";
+import type { Home } from "../../settings/home.js";
 import { clip, shortId } from "../../system/text.js";
 import { landingsOf, sinceLanding } from "../../task/history.js";
 import { reworkForAdvice, standingStep, stepsAhead } from "../../workflow/advice.js";
 import { type Catalog, DEFAULT_WORKFLOW, findStep, stepAfter, workflowOf } from "../../workflow/definition.js";
-import { findWorkflow } from "../queries.js";
+import { pinnedWorkflow, withPinnedTarget } from "../../workflow/pin.js";
+import { firstWriter } from "../../workflow/unlanded.js";
+import { findProject, findWorkflow } from "../queries.js";
+import { readOnlyContext } from "../setup.js";
 
 /** Where the handlers find workflows. */
 export interface WorkflowSource {
@@ -68,7 +73,9 @@ async function routeAdvice(
   sessions: readonly Session[],
   at: string | null,
 ): Promise<{ heardAt: string | null; isRework: boolean } | undefined> {
-  const workflow = workflowOf(await workflows.catalog(), task);
+  const catalog = await workflows.catalog();
+  const keepsPin = at === null && task.state !== "parked" && !stalledAt(task, sessions.at(-1));
+  const workflow = keepsPin ? pinnedWorkflow(catalog, task, sessions) : workflowOf(catalog, task);
   if (!workflow) return undefined;
   const latest = sessions.findLast((session) => isCurrent(task, session));
   const named = at ?? task.recover_to;
@@ -108,7 +115,7 @@ async function refuseToSkipLanding(
   step: string,
 ): Promise<void> {
   const history = sessions.filter((session) => isCurrent(task, session));
-  if (task.state === "done" || landingsOf(history).length > 0) return;
+  if (task.state === "done") return;
   const workflow = workflowOf(await workflows.catalog(), task);
   if (!workflow || !firstWriter(history, workflow)) return;
   const position = workflow.steps.findIndex(({ name }) => name === step);
@@ -119,11 +126,25 @@ async function refuseToSkipLanding(
   throw new ApiError("conflict", `The work of ${id} has not landed, and from ${step} it never would. ${fix}`);
 }
 
+/** The task, with any landing that its worker died too soon to record. */
+async function withLateLanding(home: Home, api: CrewApi, task_id: string): Promise<Output<"gettask">> {
+  const record = await api.call("gettask", { task_id });
+  const mayHaveLanded = (session: Session) => hasFact(session, "intents") || hasFact(session, "delivery");
+  if (record.task.status === "running" || !sinceLanding(record.sessions).some(mayHaveLanded)) return record;
+  const project = withPinnedTarget(await findProject(api, record.task.project), record.sessions);
+  const repository = repositoryOf(readOnlyContext(home, api), project);
+  const late = await recordLateLanding({ api, repository }, record, { pushed: record.task.cancelled_at !== null });
+  if (late?.kind === "unreachable")
+    throw new ApiError("conflict", `Cannot tell what the task has landed. ${late.reason}`);
+  return api.call("gettask", { task_id });
+}
+
 export async function revertTask(
+  home: Home,
   api: CrewApi,
   { task_id, message, filed_by }: ParsedInput<"reverttask">,
 ): Promise<Output<"reverttask">> {
-  const { task: original, sessions } = await api.call("gettask", { task_id });
+  const { task: original, sessions } = await withLateLanding(home, api, task_id);
   const id = shortId(task_id);
   const commits = landingsOf(sessions).flatMap(({ commit, changed }) => (changed ? commit : []));
   if (commits.length === 0) {

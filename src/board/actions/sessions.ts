@@ -1,12 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { Output, ParsedInput } from "../../api/actions.js";
 import { ApiError } from "../../api/errors.js";
-import { copyFact, type FactName, hasFact } from "../../api/facts.js";
+import { isLandingEvent } from "../../api/events.js";
+import { copyFact, type FactName, factOf, hasFact, withFacts } from "../../api/facts.js";
 import { type Session, sessionSchema, WORKERS_PER_SLOT } from "../../api/session.js";
 import { isCurrent, isPaused } from "../../api/steering.js";
+import type { TaskEvent } from "../../api/task.js";
 import { isAheadOfClock } from "../../system/clock.js";
 import { digest } from "../../system/digest.js";
 import { clip, plural, shortId } from "../../system/text.js";
+import { pinOf } from "../../workflow/pin.js";
 import { type Context, definedOnly, type Handlers } from "../context.js";
 import { announceStatus, recordStage, requirePairedAssurance } from "../gated.js";
 import {
@@ -16,6 +19,7 @@ import {
   requireRunning,
   requireSession,
   saveSession,
+  saveSessionData,
   workerAfter,
 } from "../records/sessions.js";
 import { requireProject } from "../records/settings.js";
@@ -101,7 +105,8 @@ function whyNoSlot(
 
 function startSession(context: Context, entry: TaskEntry, { id, step, identity, provider, worker }: Claim): Session {
   const { latest, task } = entry;
-  const goesOn = worker?.run && latest && isCurrent(task, latest);
+  const carried = worker?.run && latest && isCurrent(task, latest) && copyFact(latest, "carried");
+  const pin = latest && pinOf(task, latest) && copyFact(latest, "pin");
 
   moveTask(context, entry, "in_progress");
   entry.task.recover_to = null;
@@ -114,7 +119,7 @@ function startSession(context: Context, entry: TaskEntry, { id, step, identity, 
     started_at: nextTimestamp(context, entry),
     provider,
     worker,
-    data: goesOn ? copyFact(latest, "carried") : {},
+    data: { ...carried, ...pin },
   });
   saveSession(context.store, entry, session);
   announceStatus(context, entry);
@@ -125,7 +130,7 @@ type Finish = ParsedInput<"finishsession">;
 
 const PARK_REASON_CHARS = 1000;
 
-export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsession"> = {
+export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsession" | "recordlanding"> = {
   getsession: ({ store }, { session_id }) => ({ session: requireSession(store, session_id) }),
 
   heartbeat(context, input) {
@@ -184,7 +189,33 @@ export const sessionHandlers: Handlers<"getsession" | "heartbeat" | "finishsessi
     saveTask(store, entry);
     return { session, next_session };
   },
+
+  recordlanding(context, { session_id, commit, earlier, message }) {
+    const { store } = context;
+    const found = requireSession(store, session_id);
+    const refusal = whyNotItsLanding(found, commit);
+    if (refusal) throw new ApiError("conflict", `The session ${shortId(session_id)} at ${found.step} ${refusal}.`);
+    const session = hasFact(found, "landed") ? found : withFacts(found, { landed: { commit, changed: true, earlier } });
+    saveSessionData(store, session);
+
+    const entry = requireTask(store, session.task_id);
+    const told = store.records<TaskEvent>("SELECT record FROM events WHERE task_id = ?", session.task_id);
+    if (!told.some((event) => isLandingEvent(event, commit))) {
+      addEvent(context, entry, { type: "landed", message, identity: session.identity });
+    }
+    saveTask(store, entry);
+    return { session: requireSession(store, session_id) };
+  },
 };
+
+function whyNotItsLanding(session: Session, commit: string): string | undefined {
+  if (session.status === "running") return "is running, and records its landing itself";
+  const landed = factOf(session, "landed")?.commit;
+  if (landed) return landed === commit ? undefined : `has landed ${shortId(landed)}`;
+  // A forge makes the commit that lands a pushed branch, so no intent can name it.
+  const isIntended = factOf(session, "intents")?.includes(commit) || factOf(session, "delivery")?.base;
+  return isIntended ? undefined : `did not set out to land ${shortId(commit)}`;
+}
 
 function recordProgress(context: Context, entry: TaskEntry, session: Session, input: Pick<Finish, "usage" | "data">) {
   if (input.data) session.data = { ...session.data, ...definedOnly(input.data) };

@@ -5,6 +5,7 @@ import { ApiError } from "../../api/errors.js";
 import { isEvent } from "../../api/events.js";
 import { noCost, type TaskEvent } from "../../api/task.js";
 import { shortId } from "../../system/text.js";
+import { unlandedWork, whyNotDone } from "../../workflow/unlanded.js";
 import type { Context, Handlers } from "../context.js";
 import { announceStatus, editTask, refuseBypass } from "../gated.js";
 import { hasActiveRun, selectSessions } from "../records/sessions.js";
@@ -64,13 +65,15 @@ export const taskHandlers: Handlers<"createtask" | "updatetask" | "gettask" | "l
     if (caller.scope === "worker") limitWorker(entry, input);
 
     refuseBypass(context, entry, input);
+    const unlanded = input.state === "done" && task.state !== "done" ? guardDone(context, entry, input) : undefined;
     editTask(context, entry, () => applyFields(context, entry, input));
     if (input.state && input.state !== task.state) {
       moveTask(context, entry, input.state, `${input.state === "done" ? "Marked done" : "Held"} by ${caller.name}.`);
     }
+    if (unlanded) addEvent(context, entry, { type: "unlanded", message: unlanded });
     announceStatus(context, entry);
     nextTimestamp(context, entry);
-    return saveAndPresent(store, entry);
+    return { ...saveAndPresent(store, entry), ...(unlanded && { unlanded }) };
   },
 
   gettask: ({ store }, { task_id }) => ({
@@ -138,6 +141,21 @@ function applyFields(context: Context, entry: TaskEntry, input: ParsedInput<"upd
     const { description = old.description, acceptance = old.acceptance, brief = old.brief } = input;
     saveTexts(store, task.id, { description, acceptance, brief });
   }
+}
+
+/**
+ * Every way to `done` passes here. Only a person may close a task whose work should have landed and has not: Crew's own
+ * calls carry `after` or a worker token. Returns what to tell of any work that is left.
+ */
+function guardDone({ store, caller }: Context, { task }: TaskEntry, { after }: ParsedInput<"updatetask">) {
+  const sessions = selectSessions(store, "WHERE task_id = ? ORDER BY seq", task.id);
+  const work = unlandedWork(task, sessions);
+  if (!work) return undefined;
+  if (!work.mustLand) return `The task's workflow lands nothing, so its work is not on the target. ${work.place}`;
+  if (caller.scope === "operator" && after === undefined) {
+    return `Marked done by ${caller.name}, with work that has not landed. ${work.place}`;
+  }
+  throw new ApiError("conflict", `Cannot change task ${shortId(task.id)}. ${whyNotDone(task, sessions)}`);
 }
 
 /** A worker may choose a task's workflow and close it. Only an operator may reword a task or un-park it. */

@@ -64,12 +64,17 @@ export function saveSession(store: Store, entry: TaskEntry, session: Session): v
   if (isNew) store.run("UPDATE tasks SET latest_session = ? WHERE seq = ?", Number(lastInsertRowid), entry.seq);
 }
 
+/** Saves the `data` of any session, also of one that is not its task's latest. */
+export function saveSessionData(store: Store, { id, data }: Session): void {
+  store.run("UPDATE sessions SET record = json_set(record, '$.data', json(?)) WHERE id = ?", JSON.stringify(data), id);
+}
+
 export function countRunning(store: Store, condition: string, ...values: SqlValue[]): number {
   return store.number(`SELECT count(*) AS n ${RUNNING} AND ${condition}`, ...values);
 }
 
-/** An active run is a running session that started within the last hour. */
+/** An active run is a running session that started, or sent a heartbeat, within the last hour. */
 export function hasActiveRun({ store, now }: Context, column: "t.id" | "t.project", id: string): boolean {
   const since = new Date(now.getTime() - ACTIVE_RUN_MS).toISOString();
-  return countRunning(store, `${column} = ? AND s.started_at > ?`, id, since) > 0;
+  return countRunning(store, `${column} = ? AND ifnull(s.record ->> 'heartbeat_at', s.started_at) > ?`, id, since) > 0;
 }

@@ -7,6 +7,8 @@ import { checkDetail, latestReceipt, type Receipt, type Session } from "../../ap
 import type { Task, TaskEvent } from "../../api/task.js";
 import { findTask } from "../../app/queries.js";
 import { plural, shortId } from "../../system/text.js";
+import { catalogSchema, workflowOf } from "../../workflow/definition.js";
+import { pinnedWorkflow, pinOf } from "../../workflow/pin.js";
 import type { CommandContext } from "../context.js";
 import { type Line, paint, printJson, say, type TextStyle, terminalWidth } from "../output/output.js";
 import { fields, indent, table } from "../output/table.js";
@@ -28,10 +30,28 @@ export async function show(
   const record = await findTask(api, given);
   if (options.json) return printJson(record);
   const deps = await Promise.all(record.task.deps.map(async (id) => (await api.call("gettask", { id })).task));
-  say(...describeTask(record, deps, options.full === true));
+  say(...describeTask(record, deps, options.full === true, await describeWorkflow(context, record)));
 }
 
-function describeTask({ task, sessions, events }: Output<"gettask">, deps: Task[], full: boolean): Line[] {
+async function describeWorkflow(context: CommandContext, { task, sessions }: Output<"gettask">): Promise<string> {
+  const latest = sessions.at(-1);
+  if (task.workflow === null) return "not chosen yet";
+  if (task.state === "done" || !pinOf(task, latest)) return task.workflow;
+  // The task can be shown although a workflow or a setting cannot be read.
+  const reply = await context.ask("getcatalog", {}).catch(() => undefined);
+  const catalog = catalogSchema.safeParse(reply?.catalog).data;
+  const running = catalog && pinnedWorkflow(catalog, task, sessions);
+  if (!catalog || running === workflowOf(catalog, task)) return task.workflow;
+  const fix = `To take up the current one: crew retry ${shortId(task.id)} --at STEP`;
+  return `${task.workflow}, in an older definition that the task has pinned\n${fix}`;
+}
+
+function describeTask(
+  { task, sessions, events }: Output<"gettask">,
+  deps: Task[],
+  full: boolean,
+  workflow: string,
+): Line[] {
   const shorten = (text: string) => (full && text.trim() ? [text.trim()] : firstLines(text));
   const receipts = sessions.flatMap((session) => session.receipts);
   const sections: Section[] = [
@@ -55,14 +75,15 @@ function describeTask({ task, sessions, events }: Output<"gettask">, deps: Task[
   const body = sections.flatMap(({ title, lines }) =>
     lines.length > 0 ? ["", paint("bold", title), ...indent(lines)] : [],
   );
-  return [headline(task), "", ...summary(task, sessions), ...body];
+  return [headline(task), "", ...summary(task, sessions, workflow), ...body];
 }
 
-function summary(task: Task, sessions: Session[]): Line[] {
+function summary(task: Task, sessions: Session[], workflow: string): Line[] {
   return fields([
     ["id", task.id],
     ["project", task.project],
-    ["workflow", task.workflow ?? "not chosen yet"],
+    ["workflow", workflow],
+    ["target", latestFact(sessions, "pin")?.target],
     [
       "lifecycle",
       task.lifecycle && [describeLifecycle(task.lifecycle), task.lifecycle.resumeReason].filter(Boolean).join("\n"),

@@ -35,6 +35,15 @@ export async function cancel(context: CommandContext, given: string, { message, 
   say(["Cancelled ", idOf(task.id), `.${task.status === "running" ? ` ${task.step} is being stopped.` : ""}`]);
 }
 
+export async function done(context: CommandContext, given: string, { json }: Options): Promise<void> {
+  const api = await context.api();
+  const { task } = await findTask(api, given);
+  const reply = await api.call("updatetask", { task_id: task.id, state: "done" });
+  if (json) return printJson(reply);
+  say(["Task ", idOf(task.id), task.state === "done" ? " was already done." : " is done."]);
+  if (reply.unlanded) warn(reply.unlanded);
+}
+
 export async function retry(context: CommandContext, given: string[], options: Options): Promise<void> {
   const api = await context.api();
   const ids = new Set(await Promise.all(given.map((prefix) => findTaskId(api, prefix))));

@@ -229,6 +229,11 @@ export function registerSteering(program: CrewCommand): void {
     .option("-m, --message <text>", "why")
     .runs(() => import("../commands/steer.js"), "cancel");
 
+  onTask("done", "close a task by hand, and free those that depend on it").runs(
+    () => import("../commands/steer.js"),
+    "done",
+  );
+
   onTask("takeover", "stop a task's agent, and get its worktree")
     .examples('cd "$(crew takeover 3f2a)"', "crew retry 3f2a --at Review")
     .runs(() => import("../commands/worktree.js"), "takeover");

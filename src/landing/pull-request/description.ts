@@ -11,7 +11,7 @@ import { findStep } from "../../workflow/definition.js";
 const LONGEST_PART = 10_000;
 
 export function subjectOf(context: StepContext): string {
-  return context.mask(commitSubject(context)).replace(/\s+/g, " ");
+  return commitSubject(context).replace(/\s+/g, " ");
 }
 
 /** What a reviewer needs beside the diff. It names the issue without closing it: Publish and QA are still to come. */

@@ -31,7 +31,7 @@ import {
 } from "./guards.js";
 import { describeIntake, escalate } from "./intake.js";
 import { findingsProblems, isSettled } from "./problems.js";
-import { askForValid, type DiscoveryReply, discoveryReply, masked } from "./replies.js";
+import { askForValid, type DiscoveryReply, discoveryReply } from "./replies.js";
 import { answered, ask } from "./state.js";
 
 /** The only step before Build that reads the repository. Each session makes one call, and repeats the step if needed. */
@@ -105,7 +105,7 @@ async function explore(context: StepContext, candidate: Committed, settled: Sett
 
 function recordFindings(context: StepContext, before: Findings, reply: DiscoveryReply): Outcome {
   const { record } = context;
-  const findings = masked(context, applyReply(before, reply, context.sessionId));
+  const findings = applyReply(before, reply, context.sessionId);
   const fresh = findings.evidence.filter(({ session }) => session === context.sessionId);
   keepFacts(context, { findings });
   record.event("discovery.target_recorded", describeTargets(findings.targets));

@@ -6,7 +6,7 @@ import { keepFacts } from "../../task/history.js";
 import { stepOfKind } from "../../workflow/definition.js";
 import { showStage, workflowProblem } from "./guards.js";
 import { repeatedIds, withDependants, withStatus } from "./problems.js";
-import { askForValid, intakeReply, masked, type RaisedEscalation, withoutRepository } from "./replies.js";
+import { askForValid, intakeReply, type RaisedEscalation, withoutRepository } from "./replies.js";
 import { ask, type GatedState, OPTION_LETTERS, readGatedState } from "./state.js";
 
 /** How many questions Intake may ask of its own accord before it has to decide for itself. */
@@ -67,7 +67,7 @@ function describeEarlier(earlier: Intake): string {
 }
 
 function raise(context: StepContext, from: Escalation["from"], raised: RaisedEscalation): Escalation {
-  const escalation = masked(context, { ...raised, id: context.sessionId, from });
+  const escalation = { ...raised, id: context.sessionId, from };
   keepFacts(context, { escalation });
   context.record.event("design.question_recorded", raised.question);
   return escalation;

@@ -4,6 +4,7 @@ import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { bullets, composePrompt, quote, section } from "../../step-kit/prompt.js";
 import { describeCommand } from "../../system/command.js";
 import { digest } from "../../system/digest.js";
+import { MASK } from "../../system/masking.js";
 import { keepFacts } from "../../task/history.js";
 import { approvedProfileDigest } from "../../task/profile.js";
 import { stepOfKind } from "../../workflow/definition.js";
@@ -20,7 +21,7 @@ import {
 import { allDecisions, describeIntake, escalate } from "./intake.js";
 import { writePlanFile } from "./plan-file.js";
 import { contractProblems, graphProblems, idsOf, unknownIds } from "./problems.js";
-import { askForValid, masked, type PlanningReply, planningReply, withoutRepository } from "./replies.js";
+import { askForValid, type PlanningReply, planningReply, withoutRepository } from "./replies.js";
 import { basisOf, citable } from "./state.js";
 
 const DEPTH = {
@@ -47,7 +48,7 @@ export const planning: StepKind = {
     if (reply.kind !== "replied") return reply;
     const { plan, missing, escalation } = reply.value;
     if (escalation) return escalate(context, "planning", escalation, chosen.findings);
-    if (plan) return recordPlan(context, chosen, masked(context, draw(plan)));
+    if (plan) return recordPlan(context, chosen, draw(plan));
 
     const findings = widen(chosen.findings, missing);
     const added = describeTargets(findings.targets.slice(-missing.length));
@@ -83,6 +84,9 @@ function planningProblems({ findings }: Chosen, reply: PlanningReply, draw: (dra
   const { plan, missing, escalation } = reply;
   if ([plan, missing[0], escalation].filter(Boolean).length !== 1) {
     return ["give exactly one of plan, missing and escalation"];
+  }
+  if (JSON.stringify(plan?.operations ?? []).includes(MASK)) {
+    return ["an operation holds a secret: have the command read it from a variable or a file"];
   }
   if (plan) return contractProblems(draw(plan));
   const { targets } = widen(findings, missing);

@@ -111,8 +111,3 @@ export function askForValid<T>(
   });
   return askForValue(context, call, sound);
 }
-
-/** An agent's reply with its secrets masked. The board stores these facts unchanged, so that their digests hold. */
-export function masked<T>({ mask }: StepContext, value: T): T {
-  return JSON.parse(JSON.stringify(value, (_key, item) => (typeof item === "string" ? mask(item) : item)));
-}

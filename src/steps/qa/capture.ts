@@ -14,7 +14,7 @@ import { listCaptures } from "../../browser/composites.js";
 import type { Outcome, StepContext, StepKind } from "../../step-kit/context.js";
 import { readMarker } from "../../step-kit/report.js";
 import { CrewError, messageOf } from "../../system/errors.js";
-import { latestReport, recall } from "../../task/history.js";
+import { keepFacts, latestReport, recall } from "../../task/history.js";
 import type { Workflow } from "../../workflow/definition.js";
 import { type WebRoute, webRouteOf, withWebProduct } from "./product.js";
 
@@ -101,7 +101,9 @@ export function baselineGate(context: StepContext): Outcome | undefined {
 
 /** What the latest plan wants photographed. */
 export function mappedTargets(context: StepContext): string | null {
-  return readMarker(latestReport(context, "map") ?? "", "capture_targets") ?? null;
+  const stored = recall(context, "capture_targets");
+  // An older Crew left them only in the report.
+  return stored === undefined ? (readMarker(latestReport(context, "map") ?? "", "capture_targets") ?? null) : stored;
 }
 
 /**
@@ -111,6 +113,7 @@ export function mappedTargets(context: StepContext): string | null {
 export async function captureMappedTargets(context: StepContext, plan: string): Promise<void> {
   const route = webRouteOf(context.project);
   const targets = readMarker(plan, "capture_targets");
+  keepFacts(context, { capture_targets: targets ?? null });
   if (route?.kind !== "deployed" || !targets || !isExperiential(context)) return;
   const shipped = context.history.some((session) => hasFact(session, "landed"));
   const noted = baselineNote(context.events);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventsNamed, isEvent, stateEvent } from "../../api/events.js";
-import { factOf } from "../../api/facts.js";
+import { hasFact } from "../../api/facts.js";
 import { type CaptureRecord, describePlan, type View } from "../../browser/capture-plan.js";
 import { type Composite, compose, manifest } from "../../browser/composites.js";
 import { askForVerdict } from "../../step-kit/asking.js";
@@ -68,8 +68,7 @@ async function loggedVerdict(context: StepContext, { changedAt }: ProductVersion
   const latest = eventsNamed(events, "visualPass", "visualFail").at(-1);
   if (!latest || Date.parse(latest.created_at) <= since) return undefined;
   const enforced = context.history.some(
-    (session) =>
-      Date.parse(session.started_at) > since && factOf(session, "visual_verdict") === context.mask(latest.message),
+    (session) => hasFact(session, "visual_verdict") && (session.ended_at ?? "") > latest.created_at,
   );
   return enforced && latest.message.startsWith(VISUAL_FAIL) ? undefined : { kind: "verdict", note: latest.message };
 }

@@ -7,6 +7,7 @@ import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
 import { taskDigest } from "../../step-kit/receipts.js";
 import { isInside, writeFileAtomic } from "../../system/files.js";
+import { MASK } from "../../system/masking.js";
 import { listSome, plural, shortId } from "../../system/text.js";
 import { earlierAttempts, keepFacts, recall, sessionsAfter } from "../../task/history.js";
 import type { SpecScope } from "../../task/scope.js";
@@ -232,6 +233,7 @@ function designReplySchema({ repositories }: SpecScope): z.ZodType<DesignReply> 
     for (const [index, { name }] of specs.entries()) {
       if (specs.findIndex((other) => other.name === name) < index) refuse(`${name} appears twice`, "specs", index);
     }
+    if (JSON.stringify(checks).includes(MASK)) refuse("must hold no secret: have the check read a variable", "checks");
     if (confidence === "low" && !question) refuse("low confidence needs its one question", "question");
     for (const [index, { repositoryId, cwd = "." }] of checks.entries()) {
       const root = repositories.find(({ id }) => id === repositoryId)?.path;

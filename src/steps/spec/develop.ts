@@ -5,7 +5,7 @@ import type { Session } from "../../api/session.js";
 import { resumable } from "../../step-kit/asking.js";
 import type { AgentCall, AgentReply, Outcome, StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
-import { catchUp, describeConflict, sendConflictBack, unaddressed } from "../../step-kit/writing.js";
+import { catchUp, describeConflict, proposeSubject, sendConflictBack, unaddressed } from "../../step-kit/writing.js";
 import { clip, listSome } from "../../system/text.js";
 import {
   keepFacts,
@@ -87,8 +87,7 @@ function readSummary(context: StepContext, reply: AgentReply): string {
   keepFacts(context, { summary: reading.ok ? reading.value : null });
   if (!reading.ok) return `The developer's summary is not structured.\n\n${reply.report}`;
   const { summary, commitMessage, ...lists } = reading.value;
-  const subject = commitMessage?.trim().split("\n")[0];
-  if (subject) keepFacts(context, { commit_message: clip(subject, 200) });
+  proposeSubject(context, commitMessage?.trim().split("\n")[0]);
   const parts = Object.entries(lists).map(([name, items]) => (items.length > 0 ? `${name}:\n${bullets(items)}` : ""));
   return joinSections(summary, ...parts).trim();
 }

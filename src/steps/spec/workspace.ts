@@ -98,6 +98,7 @@ export async function worktreeWorkspace(context: StepContext): Promise<StepWorks
 }
 
 const SNAPSHOTS = "snapshots";
+/** The checks inherit the caller's whole environment, so only these names count as secrets. */
 const SECRET_NAME = /(API|ACCESS|PRIVATE)_?KEY$|TOKEN$|SECRET|PASSWORD|PASSWD/i;
 
 export function workspaceOf(run: InPlaceRun, home: Home, host: InPlaceHost): InPlace {

@@ -25,6 +25,17 @@ describeContract("projects and config", (start) => {
     expect((await call("updateproject", { id: "shop", repo_path: "/moved" })).project.repo_path).toBe("/moved");
   });
 
+  it("counts a run with a fresh heartbeat as active, however long ago it started", async () => {
+    const { call, add, claim, clock, get } = await start();
+    const task = await add();
+    await claim(task);
+    clock.advance(3 * 3600);
+    await call("heartbeat", { session_id: (await get(task)).sessions[0].id });
+    await refused(call("updateproject", { id: "shop", repo_path: "/moved" }), "conflict", "active run");
+    clock.advance(3601);
+    await call("updateproject", { id: "shop", repo_path: "/moved" });
+  });
+
   it("deletes all that is a project's own, frees its dependants, and keeps what it spent", async () => {
     const { call, add, attempt, get } = await start();
     await call("createproject", { id: "s_op", repo_path: "/code/other" });
@@ -73,6 +84,7 @@ describeContract("tokens", (start) => {
       logevent: { id, type: "x", message: "x" },
       claimtask: { id, step: "x", identity: "x", after: null },
       heartbeat: { session_id: id },
+      recordlanding: { session_id: id, commit: "a".repeat(40), message: "x" },
       finishsession: { session_id: id, status: "failed" },
       createproject: { id: "x", repo_path: "/x" },
       setprovenance: { project: "shop", source_commit: "abcdef1" },

@@ -8,6 +8,7 @@ import { digest } from "../../../system/digest.js";
 import { listSome, shortId } from "../../../system/text.js";
 import { deliversBranch } from "../../../task/delivery.js";
 import { type Arrival, landingsOf, sessionsAfter } from "../../../task/history.js";
+import { olderWorkflows } from "../../../task/pinned.js";
 import { findStep, workflowOf } from "../../../workflow/definition.js";
 import type { TaskWorktree } from "../../../worktree/contract.js";
 import { type NpmRelease, readLedger, saveRelease } from "./ledger.js";
@@ -169,14 +170,15 @@ async function releaseLevel(context: StepContext): Promise<Level> {
     api.call("getdispatchstate", {}),
     api.call("listtasks", { project: project.id, state: "parked", order: "newest" }),
   ]);
+  const pinned = await olderWorkflows(context, ready_tasks);
   const arriving = ready_tasks.filter(({ latest_session, ...other }) => {
-    const workflow = workflowOf(catalog, other);
+    const workflow = pinned.get(other.id) ?? workflowOf(catalog, other);
     const does = workflow && latest_session && findStep(workflow, latest_session.step)?.does;
     return other.project === project.id && (does === "lands" || does === "publishes");
   });
   const asked: unknown[] = [ownLevel(context)];
   for (const other of [...arriving, ...parked.tasks]) {
-    const step = workflowOf(catalog, other)?.steps.find(({ does }) => does === "publishes");
+    const step = (pinned.get(other.id) ?? workflowOf(catalog, other))?.steps.find(({ does }) => does === "publishes");
     if (!step || other.id === task.id || other.cancelled_at !== null) continue;
     const sessions = unpublished((await api.call("gettask", { id: other.id })).sessions, step.name);
     if (landingsOf(sessions).some(({ changed }) => changed)) asked.push(...allFacts(sessions, "release"));
