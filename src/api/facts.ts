@@ -85,7 +85,8 @@ const workSchema = z.lazy(() => {
   return z.object({
     base: hash,
     tip: hash,
-    branchPrefix: text.default("task/"),
+    /** Without it, the branch is under `task/`. */
+    branchPrefix: text.optional(),
     /** The files as they stood, uncommitted edits included. */
     tree: hash,
     /** The rescue that holds `tree`, where `tip` does not. */

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { storablePaths, type Work } from "../api/facts.js";
+import { DEFAULT_BRANCH_PREFIX } from "../api/project.js";
 import type { GitResult } from "../git/git.js";
 import { describeChange, requireCommit, resolveCommit } from "../git/objects.js";
 import { CrewError } from "../system/errors.js";
@@ -118,7 +119,8 @@ async function receive(
   if (!work) return fetchTarget(repo).then((reason) => (reason ? { kind: "unreachable", reason } : null));
   const failure = await fetchWork(repo, taskId, work);
   if (failure) return failure;
-  const { tree, edits, ...fields } = work;
+  const { tree, edits, branchPrefix = DEFAULT_BRANCH_PREFIX, ...rest } = work;
+  const fields = { ...rest, branchPrefix };
   for (const ref of [workRef(taskId, work.tip), edits ?? []].flat()) sent.add(ref);
   // The target was rewritten under a task that has no commit of its own. It starts from the new tip.
   if (!(await resolveCommit(repo.git, work.tip))) return null;
@@ -137,7 +139,7 @@ async function receive(
     // The work itself may break set-up, as a conflict in a manifest does, and only an agent can mend that.
     repo.host.warn(`Set-up failed on the task's work, and ran on the commit that it began at. ${owned.reason}`);
     await release(repo, taskId, [(await requireCommit(repo.git, work.tip)).tree]);
-    owned = await checkOut(repo, taskId, { base: work.base, tip: work.base, branchPrefix: work.branchPrefix });
+    owned = await checkOut(repo, taskId, { base: work.base, tip: work.base, branchPrefix });
     if (owned instanceof OwnedWorktree)
       await moveTo(owned, await takeSnapshot(owned, { thorough: true }), work.tip, fields);
   }
@@ -156,7 +158,7 @@ async function receive(
 async function checkOut(
   repo: Repo,
   taskId: string,
-  fields: Partial<Entry> & Pick<Entry, "base" | "tip" | "branchPrefix">,
+  fields: Partial<Entry> & Pick<Entry, "base" | "tip">,
 ): Promise<OwnedWorktree | Unready> {
   await ensureRoot(repo);
   const owner = { taskId, project: repo.project.id, repository: repo.commonDir };

@@ -48,7 +48,7 @@ export async function branchNameProblems(
   const stops = taken?.remote && !pushesBranch ? "never" : "always";
   const refusal = taken && stops === "always" ? null : await hookRefusal(repo, commit, files, search, prefix, isFree);
   if (refusal) {
-    const cause = `The ${refusal.hook} hook refuses a branch called ${prefix}<task id>, and accepts ${refusal.name}. ${refusal.said && ` It says: "${refusal.said}"`}`;
+    const cause = `The ${refusal.hook} hook refuses a branch called ${prefix}<task id>, and accepts ${refusal.name}.${refusal.said && ` It says: "${refusal.said}"`}`;
     const fix = refusal.prefix
       ? `Run: ${set(refusal.prefix)}`
       : `Let the hook accept such names, or name a prefix that it accepts: ${set("PREFIX")}`;

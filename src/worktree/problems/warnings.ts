@@ -3,7 +3,7 @@ import { existsSync, readlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { resolveCommit } from "../../git/objects.js";
 import { describeCommand } from "../../system/command.js";
-import { isInside, lstat, readIfThere } from "../../system/files.js";
+import { isInside, isWritable, lstat, readIfThere } from "../../system/files.js";
 import { plural } from "../../system/text.js";
 import type { Problem } from "../contract.js";
 import { userHooksFolder } from "../hooks.js";
@@ -37,7 +37,10 @@ function nestedRoot(repo: Repo): Problem[] {
   const beside = cleanCheckoutRoot(repo);
   if (beside === repo.root) return [];
   const cause = `From a worktree in ${repo.root}, an agent's tools would find your own ${foundInParents(repo)} in a parent folder.`;
-  return [warning(cause, `Run: crew project set ${repo.project.id} worktree_root ${JSON.stringify(beside)}`)];
+  const folder = isWritable(beside) ? JSON.stringify(beside) : "FOLDER";
+  return [
+    warning(cause, `Name a folder outside the repository: crew project set ${repo.project.id} worktree_root ${folder}`),
+  ];
 }
 
 const LARGEST_HOOK_BYTES = 100_000;
@@ -55,8 +58,7 @@ function brokenHooks(repo: Repo): Problem[] {
       : "which does not exist, so git runs no hooks in your checkout";
     return [warning(`core.hooksPath is ${named}, ${effect}.`, `${install}, or: git config --unset core.hooksPath`)];
   }
-  const hooks = lstat(folder)?.isFile() === false && folder !== "/dev/null" ? namesIn(folder) : [];
-  return hooks.flatMap((name) => {
+  return namesIn(`${folder}/`).flatMap((name) => {
     const file = join(folder, name);
     const stats = lstat(file);
     if (!stats || name.includes(".") || stats.size > LARGEST_HOOK_BYTES) return [];
