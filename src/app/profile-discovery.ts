@@ -56,7 +56,9 @@ export async function discover(
     const { repository } = openEnvironment({ project: bare, settings, resources, warn, signal });
     const { commit } = await repository.target({ fetch: true });
     const run = { crew, id, resources, progress, signal };
-    const read = await repository.withCheckout(id, commit, (cwd) => readConventions(run, cwd, present));
+    const read = await repository.withCheckout(id, commit, (cwd) =>
+      repository.isolate(cwd, () => readConventions(run, cwd, present)),
+    );
     if (read.kind === "done") return resources.masker.maskAll(read.value);
     throw new CrewError(`Cannot check ${project.id} out: ${read.reason}`);
   } finally {

@@ -1,8 +1,12 @@
 // A run of the checks counts only in a clean checkout: the commit's files and what set-up made, where no agent has been.
+
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { ReceiptKey } from "../api/session.js";
 import { type Command, type CommandResult, describeCommand } from "../system/command.js";
 import { digest } from "../system/digest.js";
+import type { Environment } from "../system/environment.js";
 import { clip, plural, shortId } from "../system/text.js";
 import { checkRules } from "../workflow/waits.js";
 import type { CleanCheckout } from "../worktree/contract.js";
@@ -39,8 +43,10 @@ export async function inCleanCheckout<T>(
   { commit, base }: Omit<CheckedCommit, "tree">,
   work: (check: RunCheck, checkout: CleanCheckout) => Promise<T>,
 ): Promise<{ kind: "done"; value: T } | RedCheck | Outcome> {
+  // The agent has been in the task's own temp folder, where test runners keep caches.
+  const env = { CREW_BASE_COMMIT: base, TMPDIR: mkdtempSync(join(context.tempDir, "c")) };
   const run = await context.repository.withCleanCheckout(context.task.id, commit, (checkout) =>
-    work((command, { once = false } = {}) => runCheck(context, checkout, command, { base, once }), checkout),
+    work((command, { once = false } = {}) => runCheck(context, checkout, command, { env, once }), checkout),
   );
   if (run.kind === "done") return run;
   if (run.kind === "leads_back") return waitAWhile(context, run.reason);
@@ -53,11 +59,11 @@ async function runCheck(
   context: StepContext,
   checkout: CleanCheckout,
   command: Command,
-  { base, once }: { base: string; once: boolean },
+  { env, once }: { env: Environment; once: boolean },
 ): Promise<CheckResult> {
   const attempt = async (): Promise<CheckResult> => {
     await checkout.restore();
-    const result = await context.run(command, checkout.cwd, { CREW_BASE_COMMIT: base });
+    const result = await context.run(command, checkout.cwd, env);
     // The agent that reads this knows the files by their place in its worktree.
     const output = stripVTControlCharacters(result.output).replaceAll(checkout.path, checkout.worktreePath);
     return { ...result, output, flaky: false, patch: result.ok ? undefined : context.mask(await checkout.undo()) };

@@ -48,13 +48,19 @@ export async function accept(owned: OwnedWorktree, message: string, isRetry = fa
 
 /** What an agent has to mend before these files can be committed. */
 export async function commitProblems(owned: OwnedWorktree, snapshot: Snapshot, base: string): Promise<string[]> {
-  const [marked, changes] = await Promise.all([
+  const [marked, tied, changes] = await Promise.all([
     filesWithMarkers(owned.git, base, snapshot.tree),
+    filesNamingWorktree(owned, base, snapshot.tree),
     differences(owned.git, base, snapshot.tree),
   ]);
   const undeclared = await undeclaredRepositories(owned, changes);
   return [
     ...(marked.length > 0 ? [markerProblem(marked)] : []),
+    ...(tied.length > 0
+      ? [
+          `The path of this worktree, which will be deleted, is written into ${listSome(tied, 10)}. Use a relative path.`,
+        ]
+      : []),
     ...undeclared.map((path) => nestedProblem(owned, path)),
     ...(await unsavableFiles(owned, snapshot)),
     ...(await strandedCommits(
@@ -62,6 +68,14 @@ export async function commitProblems(owned: OwnedWorktree, snapshot: Snapshot, b
       changes.filter(({ path }) => !undeclared.includes(path)),
     )),
   ];
+}
+
+/** A link or an import that names the worktree would pass the checks for as long as that exists, and break afterwards. */
+async function filesNamingWorktree({ git, path, repo }: OwnedWorktree, base: string, tree: string): Promise<string[]> {
+  if (repo.project.checks.length === 0) return [];
+  const found = await diffTrees(git, ["--no-renames", "--name-only", "--diff-filter=AMT", `-S${path}`], base, tree);
+  // A document may mention where it was written, and no check runs it.
+  return found.filter((file) => !/\.md$|(^|\/)openspec\//.test(file));
 }
 
 async function stagedSnapshot(owned: OwnedWorktree): Promise<Snapshot> {

@@ -129,13 +129,23 @@ function writeConfigAndHooks(owned: OwnedWorktree, folder: string, purpose: Purp
     for (const name of ["config", "hooks"]) symlinkSync(`../${FROM_SETUP}/${name}`, join(folder, name));
     return;
   }
-  const remotes = [...owned.repo.config.keys()].flatMap((key) => /^remote\.(.+)\.url$/.exec(key)?.[1] ?? []);
-  const noPush = purpose === "crew" ? [] : remotes.map((name) => `[remote ${quoted(name)}]\npushurl = ${NO_PUSH}\n`);
+  const noPush = purpose === "crew" ? [] : refusingPushes(owned.repo.config);
   writeFileSync(
     join(folder, "config"),
     [readIfThere(join(fromSetup, "config")) ?? baseConfig(owned), ...noPush].join(""),
   );
   writeHookStarters(owned, join(folder, "hooks"));
+}
+
+/** Settings that send a push to each remote nowhere. A `pushurl` of the user's cannot be unset, so it is rewritten. */
+function refusingPushes(config: ReadonlyMap<string, string>): string[] {
+  return [...config].flatMap(([key, url]) => {
+    const name = /^remote\.(.+)\.url$/.exec(key)?.[1];
+    if (name === undefined) return [];
+    const own = config.get(`remote.${name}.pushurl`);
+    const rewrite = own && own !== url ? `[url ${quoted(NO_PUSH)}]\ninsteadOf = ${quoted(own)}\n` : "";
+    return `[remote ${quoted(name)}]\npushurl = ${NO_PUSH}\n${rewrite}`;
+  });
 }
 
 /** The user's settings come first, so that what `git config` adds overrides them. */

@@ -31,7 +31,11 @@ function readSharedFiles(repo: Repo): Map<string, Buffer> {
   const folder = hasSharedHooksPath(repo) ? userHooksFolder(repo, repo.top) : join(repo.commonDir, "hooks");
   const hooks = lstat(`${folder}/`) ? readdirSync(folder).filter((name) => !name.endsWith(".sample")) : [];
   const files = new Map<string, Buffer>();
-  for (const path of [join(repo.commonDir, "config"), ...hooks.map((name) => join(folder, name))]) {
+  const configs = [
+    join(repo.commonDir, "config"),
+    repo.git.env.GIT_CONFIG_GLOBAL ?? join(repo.git.env.HOME ?? "/", ".gitconfig"),
+  ];
+  for (const path of [...configs, ...hooks.map((name) => join(folder, name))]) {
     try {
       if ((lstat(path)?.size ?? 0) <= LARGEST_HOOK_BYTES) files.set(path, readFileSync(path));
     } catch {

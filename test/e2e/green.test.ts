@@ -25,6 +25,9 @@ async function shop(options) {
 describe("a check", () => {
   it.each([
     ["an empty folder", "mkdir needed", "test -d needed"],
+    ["a file in the temp folder", 'touch "$TMPDIR/needed"', 'test -f "$TMPDIR/needed"'],
+    ["a link into the worktree", 'ln -s "$PWD/a" link', "test -f link"],
+    ["a path into the worktree", 'echo "test -f $PWD/a" > script', "sh script"],
     ["an ignored file", "touch needed.log", "test -f needed.log"],
     ["an edit to what set-up made", "echo patched > deps/lib", "grep -q patched deps/lib"],
     ["its own first try mending a file", "true", "grep -q mended a || { echo mended > a; exit 1; }"],

@@ -8,6 +8,7 @@ import { gitBarrier } from "../../landing/repository.js";
 import type { Outcome, StepContext } from "../../step-kit/context.js";
 import { inCheckout } from "../../step-kit/worktree.js";
 import type { Command } from "../../system/command.js";
+import type { Environment } from "../../system/environment.js";
 import { messageOf } from "../../system/errors.js";
 import { writeFileAtomic } from "../../system/files.js";
 import { clip, shortId } from "../../system/text.js";
@@ -52,14 +53,16 @@ export async function withWebProduct<T>(
   };
   if (route.kind === "deployed") return browse(route.url, async (product) => (await outage(product)) ?? work(product));
   return inCheckout(context, commit, (cwd) =>
-    serve(context, route.command, { cwd, commit }, (url) => browse(url, work)),
+    context.repository.isolate(cwd, (env) =>
+      serve(context, route.command, { cwd, commit, env }, (url) => browse(url, work)),
+    ),
   );
 }
 
 async function serve<T>(
   context: StepContext,
   command: Command,
-  { cwd, commit }: { cwd: string; commit: string },
+  { cwd, commit, env }: { cwd: string; commit: string; env: Environment },
   work: (url: string) => Promise<T>,
 ): Promise<T | Outcome> {
   const { settings, scope, signal, ports, record } = context;
@@ -69,7 +72,7 @@ async function serve<T>(
     {
       ...{ command, cwd, scope, signal },
       port: ports.first,
-      env: { ...context.env, ...gitBarrier(cwd) },
+      env: { ...context.env, ...env, ...gitBarrier(cwd) },
       startTimeoutMs: settings.browser.previewTimeoutMs,
       onOutput(text) {
         output = (output + text).slice(-LOG_CHARS);
