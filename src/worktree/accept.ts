@@ -13,7 +13,7 @@ import type { OwnedWorktree } from "./owned.js";
 import { repair } from "./repair.js";
 import { historyWithoutProvisioned, rescueCommits, rescueWorktree } from "./rescue.js";
 import { meetingPoint, type Snapshot, takeSnapshot, undeclaredRepositories } from "./snapshot.js";
-import { movesBuiltUpon, reclaimTarget } from "./stray-commits.js";
+import { reclaimTarget, uncheckedOnTarget } from "./stray-commits.js";
 import { nestedProblem, strandedCommits, unsavableFiles } from "./submodules.js";
 import { forgetEdits } from "./uncommitted.js";
 
@@ -25,7 +25,7 @@ export async function accept(owned: OwnedWorktree, message: string, isRetry = fa
     const base = snapshot.head && (await meetingPoint(owned, snapshot.head));
     const offBranch = whyOffBranch(owned, snapshot);
     if (offBranch || !snapshot.head || !base) return await putBack(owned, snapshot, offBranch);
-    notes.push(...(await reclaimTarget(owned.repo)), ...(await movesBuiltUpon(owned)));
+    notes.push(...(await reclaimTarget(owned.repo)), ...(await uncheckedOnTarget(owned)));
     const problems = await commitProblems(owned, snapshot, base);
     if (problems.length > 0) return { kind: "correctable", problem: [...problems, ...notes].join("\n") };
     if (snapshot.omitted.length > 0) {

@@ -25,6 +25,7 @@ const COPIED = "crew-copied.json";
 const TO_SHARED = "../../..";
 /** Stores that only gain files, or that a filter needs. */
 const SHARED_STORES = ["objects", "lfs", "git-crypt", "annex"];
+const WORKTREE_CONFIG = "config.worktree";
 const NO_PUSH = "/Crew-does-the-pushing";
 
 /** Set-up starts with no hooks, as in a new clone, and what it installs is kept for the task. Only Crew may push. */
@@ -79,6 +80,11 @@ export async function endIsolation(owned: OwnedWorktree, refsAreUnchanged = fals
   const folder = join(owned.gitDir, PRIVATE);
   // A power cut may have left the file empty.
   if ([PRIVATE, ""].includes(readIfThere(join(owned.gitDir, "commondir"))?.trim() ?? "gone")) {
+    // This file is the worktree's own, so git writes it in place.
+    const kept = readIfThere(join(folder, WORKTREE_CONFIG));
+    if (kept !== null && kept !== (readIfThere(join(owned.gitDir, WORKTREE_CONFIG)) ?? "")) {
+      writeFileAtomic(join(owned.gitDir, WORKTREE_CONFIG), kept, 0o644);
+    }
     if (!refsAreUnchanged && !owned.isThrowaway) await takeBackRefs(owned, folder);
     pointAt(owned, "../..");
   }
@@ -108,6 +114,7 @@ async function makePrivateFolder(owned: OwnedWorktree, purpose: Purpose, refs: r
     if (text !== null) put(name, text);
   }
   writeConfigAndHooks(owned, folder, purpose);
+  if (purpose !== "setup") put(WORKTREE_CONFIG, readIfThere(join(owned.gitDir, WORKTREE_CONFIG)) ?? "");
 
   const copied = refs.filter(({ name }) => name !== STASH && !name.startsWith("refs/crew/"));
   put(COPIED, JSON.stringify(Object.fromEntries(branchesIn(copied))));

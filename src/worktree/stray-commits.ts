@@ -44,17 +44,19 @@ export async function reclaimTarget(repo: Repo): Promise<string[]> {
   return [];
 }
 
-/** A sentence if the worktree moved the target and someone has built on that since, so that it cannot be taken back. */
-export async function movesBuiltUpon(owned: OwnedWorktree): Promise<string[]> {
+/** A sentence if a commit of the worktree's is on the target without Crew's doing, and could not be taken back. */
+export async function uncheckedOnTarget(owned: OwnedWorktree): Promise<string[]> {
   const { branch } = await owned.repo.target();
   const ref = `refs/heads/${branch}`;
-  const own = new Set(readLog(join(owned.gitDir, "logs", "HEAD")).map(({ line }) => line));
+  const own = readLog(join(owned.gitDir, "logs", "HEAD")).filter(({ message }) => message.startsWith("commit"));
   for (const { line, from, to, message } of readLog(join(owned.repo.commonDir, "logs", ref))) {
-    if (!own.has(line) || from === to || !message.startsWith("commit")) continue;
-    if (!(await contains(owned.repo.git, ref, to))) continue;
-    return [
-      `${to.slice(0, 8)} was committed on ${branch} from inside the worktree, unchecked, and others have built on it. Review it.`,
-    ];
+    const made = own.find((commit) => commit.to === to);
+    if (!made || from === to || message.startsWith("crew") || !(await contains(owned.repo.git, ref, to))) continue;
+    const how =
+      made.line === line
+        ? `was committed on ${branch} from inside the worktree, unchecked, and others have built on it`
+        : `was made in the worktree, and has been put on ${branch} unchecked, by you or by the task`;
+    return [`${to.slice(0, 8)} ${how}. Review it.`];
   }
   return [];
 }

@@ -88,6 +88,31 @@ describe("a program in a worktree", () => {
     });
   });
 
+  it("leaves no setting of the worktree's own behind for Crew's git", async () => {
+    const repo = makeRepo();
+    git(repo, "config", "extensions.worktreeConfig", "true");
+    const { repository, start } = open(repo);
+    const task = await start();
+    await asAgent(
+      repository,
+      task,
+      "touch b; git config --worktree user.name Bot; git config --worktree core.bare true",
+    );
+    expect(await task.accept("Work")).toMatchObject({ kind: "committed" });
+    expect(git(repo, "log", "-1", "--format=%an", task.branch)).not.toBe("Bot");
+  });
+
+  it("is reported where it fast-forwards the user's checkout to its own commit", async () => {
+    const { repo, repository, start } = open();
+    const task = await start();
+    await asAgent(
+      repository,
+      task,
+      `touch b; git add b; git commit -qm Work; git -C '${repo}' merge -q $(git rev-parse HEAD)`,
+    );
+    expect((await task.accept("Work")).notes).toEqual([expect.stringContaining("has been put on main unchecked")]);
+  });
+
   it("has its branch taken back after a crash, before the worktree is used or removed", async () => {
     const { repo, repository, start } = open();
     const task = await start();
