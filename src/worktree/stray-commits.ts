@@ -52,6 +52,8 @@ export async function uncheckedOnTarget(owned: OwnedWorktree): Promise<string[]>
   for (const { line, from, to, message } of readLog(join(owned.repo.commonDir, "logs", ref))) {
     const made = own.find((commit) => commit.to === to);
     if (!made || from === to || message.startsWith("crew") || !(await contains(owned.repo.git, ref, to))) continue;
+    // Work that Crew has accepted is on a branch that the user can see, and may merge on purpose.
+    if (made.line !== line && (await contains(owned.repo.git, owned.entry.tip, to))) continue;
     const how =
       made.line === line
         ? `was committed on ${branch} from inside the worktree, unchecked, and others have built on it`
