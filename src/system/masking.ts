@@ -7,15 +7,21 @@ export const MASK = "[masked]";
 const SECRET_NAME =
   /secret|token|key(?!board|word|cloak)|pass(?!enger|port)|pwd|auth(?!or(?!i[sz]))|credential|private|salt|dsn|cookie/i;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:[^\s@]+@/;
+/** How the tokens of well-known services begin. */
+const TOKEN_START = /^(sk[-_]|[pr]k_(live|test)_|whsec_|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_)\S{12}/;
+/** Letters and digits by turns, as in `ab12-cd34-ef56-gh78`. */
+const MIXED = /^(\W?[a-z]+\W?\d+){4}/i;
 /** Such as `Storefront`, `StorefrontAdmin` or `storefront2024`. */
 const WORDS = /^([A-Z]?[a-z]{1,19}|[A-Z]{1,19})([A-Z][a-z]{2,19})*\d{0,4}$/;
 /** One word or a path may also stand in a file's name, a command or a commit's subject for reasons of its own. */
 const WORD_OR_PATH = /^[A-Za-z]+$|^\.{0,2}\//;
 
-/** Whether a value has a part that no person would write as a word or a number, or is a URL with a password. */
+/** Whether a value has a part that no person would write as a word or a number, or has a credential's known form. */
 export function looksLikeCredential(value: string): boolean {
   const isRandom = (part: string) => !WORDS.test(part) && part.length >= (/\d/.test(part) && /\D/.test(part) ? 8 : 10);
-  return URL_PASSWORD.test(value) || value.split(/[^A-Za-z0-9]+/).some(isRandom);
+  return (
+    [URL_PASSWORD, TOKEN_START, MIXED].some((form) => form.test(value)) || value.split(/[^A-Za-z0-9]+/).some(isRandom)
+  );
 }
 
 export function isSecret(name: string, value: string): boolean {

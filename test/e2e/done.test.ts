@@ -80,6 +80,7 @@ describe("a task that holds unlanded work", () => {
     await crew.tick();
     expect(await crew.status(id)).toBe("done");
     expect((await events("unlanded"))[0].message).toContain(`refs/crew/rescue/${id}/`);
+    expect((await crew.run("show", id)).stdout).toMatch(/not landed +The task's workflow lands nothing/);
     const rescue = git(crew.repo, "for-each-ref", "--format=%(refname)", `refs/crew/rescue/${id}/`);
     expect(git(crew.repo, "show", `${rescue}:Build.txt`)).toBe("1");
   });

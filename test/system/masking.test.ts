@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { childEnvironment } from "../../src/system/environment.js";
-import { Masker } from "../../src/system/masking.js";
+import { isSecret, Masker } from "../../src/system/masking.js";
 
 function masker(...secrets) {
   const made = new Masker();
@@ -33,6 +33,11 @@ it("gives a child only the allowed and the named variables, and never the board'
   const source = { PATH: "/bin", LC_ALL: "C", NAMED: "1", STRAY_KEY: "2", CREW_BOARD_TOKEN: "3" };
   expect(childEnvironment(["NAMED", "CREW_BOARD_TOKEN"], source)).toEqual({ PATH: "/bin", LC_ALL: "C", NAMED: "1" });
 });
+
+it.each(["sk_live_abcdefghijkl", "ab12-cd34-ef56-gh78", "AKIAIOSFODNN7EXAMPLE", "Tr0ub4dor&3"])(
+  "takes %s for a secret under any name",
+  (value) => expect(isSecret("ANY", value)).toBe(true),
+);
 
 it("masks in data only what cannot be there by chance", () => {
   const made = new Masker();

@@ -75,10 +75,11 @@ function describeTask(
   const body = sections.flatMap(({ title, lines }) =>
     lines.length > 0 ? ["", paint("bold", title), ...indent(lines)] : [],
   );
-  return [headline(task), "", ...summary(task, sessions, workflow), ...body];
+  return [headline(task), "", ...summary(task, sessions, events, workflow), ...body];
 }
 
-function summary(task: Task, sessions: Session[], workflow: string): Line[] {
+function summary(task: Task, sessions: Session[], events: TaskEvent[], workflow: string): Line[] {
+  const ending = events.findLast(({ type }) => /^(state_changed|landed|unlanded)$/.test(type));
   return fields([
     ["id", task.id],
     ["project", task.project],
@@ -93,6 +94,7 @@ function summary(task: Task, sessions: Session[], workflow: string): Line[] {
     ["filed", `${formatTime(task.created_at)}${task.filed_by ? ` by ${task.filed_by}` : ""}`],
     ["reverts", task.reverts && idOf(task.reverts)],
     ["cost", formatCost(task.cost)],
+    ["not landed", ending?.type === "unlanded" && ending.message],
     ["resumes at", task.recover_to],
     [task.cancelled_at ? "cancelled" : "parked", !task.pending && task.park_reason],
   ]);

@@ -204,6 +204,22 @@ it("keeps its digests when a passed variable's value is masked in what it stores
   expect(gated.calls("Discovery")).toHaveLength(1);
 });
 
+it("stores a plan's paths whole although a variable has the same word, and takes no command with a secret", async () => {
+  vi.stubEnv("SECTION", "checkout");
+  vi.stubEnv("SHOP_TOKEN", "tok-0123456789");
+  onTestFinished(() => vi.unstubAllEnvs());
+  const plan = { ...PLAN, scope: [...PLAN.scope, "src/checkout"] };
+  const leak = { ...PLAN.operations[0], kind: "command", action: "echo tok-0123456789" };
+  const gated = await startGated({
+    project: { env: ["SECTION", "SHOP_TOKEN"], gated_profile: "plan" },
+    agent: { Planning: [{ plan: { ...plan, operations: [leak, ...PLAN.operations.slice(1)] } }, { plan }] },
+  });
+  await gated.through();
+  expect(gated.calls("Planning")).toHaveLength(2);
+  expect((await gated.call("getplan", { id: gated.id })).plan.contract.scope).toContain("src/checkout");
+  expect(JSON.stringify(await gated.call("gettask", { id: gated.id }))).not.toContain("tok-0123456789");
+});
+
 it("fingerprints nothing outside the worktree", () => {
   const outer = scratch();
   writeFiles(outer, { "beside.txt": "a", "tree/in.txt": "a", "tree/.git/config": "a" });
