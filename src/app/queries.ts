@@ -102,6 +102,7 @@ function whyInactive(task: Task): Pick<Explanation, "reason" | "fix"> {
 function parkFix(id: string, reason: string): string {
   const retry = `crew retry ${id}`;
   const fixes: [RegExp, string][] = [
+    [/^The task holds work that has not landed/, /Land it: (.*?)\. Or /.exec(reason)?.[1] ?? retry],
     [/^Stopped .*\(taskBudgetUsd is /, `crew updateconfig taskBudgetUsd DOLLARS\n${retry}`],
     [/^A hook refused the message/, `${retry} -m "WHAT THE MESSAGE NEEDS"`],
     [/ refused the .*, and asked for no change\.$/, `${retry} -m "WHAT TO CHANGE"\ncrew cancel ${id}`],

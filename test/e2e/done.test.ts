@@ -37,6 +37,8 @@ describe("a task that holds unlanded work", () => {
     await crew.tick();
     expect((await crew.task(id)).park_reason).toMatch(/has not landed.*--at Integrate.*crew cancel.*crew done/);
 
+    expect((await crew.run("why", id)).stdout).toMatch(/to go on +crew retry \w+ --at Integrate/);
+
     await call("updatetask", { state: "todo" });
     const [decision] = (await crew.tick(["--dry-run"])).decisions;
     expect(decision).toMatchObject({ action: "park", reason: expect.stringContaining("has not landed") });
