@@ -18,7 +18,7 @@ const SHIPPED = /^(package\.json|README\.md|LICEN[CS]E.*|(dist|identities|person
 const NEVER_SHIPPED = /\.map$|\.test\.|(?<!\.d)\.tsx?$|node_modules/;
 const AGENT = 'cat >/dev/null; [ "$CREW_ACCESS" = write ] && echo Hello > hello.txt; echo "VERDICT: PASS"';
 /** All that is on the PATH besides Node and npm. */
-const PROGRAMS = ["sh", "git", "tar", "gzip", "cat", "ps"];
+const PROGRAMS = ["sh", "git", "tar", "gzip", "cat", "ps", "sed", "basename", "uname"];
 const DEADLINE_MS = 1_200_000;
 
 /** npm reads the user's settings, for the registry, and writes nothing beside them. */
