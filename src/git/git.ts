@@ -97,7 +97,8 @@ export class Git {
   /** Resolves to git's answer, whatever that is. It throws if git cannot start or is killed, or the host's signal fires. */
   async run(args: readonly string[], options: GitOptions = {}): Promise<GitResult> {
     const result = await this.#runOnce(args, options);
-    const wasLocked = result.code !== 0 && (await clearLockNamedIn(result.stderr, this.host, this.cwd));
+    const { refsDir } = this.memory;
+    const wasLocked = result.code !== 0 && refsDir && (await clearLockNamedIn(result.stderr, this.host, refsDir));
     return wasLocked ? this.#runOnce(args, options) : result;
   }
 

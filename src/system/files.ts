@@ -57,6 +57,12 @@ export function lstat(path: string) {
   return unlessMissing(() => lstatSync(path));
 }
 
+/** What git sees at `path`, which has forward slashes: nothing, if a link or a file stands in the place of one of its folders. */
+export function lstatUnder(top: string, path: string): ReturnType<typeof lstat> {
+  const folder = dirname(path);
+  return folder === "." || lstatUnder(top, folder)?.isDirectory() ? lstat(join(top, path)) : null;
+}
+
 /** A small file's text, or null if no file is there. */
 export function readIfThere(path: string): string | null {
   return unlessMissing(() => readFileSync(path, "utf8"));

@@ -16,7 +16,7 @@ import { fillWorktree, keepOriginal } from "./pool/spares.js";
 import { clearStaleLocks, rescueDetachedHead } from "./repair.js";
 import { provision } from "./setup.js";
 import { strandedCommits, updateSubmodules } from "./submodules.js";
-import { restoreEdits } from "./uncommitted.js";
+import { restoreKept } from "./uncommitted.js";
 
 /** Makes the worktree's folder, from nothing if `brandNew`, else over what is left of an earlier one, and provisions it. */
 export async function create(owned: OwnedWorktree, brandNew: boolean): Promise<Unready | null> {
@@ -33,16 +33,13 @@ export async function create(owned: OwnedWorktree, brandNew: boolean): Promise<U
     return { kind: "failed", reason: `Cannot make a worktree. ${error.message}${filterAdvice(owned, error.message)}` };
   }
   crashPoint("prepare:checked-out");
-  const failure = await provision(owned, true);
-  if (!failure) await restoreEdits(owned);
+  const failure = await provision(owned, owned.entry.kept.edits === null);
   if (!failure || caches.length === 0) return failure;
   // What an earlier task left may be the cause, and must not fail this one.
   owned.repo.host.warn(`Set-up failed with ${listSome(caches)} from an earlier task, and ran again without.`);
   for (const cache of caches) await discard(owned.repo, join(owned.path, cache));
   emptyBin(owned.repo);
-  const again = await provision(owned, false);
-  if (!again) await restoreEdits(owned);
-  return again;
+  return provision(owned, false);
 }
 
 async function clearRemains(owned: OwnedWorktree): Promise<string | null> {
@@ -88,6 +85,8 @@ async function checkOut(owned: OwnedWorktree, brandNew: boolean): Promise<string
     throw new CrewError(`The target branch has no folder ${prefix}. Commit it there, or set the project's ${fields}.`);
   }
   mkdirSync(owned.cwd, { recursive: true });
+  // From the next stage on the folder is never made again, and its files count as all of the work.
+  await restoreKept(owned);
   owned.update({ stage: "provisioning", original, created: [...created, ...caches.map((cache) => `${cache}/`)] });
   return caches;
 }

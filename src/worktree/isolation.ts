@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { GitKilledError, type GitOptions, type GitResult } from "../git/git.js";
 import { type Ref, readRefs, refsStamp, STASH } from "../git/refs.js";
+import { removeStaleLocks } from "../git/stale-locks.js";
 import { crashPoint } from "../system/crash-point.js";
 import type { Environment } from "../system/environment.js";
 import { messageOf } from "../system/errors.js";
@@ -27,9 +28,11 @@ const TO_SHARED = "../../..";
 const SHARED_STORES = ["objects", "lfs", "git-crypt", "annex"];
 const WORKTREE_CONFIG = "config.worktree";
 const NO_PUSH = "/Crew-does-the-pushing";
+/** In the private folder: the settings that refuse a push. Git passes over an included file that is missing. */
+const NO_PUSH_CONFIG = "crew-no-push";
 
 /** Set-up starts with no hooks, as in a new clone, and what it installs is kept for the task. Only Crew may push. */
-type Purpose = "setup" | "command" | "crew";
+type Purpose = "setup" | "command" | "push";
 
 /** The git dirs whose private folder is in use in this process, each with the variables for its commands. */
 const inUse = new Map<string, Environment>();
@@ -71,7 +74,8 @@ export function runWithHooks(
   // With the git dir named and no tree, git takes the folder that it runs in, and a hook is given no tree either.
   const run = (env?: Environment) =>
     owned.git.without("GIT_WORK_TREE").run(args, { ...options, env, config: [...config, hooksPath] });
-  return hooks.some((name) => findHook(owned, name)) ? isolate(owned, "crew", run) : run();
+  const purpose = args[0] === "push" ? "push" : "command";
+  return hooks.some((name) => findHook(owned, name)) ? isolate(owned, purpose, run) : run();
 }
 
 /** Gives the worktree back its repository, also after a crash. It can be repeated. */
@@ -113,7 +117,11 @@ async function makePrivateFolder(owned: OwnedWorktree, purpose: Purpose, refs: r
     const text = readIfThere(shared(name));
     if (text !== null) put(name, text);
   }
+  // `git clone .` refuses a link in the place of `objects`. It fetches in the ordinary way if it finds this file, which
+  // nothing else reads in a worktree's own git dir.
+  writeFileSync(join(owned.gitDir, "shallow"), "");
   writeConfigAndHooks(owned, folder, purpose);
+  if (purpose !== "push") put(NO_PUSH_CONFIG, refusingPushes(config).join(""));
   if (purpose !== "setup") put(WORKTREE_CONFIG, readIfThere(join(owned.gitDir, WORKTREE_CONFIG)) ?? "");
 
   const copied = refs.filter(({ name }) => name !== STASH && !name.startsWith("refs/crew/"));
@@ -136,11 +144,7 @@ function writeConfigAndHooks(owned: OwnedWorktree, folder: string, purpose: Purp
     for (const name of ["config", "hooks"]) symlinkSync(`../${FROM_SETUP}/${name}`, join(folder, name));
     return;
   }
-  const noPush = purpose === "crew" ? [] : refusingPushes(owned.repo.config);
-  writeFileSync(
-    join(folder, "config"),
-    [readIfThere(join(fromSetup, "config")) ?? baseConfig(owned), ...noPush].join(""),
-  );
+  writeFileSync(join(folder, "config"), readIfThere(join(fromSetup, "config")) ?? baseConfig(owned));
   writeHookStarters(owned, join(folder, "hooks"));
 }
 
@@ -164,6 +168,7 @@ function baseConfig({ repo, gitDir }: OwnedWorktree): string {
   const hooksPath = hasSharedHooksPath(repo) ? `hooksPath = ${quoted(join(gitDir, PRIVATE, "hooks"))}\n` : "";
   return `[include]
 path = ${TO_SHARED}/config
+path = ${NO_PUSH_CONFIG}
 [core]
 repositoryformatversion = ${repo.config.get("core.repositoryformatversion") ?? 0}
 ${hooksPath}[extensions]
@@ -186,7 +191,7 @@ function branchesIn(refs: readonly Ref[]): [string, string][] {
 
 /** Moves the task's branch to where it stands in the private folder, and rescues commits on any other ref there. */
 async function takeBackRefs(owned: OwnedWorktree, folder: string): Promise<void> {
-  const { git, host } = owned.repo;
+  const { git, host, commonDir } = owned.repo;
   const before = readJsonFile(join(folder, COPIED), z.record(z.string(), z.string()));
   if (!before || !existsSync(join(folder, "objects"))) return;
   // The command may have left a config that git cannot read.
@@ -200,7 +205,10 @@ async function takeBackRefs(owned: OwnedWorktree, folder: string): Promise<void>
   });
   const moved = branchesIn(refs).filter(([name, id]) => before[name] !== id);
   const own = moved.find(([name]) => name === owned.ref)?.[1];
-  if (own) await git.text(["update-ref", "-m", "crew: a commit in the worktree", owned.ref, own]);
+  if (own) {
+    await removeStaleLocks(host, [owned.path], () => [join(commonDir, `${owned.ref}.lock`)]);
+    await git.text(["update-ref", "-m", "crew: a commit in the worktree", owned.ref, own]);
+  }
 
   const others = moved.filter(([name]) => name !== owned.ref);
   const names = [

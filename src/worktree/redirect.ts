@@ -2,6 +2,7 @@
 // that the project passes on, or a Python package that was installed as editable. A check would then judge the wrong code.
 import { copyFileSync, existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { describeCommand } from "../system/command.js";
 import type { Environment } from "../system/environment.js";
 import { isInside, lstat, readIfThere } from "../system/files.js";
 import { packagePath } from "../system/package.js";
@@ -11,6 +12,16 @@ import { knownRoots, type OwnedWorktree } from "./owned.js";
 type Checkout = Pick<OwnedWorktree, "repo" | "path" | "cwd">;
 
 const VENV_NAMES = [".venv", "venv", "env"];
+const PYTHON_MANIFESTS = ["pyproject.toml", "setup.py", "setup.cfg"];
+/** The ways to start Python without Crew's folder on PYTHONPATH. */
+const DROPS_REDIRECT =
+  /\bPYTHONPATH["']?[ \t]*:?=(?![^\n]*\$[({]?PYTHONPATH\b)\S*|\bunset PYTHONPATH\b|\bpython[\d.]* -[a-zA-Z]*[IE]\b/;
+/** The file that holds the commands of each task runner. */
+const RUNNER_FILES = new Map([
+  ["make", ["Makefile", "makefile", "GNUmakefile"]],
+  ["just", ["justfile", "Justfile"]],
+  ...["npm", "pnpm", "yarn"].map((name): [string, string[]] => [name, ["package.json"]]),
+]);
 
 /** The variables that point a command at this worktree in place of any other checkout. `scratch` is for their files. */
 export function redirectedEnvironment(owned: OwnedWorktree, scratch: string): Environment {
@@ -22,7 +33,9 @@ export function redirectedEnvironment(owned: OwnedWorktree, scratch: string): En
     if (redirected && redirected.join(delimiter) !== value) env[name] = redirected.join(delimiter);
   }
   const pythons = [...pythonsOn(git.env), ...venvsIn(owned.repo.path), ...venvsIn(owned.cwd)];
-  if (pythons.every((prefix) => editableInstalls(owned, prefix).length === 0)) return env;
+  // A command may name an environment that is on no PATH.
+  const isPython = PYTHON_MANIFESTS.some((name) => existsSync(join(owned.cwd, name)));
+  if (!isPython && pythons.every((prefix) => editableInstalls(owned, prefix).length === 0)) return env;
   const folder = join(scratch, "python");
   mkdirSync(folder);
   copyFileSync(packagePath("seed", "python", "sitecustomize.py"), join(folder, "sitecustomize.py"));
@@ -33,13 +46,30 @@ export function redirectedEnvironment(owned: OwnedWorktree, scratch: string): En
 /** Why a check here would still run another checkout's code, with the fix. Null if it would not. */
 export function leadsBack(owned: Checkout): string | null {
   const [prefix] = [...venvsIn(owned.cwd), ...pythonsOn(owned.repo.git.env)];
-  const fixed = prefix && editableInstalls(owned, prefix).find(({ canRedirect }) => !canRedirect);
+  const installs = prefix ? editableInstalls(owned, prefix) : [];
+  const dropped = installs.length > 0 && whereRedirectIsDropped(owned);
+  const fixed = installs.find(({ canRedirect }) => dropped || !canRedirect);
   if (!fixed) return null;
   const setup = `crew project set ${owned.repo.project.id} setup 'python3 -m venv .venv && .venv/bin/pip install -e .'`;
   return (
-    `${fixed.file} makes Python import this project from another checkout, so the checks would not test the task's work. ` +
+    `${fixed.file} makes Python import this project from another checkout, so the checks would not test the task's work` +
+    `${dropped ? `: ${dropped}, which keeps Crew from redirecting it` : ""}. ` +
     `Give each checkout an environment of its own, and run the checks in that: ${setup}`
   );
+}
+
+/** Looks in the checks, and in the scripts and task runners' files that they name. */
+function whereRedirectIsDropped({ repo, cwd }: Checkout): string | undefined {
+  const texts = repo.project.checks.map(describeCommand).flatMap((check) => {
+    const names = check.split(/[\s;&|"']+/).flatMap((word) => RUNNER_FILES.get(word) ?? word);
+    const files = names.filter((name) => !name.endsWith(".py") && lstat(join(cwd, name))?.isFile());
+    return [["a check", check], ...files.map((name) => [name, readIfThere(join(cwd, name))])];
+  });
+  for (const [where, text] of texts) {
+    const found = DROPS_REDIRECT.exec(text?.replace(/^\s*#.*/gm, "") ?? "");
+    if (found) return `${where} has \`${found[0]}\``;
+  }
+  return undefined;
 }
 
 /** Matches the start of a path that lies in a checkout of the repository: one of Crew's, or the user's. */

@@ -66,7 +66,7 @@ export async function rescueDetachedHead(owned: OwnedWorktree): Promise<string |
 
 /** Clears the locks that a killed git left on the worktree's own index and branch. A git that still runs is waited for. */
 export function clearStaleLocks({ repo, gitDir, ref, path }: OwnedWorktree): Promise<string[]> {
-  return removeStaleLocks(repo.host, path, () => [
+  return removeStaleLocks(repo.host, [path], () => [
     ...namesIn(gitDir).flatMap((name) => (name.endsWith(".lock") ? join(gitDir, name) : [])),
     join(repo.commonDir, `${ref}.lock`),
   ]);

@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { type Git, nulSeparated } from "../git/git.js";
 import { ABSENT, type Difference, differences, GITLINK, mergeBase, requireCommit, SYMLINK } from "../git/objects.js";
 import { copyIndex, readStatus, type Status, unnormalised } from "../git/status.js";
-import { isInside, lstat, stampOf } from "../system/files.js";
+import { isInside, lstat, lstatUnder, stampOf } from "../system/files.js";
 import { regainAccess } from "../system/remove.js";
 import type { OwnedWorktree } from "./owned.js";
 
@@ -109,7 +109,7 @@ async function revealHidden(owned: OwnedWorktree, git: Git, flagged: readonly st
 
 /** Brings these paths of the index up to date with the files, and returns its tree. */
 export async function stage(owned: OwnedWorktree, git: Git, paths: readonly string[]): Promise<string> {
-  const gone = new Set(paths.filter((path) => isGone(owned, path)));
+  const gone = new Set(paths.filter((path) => !lstatUnder(owned.path, path)));
   // One file that git cannot read would fail every snapshot, and so every later step.
   for (const path of paths) if (!gone.has(path)) regainAccess(join(owned.path, path));
   const update = async (flags: string[], chosen: string[]) =>
@@ -120,15 +120,6 @@ export async function stage(owned: OwnedWorktree, git: Git, paths: readonly stri
     paths.filter((path) => !gone.has(path)),
   );
   return git.text(["write-tree"]);
-}
-
-/** A file whose folder has become a symlink is gone, though its name may still lead somewhere. */
-function isGone(owned: OwnedWorktree, path: string): boolean {
-  const parts = path.split("/");
-  return parts.some((_part, at) => {
-    const stats = lstat(join(owned.path, ...parts.slice(0, at + 1)));
-    return !stats || (at < parts.length - 1 && !stats.isDirectory());
-  });
 }
 
 /** Takes these differences back in the index, and returns its tree. */

@@ -1,7 +1,8 @@
 // Moves the local target branch. A fast-forward writes the user's files one by one and moves the branch last, so one
 // that fails leaves them half written. The move is recorded first, and whoever next finds the record puts them back.
-import { constants, cpSync, readFileSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
+import { constants, cpSync, createReadStream, readlinkSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { type Git, nulSeparated } from "../git/git.js";
 import { startMover } from "../git/mover.js";
@@ -19,7 +20,7 @@ import { unnormalised } from "../git/status.js";
 import { formatDuration, sleep, wakingDeadline } from "../system/clock.js";
 import { crashPoint } from "../system/crash-point.js";
 import { CrewError } from "../system/errors.js";
-import { lstat, readIfThere, writeFileAtomic } from "../system/files.js";
+import { lstat, lstatUnder, readIfThere, writeFileAtomic } from "../system/files.js";
 import { isAlive } from "../system/process-table.js";
 import { parseJson } from "../system/text.js";
 import type { Repo } from "./repo.js";
@@ -32,6 +33,8 @@ const FAST_FORWARD =
   '--no-autostash --no-overwrite-ignore --no-verify-signatures "$3"';
 /** Once the branch has moved, git only waits for the `post-merge` hook. Crew waits for that at most this long. */
 const HOOK_WAIT_MS = 60_000;
+/** A larger file is known by its start. */
+const COMPARED_BYTES = 16_000_000;
 
 const moveSchema = z.object({
   ref: z.string(),
@@ -62,7 +65,7 @@ export function moveTarget(given: Repo, move: TargetMove): Promise<string> {
     const changes = checkout ? await changedFiles(repo, move) : [];
     const inTheWay = checkout ? await onlyLookEdited(repo.git.at(checkout.gitDir, checkout.path), changes) : [];
     for (const { path } of changes) {
-      if (checkout && isFile(join(checkout.path, path))) copy(join(checkout.path, path), join(backup, path));
+      if (checkout && isFile(checkout.path, path)) copy(join(checkout.path, path), join(backup, path));
     }
     const git = checkout ? repo.git.at(checkout.gitDir, checkout.path).without("GIT_DIR", "GIT_WORK_TREE") : repo.git;
     const args = [ref, base, commit, ref.slice("refs/heads/".length)];
@@ -80,7 +83,7 @@ export function moveTarget(given: Repo, move: TargetMove): Promise<string> {
 /** Git will not replace a file that was committed against its attributes, since it looks edited. It does write a missing one. */
 async function onlyLookEdited(git: Git, changes: readonly Difference[]): Promise<string[]> {
   const hasAttributes = (path: string): boolean =>
-    path !== "." && (isFile(join(git.cwd, dirname(path), ".gitattributes")) || hasAttributes(dirname(path)));
+    path !== "." && (isFile(git.cwd, join(dirname(path), ".gitattributes")) || hasAttributes(dirname(path)));
   const found = await unnormalised(
     git,
     changes.filter(({ path }) => hasAttributes(path)),
@@ -125,33 +128,45 @@ export async function finishMove(repo: Repo): Promise<void> {
   }
   if (!ended)
     repo.host.warn(`The post-merge hook is still running, under git (pid ${pid}). Crew has left it to finish.`);
-  if (move && !arrived) await undoMove(repo, move, lstat(record)?.mtimeMs ?? 0);
+  const beganAt = lstat(record)?.mtimeMs ?? 0;
+  if (move && !arrived && !(await wasTakenBack(repo, move, beganAt))) await undoMove(repo, move, beganAt);
   rmSync(record, { force: true });
   rmSync(backup, { recursive: true, force: true });
 }
 
+/** Whether the move got through, and the user has since reset the branch. The files are then as they want them. */
+async function wasTakenBack({ git }: Repo, { ref, commit }: TargetMove, beganAt: number): Promise<boolean> {
+  const log = (await git.maybe(["log", "--walk-reflogs", "--date=unix", "--format=%H %gd", ref, "--"])) ?? "";
+  const entries = [...log.matchAll(/^(\w+) .*@\{(\d+)\}$/gm)];
+  return entries.some(([, id, seconds]) => id === commit && Number(seconds) >= Math.floor(beganAt / 1000));
+}
+
 async function undoMove(repo: Repo, move: TargetMove, beganAt: number): Promise<void> {
-  const { ref, base, checkout } = move;
+  const { ref, checkout } = move;
+  const git = checkout && lstat(checkout.path) && repo.git.at(checkout.gitDir, checkout.path);
+  // The files need no lock, so they go back even while another git is at work there.
+  const changes = git ? await restoreFiles(repo, git, move) : [];
   const inGitDir = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map((name) => join(checkout?.gitDir ?? "/", name));
   const locks = [join(repo.commonDir, `${ref}.lock`), ...(checkout ? inGitDir : [])];
   // Only a killed git leaves a lock, and one that fails says why. A lock from before the move is somebody else's.
   const isLeftByMover = (lock: string) => (lstat(lock)?.mtimeMs ?? 0) >= beganAt;
   if (!readIfThere(filesOf(repo).log)?.includes(".lock")) {
-    await removeStaleLocks(repo.host, checkout?.path ?? repo.top, () => locks.filter(isLeftByMover));
+    await removeStaleLocks(repo.host, [checkout?.path ?? repo.top], () => locks.filter(isLeftByMover));
   }
-  if (!checkout || !lstat(checkout.path)) return;
-  const git = repo.git.at(checkout.gitDir, checkout.path);
+  if (git) await unstage(git, move, changes);
+}
+
+/** Returns the move's changes to the files that are not the user's own by now. */
+async function restoreFiles(repo: Repo, git: Git, move: TargetMove): Promise<Difference[]> {
+  const { backup } = filesOf(repo);
   // A file that the user has since changed by a commit or a switch is theirs.
-  const theirs = new Set(await changedPaths(git, base, (await requireCommit(git, "HEAD")).commit));
+  const theirs = new Set(await changedPaths(git, move.base, (await requireCommit(git, "HEAD")).commit));
   const changes = (await changedFiles(repo, move)).filter(({ path }) => !theirs.has(path));
   const written: string[] = [];
   for (const change of changes) if (await isWrittenByMover(repo, git, change)) written.push(change.path);
-  for (const path of written) removeWithEmptyFolders(checkout.path, path);
-  for (const path of written) {
-    const saved = join(filesOf(repo).backup, path);
-    if (isFile(saved)) copy(saved, join(checkout.path, path));
-  }
-  await unstage(git, move, changes);
+  for (const path of written) removeWithEmptyFolders(git.cwd, path);
+  for (const path of written) if (isFile(backup, path)) copy(join(backup, path), join(git.cwd, path));
+  return changes;
 }
 
 async function changedFiles({ git }: Repo, { base, commit }: TargetMove): Promise<Difference[]> {
@@ -160,14 +175,16 @@ async function changedFiles({ git }: Repo, { base, commit }: TargetMove): Promis
 
 /** Whether the file is gone, or holds the landing's content or the start of it. Anything else is the user's edit. */
 async function isWrittenByMover(repo: Repo, git: Git, { path, mode, id }: Difference): Promise<boolean> {
-  const [file, saved] = [join(git.cwd, path), join(filesOf(repo).backup, path)];
-  if (!isFile(file)) return isFile(saved);
-  const content = contentOf(file);
-  const isAsSaved = isFile(saved) && lstat(file)?.mode === lstat(saved)?.mode && content.equals(contentOf(saved));
-  if (isAsSaved || mode === ABSENT) return false;
+  const { backup } = filesOf(repo);
+  const [file, saved] = [join(git.cwd, path), join(backup, path)];
+  if (!isFile(git.cwd, path)) return isFile(backup, path);
+  const content = await startOf(file);
+  const isComparable =
+    isFile(backup, path) && lstat(file)?.mode === lstat(saved)?.mode && content.length < COMPARED_BYTES;
+  if (mode === ABSENT || (isComparable && content.equals(await startOf(saved)))) return false;
   const form = lstat(file)?.isSymbolicLink() ? ["blob"] : ["--filters", `--path=${path}`];
-  const { code, stdout } = await git.run(["cat-file", ...form, id]);
-  return code === 0 && stdout.startsWith(content.toString().replace(/\uFFFD$/, ""));
+  const { code, cut, stdout } = await git.run(["cat-file", ...form, id], { maxBytes: 2 * COMPARED_BYTES });
+  return (code === 0 || cut === true) && stdout.startsWith(content.toString().replace(/\uFFFD$/, ""));
 }
 
 /** Git writes the index after the files. Left so, the user's next commit would take the landing's changes along. */
@@ -179,12 +196,14 @@ async function unstage(git: Git, { base, commit }: TargetMove, changes: readonly
   if (ours.length > 0) await git.text(["update-index", "-z", "--index-info"], { input });
 }
 
-function isFile(path: string): boolean {
-  return lstat(path)?.isDirectory() === false;
+function isFile(top: string, path: string): boolean {
+  return lstatUnder(top, path)?.isDirectory() === false;
 }
 
-function contentOf(path: string): Buffer {
-  return lstat(path)?.isSymbolicLink() ? readlinkSync(path, "buffer") : readFileSync(path);
+async function startOf(path: string): Promise<Buffer> {
+  return lstat(path)?.isSymbolicLink()
+    ? readlinkSync(path, "buffer")
+    : buffer(createReadStream(path, { end: COMPARED_BYTES }));
 }
 
 function copy(from: string, to: string): void {
@@ -192,7 +211,8 @@ function copy(from: string, to: string): void {
 }
 
 function removeWithEmptyFolders(top: string, path: string): void {
-  if (isFile(join(top, path))) rmSync(join(top, path));
+  if (isFile(top, path)) rmSync(join(top, path));
+  if (!lstatUnder(top, dirname(path))?.isDirectory()) return;
   try {
     for (let folder = dirname(path); folder !== "."; folder = dirname(folder)) rmdirSync(join(top, folder));
   } catch {

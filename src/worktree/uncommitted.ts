@@ -46,8 +46,18 @@ export async function forgetEdits(owned: OwnedWorktree): Promise<void> {
   await keep(owned, "edits", null);
 }
 
-/** For a folder that has been made again: puts the kept edits back, or rescues them if the branch has moved on. */
-export async function restoreEdits(owned: OwnedWorktree): Promise<void> {
+/** For a folder that has been made again. Whatever is not put back goes to a rescue, which nothing replaces. */
+export async function restoreKept(owned: OwnedWorktree): Promise<void> {
+  await restoreEdits(owned);
+  const ignored = owned.entry.kept.ignored && (await resolveCommit(owned.git, owned.entry.kept.ignored));
+  if (!ignored) return;
+  const why = "The worktree was deleted, and these files that git ignores were in it.";
+  const rescue = await rescueCommits(owned, [ignored.commit], why);
+  owned.repo.host.warn(`The worktree's folder had been deleted. Its new files that git ignores are in ${rescue}.`);
+  await keep(owned, "ignored", null);
+}
+
+async function restoreEdits(owned: OwnedWorktree): Promise<void> {
   const { git, repo } = owned;
   const edits = owned.entry.kept.edits && (await resolveCommit(git, owned.entry.kept.edits));
   if (!edits) return;
@@ -112,8 +122,12 @@ export async function keepIgnored(
     const fit = paths.filter((path) => {
       const stats = lstat(join(owned.path, path));
       if (!stats?.isFile() || stats.size > LARGEST_FILE_BYTES) return false;
-      const text = readFileSync(join(owned.path, path), "utf8");
-      return mask(text) === text;
+      const bytes = readFileSync(join(owned.path, path));
+      const isSame = (file: string) =>
+        lstat(file)?.isFile() && lstat(file)?.size === stats.size && readFileSync(file).equals(bytes);
+      // Masking knows the secrets of text files only.
+      const isCopy = bytes.length > 0 && copied.some((original) => isSame(join(owned.path, original)));
+      return !isCopy && mask(`${bytes}`) === `${bytes}`;
     });
     const message = "New files that git ignores, and that therefore do not land.";
     const tree = fit.length > 0 && (await stage(owned, git, fit));

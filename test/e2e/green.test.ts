@@ -215,14 +215,37 @@ describe("work that no commit holds", () => {
     expect([git(crew.repo, "show", "main:new"), git(crew.repo, "for-each-ref", "refs/crew")]).toEqual(["precious", ""]);
   });
 
+  it("survives that deletion where the next set-up fails, and so does a file that git ignores", async () => {
+    const stage = scratch();
+    const crew = await shop({
+      files: { ".gitignore": "*.dat\n" },
+      project: { setup: [`! rm '${stage}/down'`] },
+      agent: {
+        Build:
+          "if [ $N = 1 ]; then echo data > w.dat; touch app; pass; elif [ $N = 2 ]; then echo precious > new; exit 1; else pass; fi",
+      },
+    });
+    await crew.tick();
+    git(crew.repo, "clean", "-ffdxq");
+    writeFiles(stage, { down: "" });
+    await crew.drain();
+    expect(git(crew.repo, "show", "main:new")).toBe("precious");
+    const rescue = git(crew.repo, "for-each-ref", "--format=%(refname)", "refs/crew");
+    expect(git(crew.repo, "show", `${rescue}:w.dat`)).toBe("data");
+  });
+
   it("is named and kept if git ignores it, unless a command made it or it holds a secret", async () => {
     const repo = makeRepo({ ".gitignore": "lib/\n.env*\n*.gen\n__pycache__\n" });
-    writeFiles(repo, { ".env": "API_TOKEN=s3cr3t-9f8e7d6c5b4a" });
+    writeFiles(repo, { ".env": "API_TOKEN=s3cr3t-9f8e7d6c5b4a", ".env.key": "\0binary" });
     const Build =
-      "mkdir -p src/lib __pycache__; echo precious > src/lib/util.js; touch app.js a.gen __pycache__/x; cp .env .env.bak; pass";
-    const crew = await shop({ repo, project: { copy_files: [".env"], checks: ["touch a.gen"] }, agent: { Build } });
+      "mkdir -p src/lib __pycache__; echo precious > src/lib/util.js; touch app.js a.gen __pycache__/x; (cat .env; echo) > .env.bak; cp .env.key .env.p12; pass";
+    const crew = await shop({
+      repo,
+      project: { copy_files: [".env", ".env.key"], checks: ["touch a.gen"] },
+      agent: { Build },
+    });
     await crew.tick();
-    const named = "in no commit: .env.bak, src/lib/util.js.";
+    const named = "in no commit: .env.bak, .env.p12, src/lib/util.js.";
     expect([crew.prompt(crew.id, "Build", 2), crew.prompt(crew.id, "Review")]).toEqual([
       expect.stringContaining(named),
       expect.stringContaining(named),

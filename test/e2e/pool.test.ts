@@ -8,7 +8,9 @@ it("hands only the cache from task to task, out of the user's sight, until a swe
   const crew = await makeCrew({
     files: { ".gitignore": "deps\nscratch\n" },
     project: { simultaneity: 1, cache_dirs: ["deps"], setup: "mkdir -p deps scratch" },
-    agent: { Write: 'find deps scratch -type f > "$TITLE.md"; touch "deps/$TITLE" "scratch/$TITLE"; pass' },
+    agent: {
+      Write: '[ $N = 2 ] || find deps scratch -type f > "$TITLE.md"; touch "deps/$TITLE" "scratch/$TITLE"; pass',
+    },
   });
   for (const title of ["one", "two"]) await crew.add(title, { workflow: "docs" });
   await crew.drain();

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { cpSync, existsSync, renameSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { addRemote, commit, git, makeRepo, scratch, writeFiles } from "../support/scratch.js";
@@ -59,6 +59,32 @@ describe("a fast-forward that stops part-way", () => {
   });
 });
 
+it("does not undo a move that got through before its worker died, and that the user has reset", async () => {
+  const { repo, build, land, repository } = open();
+  const task = await build({ "README.md": "new" });
+  const record = join(scratch(), "crew");
+  writeFiles(repo, { ".git/hooks/post-merge": `#!/bin/sh\nmkdir '${record}'; cp -a .git/crew/move* '${record}'` });
+  await land(task);
+  git(repo, "reset", "-q", "HEAD~1");
+  cpSync(record, join(repo, ".git/crew"), { recursive: true, preserveTimestamps: true });
+  await repository.cleanup(task.id);
+  expect([read(repo, "README.md"), existsSync(join(repo, ".git/crew/move.pid"))]).toEqual(["new", false]);
+});
+
+it("lands a folder in the place of a link to another, and leaves that other alone", async () => {
+  const repo = makeRepo({ "x/b": "old" });
+  symlinkSync("x", join(repo, "a"));
+  git(repo, "add", "a");
+  git(repo, "commit", "-qm", "Link");
+  const { start, land } = open(repo);
+  const task = await start();
+  rmSync(join(task.cwd, "a"));
+  writeFiles(task.cwd, { "a/b": "new" });
+  await task.accept("Work");
+  expect(await land(task)).toMatchObject({ kind: "landed" });
+  expect([read(repo, "a/b"), read(repo, "x/b")]).toEqual(["new", "old"]);
+});
+
 it("does not let a post-merge hook that never returns hold up this landing or the next", async () => {
   const { repo, build } = open();
   const [first, second] = [await build({ a: "a" }), await build({ b: "b" })];
@@ -77,6 +103,17 @@ describe("a git of Crew's that is killed", () => {
     writeFiles(repo, { ".git/hooks/pre-commit": '#!/bin/sh\nrm "$0"; kill -9 $PPID' });
     const task = await build({ a: "a" });
     expect(git(repo, "show", `${task.branch}:a`)).toBe("a");
+  });
+
+  it("is not taken for the holder of a lock that a hook names in another repository", async () => {
+    const { repo, start } = open();
+    const lock = join(makeRepo(), ".git/packed-refs.lock");
+    writeFiles(repo, {
+      ".git/hooks/pre-commit": `#!/bin/sh\ntouch '${lock}'; echo "Unable to create '${lock}'" >&2; exit 1`,
+    });
+    const task = await start();
+    writeFiles(task.cwd, { a: "a" });
+    expect([(await task.accept("Work")).kind, existsSync(lock)]).toEqual(["correctable", true]);
   });
 
   it("has the locks that it left on shared refs cleared", async () => {

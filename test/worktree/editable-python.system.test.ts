@@ -18,8 +18,10 @@ class Finder:
 sys.meta_path.append(Finder)
 `;
 
-function installed(filesFor, where = (repo) => join(repo, ".venv")) {
+function installed(filesFor, where = (repo) => join(repo, ".venv"), { checks = [], isOnPath = true } = {}) {
   const repo = makeRepo({
+    "pyproject.toml": "",
+    Makefile: "test:\n\tPYTHONPATH=. pytest\n",
     "src/shop/__init__.py": "TWO = 2",
     "src/extra.py": "",
     ".gitignore": ".venv\n__pycache__\n",
@@ -28,9 +30,9 @@ function installed(filesFor, where = (repo) => join(repo, ".venv")) {
   execFileSync("python3", ["-m", "venv", "--without-pip", venv]);
   const site = join(venv, "lib", readdirSync(join(venv, "lib"))[0], "site-packages");
   writeFiles(site, { ...filesFor(repo), "dependency.py": "" });
-  vi.stubEnv("PATH", `${venv}/bin:${process.env.PATH}`);
+  if (isOnPath) vi.stubEnv("PATH", `${venv}/bin:${process.env.PATH}`);
   onTestFinished(() => vi.unstubAllEnvs());
-  const { repository, start } = open(repo);
+  const { repository, start } = open(repo, { checks });
   return async (code) => {
     const task = await start();
     writeFiles(task.cwd, { "src/shop/__init__.py": "TWO = 3" });
@@ -38,7 +40,10 @@ function installed(filesFor, where = (repo) => join(repo, ".venv")) {
     const { commit } = await task.accept("Change it");
     return repository.withCleanCheckout(task.id, commit, ({ cwd }) =>
       repository.isolate(cwd, async (env) => {
-        const { stdout, stderr } = spawnSync("python", ["-c", code], { cwd, env: { ...process.env, ...env } });
+        const { stdout, stderr } = spawnSync(join(venv, "bin/python"), ["-c", code], {
+          cwd,
+          env: { ...process.env, ...env },
+        });
         return `${stdout}${stderr}`;
       }),
     );
@@ -59,6 +64,21 @@ describeWith(hasVenv, "Install Python 3.", "a package that is installed as edita
   ])("is imported from the checkout under test when installed %s", async (_how, files, where) => {
     const run = installed(files, where);
     expect(await run("import shop, dependency; print(shop.TWO)")).toEqual({ kind: "done", value: "3\n" });
+  });
+
+  it("is imported from there by an environment that is on no PATH", async () => {
+    const run = installed(byPath, () => join(scratch(), "env"), { isOnPath: false });
+    expect((await run("import shop; print(shop.TWO)")).value).toBe("3\n");
+  });
+
+  it.each([
+    ["PYTHONPATH=. pytest", "a check has `PYTHONPATH=.`"],
+    ["python3 -I -m pytest", "a check has `python3 -I`"],
+    ["make test", "Makefile has `PYTHONPATH=.`"],
+    ["PYTHONPATH=tests:$PYTHONPATH pytest", undefined],
+  ])("stops the check `%s` only if that would escape the redirection", async (check, cause) => {
+    const { reason } = await installed(byPath, undefined, { checks: [check] })("");
+    expect(reason).toEqual(cause && expect.stringContaining(cause));
   });
 
   it("does not supply a module that the task has deleted", async () => {

@@ -59,6 +59,34 @@ describe("a program in a worktree", () => {
     expectTidy(repo);
   });
 
+  it("cannot push from set-up or from a commit's hook", async () => {
+    const repo = usersRepo();
+    const remote = addRemote(repo);
+    const push = (name) => `git push origin HEAD:refs/heads/${name}; true`;
+    writeFiles(repo, { ".git/hooks/post-commit": `#!/bin/sh\n${push("hook")}`, ".git/hooks/pre-push": "#!/bin/sh" });
+    const { build, land } = open(repo, { setup: [push("setup")] });
+    expect(await land(await build({ b: "b" }))).toMatchObject({ kind: "landed" });
+    expect([git(remote, "branch", "--format=%(refname)"), filesOf(remote, "main")]).toEqual([
+      "refs/heads/main",
+      ["a.txt", "b"],
+    ]);
+  });
+
+  it("can clone its own repository, history and all", async () => {
+    const { repository, build } = open();
+    const clone = join(scratch(), "clone");
+    await asAgent(repository, await build({ b: "b" }), `git clone -q . '${clone}'`);
+    expect(git(clone, "log", "--format=%s")).toBe("Do the work\nStart the shop");
+  });
+
+  it("has its commit taken back although a killed git left the branch locked", async () => {
+    const { repo, repository, start } = open();
+    const task = await start();
+    writeFiles(repo, { [`.git/refs/heads/${task.branch}.lock`]: "" });
+    await asAgent(repository, task, "touch b; git add b; git commit -qm Work");
+    expect(filesOf(repo, task.branch)).toContain("b");
+  });
+
   it("has what it stashed, or committed on another branch, rescued", async () => {
     const { repo, repository, start } = open();
     const task = await start();
