@@ -5,7 +5,7 @@ const COMMON_VALUES = new Set(["production", "development", "localhost", "127.0.
 export const MASK = "[masked]";
 
 const SECRET_NAME =
-  /secret|token|key(?!board|word|cloak)|pass(?!enger|port)|pwd|auth(?!or(?!i[sz]))|credential|private|salt|dsn|cookie/i;
+  /secret|token|key(?!board|word|cloak)|pass(?!enger|port)|pwd|auth(?!or(?!i[sz]))|credential|private|salt|dsn|cookie|mnemonic|phrase|(?<![a-z])(pw|pin|seed)(?![a-z])/i;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:[^\s@]+@/;
 /** How the tokens of well-known services begin. */
 const TOKEN_START = /^(sk[-_]|[pr]k_(live|test)_|whsec_|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_)\S{12}/;
@@ -13,8 +13,8 @@ const TOKEN_START = /^(sk[-_]|[pr]k_(live|test)_|whsec_|gh[opsur]_|github_pat_|g
 const MIXED = /^(\W?[a-z]+\W?\d+){4}/i;
 /** Such as `Storefront`, `StorefrontAdmin` or `storefront2024`. */
 const WORDS = /^([A-Z]?[a-z]{1,19}|[A-Z]{1,19})([A-Z][a-z]{2,19})*\d{0,4}$/;
-/** One word or a path may also stand in a file's name, a command or a commit's subject for reasons of its own. */
-const WORD_OR_PATH = /^[A-Za-z]+$|^\.{0,2}\//;
+/** One short word, a path or a plain address may also stand in a file's name, a command or a design for reasons of its own. */
+const WORD_OR_PATH = /^[A-Za-z][a-z]{0,11}$|^\.{0,2}\/|^[a-z_.-]+(\/[\w.-]+)+\/?$|^https?:\/\/[^\s@?#]+$/;
 
 /** Whether a value has a part that no person would write as a word or a number, or has a credential's known form. */
 export function looksLikeCredential(value: string): boolean {

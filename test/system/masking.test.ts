@@ -42,9 +42,11 @@ it.each(["sk_live_abcdefghijkl", "ab12-cd34-ef56-gh78", "AKIAIOSFODNN7EXAMPLE", 
 it("masks in data only what cannot be there by chance", () => {
   const made = new Masker();
   const plain = { SECTION: "navigation", SITE: "my-shop-front", DB_PASSWORD: "postgres", KEY_DIR: "/etc/shop/keys" };
+  Object.assign(plain, { AUTH_DIR: "src/auth", NEXTAUTH_URL: "http://localhost:3000" });
   const secret = { DB_PASS: "correct-horse", HOOK: "T0a1B2c3D4e5", DB: "pg://ann:word@db/shop" };
+  Object.assign(secret, { PASSWORD: "CorrectHorseBattery", SMTP_PW: "Summer2024!", MNEMONIC: "lamp orbit maple" });
   made.addVariables({ ...plain, ...secret });
   expect(made.maskCredentials(plain)).toEqual(plain);
-  expect(Object.values(made.maskCredentials(secret))).toEqual(["[masked]", "[masked]", "[masked]"]);
+  expect(new Set(Object.values(made.maskCredentials(secret)))).toEqual(new Set(["[masked]"]));
   expect(new Set(Object.values(made.maskAll({ ...plain, ...secret })))).toEqual(new Set(["[masked]"]));
 });
