@@ -97,6 +97,38 @@ it("judges an edit made after Archive before it lands", async () => {
   expect(crew.prompt(id, "Review", 2)).toContain("+slipped in");
 });
 
+it("shows the developer a conflict that its retry meets, and holds it to that", async () => {
+  const Develop = `if [ $N = 1 ]; then echo mine > old; exit 1; fi; [ $N = 2 ] || rm old; ${usual.Develop}`;
+  const { crew, id } = await specCrew({ files: { old: "old" }, agent: { Develop } });
+  await crew.tick();
+  git(crew.repo, "rm", "-q", "old");
+  git(crew.repo, "commit", "-qm", "Drop it");
+  await crew.tick();
+  expect(crew.prompt(id, "Develop", 2)).toMatch(/with conflicts in:\n\n- old/);
+  expect((await crew.trail(id)).slice(1, 4)).toEqual(["Develop failed", "Develop rejected", "Develop completed"]);
+  expect(await crew.status(id)).toBe("done");
+});
+
+it("waits at no cost for a red target that the developer reports, and lands once that is mended", async () => {
+  const Develop = `${BUILD}\n${says(summary({ incomplete: ["The check was red before I began."] }))}`;
+  const { crew, id } = await specCrew({ project: { checks: ["test -f mended"] }, agent: { Develop } });
+  await crew.tick();
+  expect((await crew.trail(id)).slice(1)).toEqual(["Develop completed", "Verify paused"]);
+  commit(crew.repo, { mended: "" });
+  await crew.tick();
+  expect([await crew.status(id), crew.calls(id, "Develop")]).toEqual(["done", 1]);
+});
+
+it("does not let a file that git ignores make a check pass", async () => {
+  const { crew, id } = await specCrew({
+    files: { ".gitignore": "nav.txt\n" },
+    settings: { limits: { maxAttempts: 2 } },
+  });
+  await crew.tick();
+  expect(await crew.trail(id)).toContain("Verify rejected");
+  expect(git(crew.repo, "rev-list", "--count", "main")).toBe("1");
+});
+
 async function overtaken(files, options) {
   const Review = `hold review\n${usual.Review}`;
   const { crew, id } = await specCrew({ ...options, agent: { ...options.agent, Review } });

@@ -1,14 +1,22 @@
 import { z } from "zod";
 import { jsonSchemaOf, readStructured } from "../../agents/structured.js";
-import { latestFact } from "../../api/facts.js";
+import { factOf, latestFact } from "../../api/facts.js";
 import type { Session } from "../../api/session.js";
 import { resumable } from "../../step-kit/asking.js";
 import type { AgentCall, AgentReply, Outcome, StepContext } from "../../step-kit/context.js";
 import { bullets, joinSections, quote, section, whatWentWrong } from "../../step-kit/prompt.js";
-import { catchUp, describeConflict, proposeSubject, sendConflictBack, unaddressed } from "../../step-kit/writing.js";
+import {
+  type Conflict,
+  catchUp,
+  describeConflict,
+  proposeSubject,
+  recordConflict,
+  unaddressed,
+} from "../../step-kit/writing.js";
 import { clip, listSome } from "../../system/text.js";
 import {
   keepFacts,
+  saveFacts,
   sendsBackTo,
   sentBackBy,
   sessionsAfter,
@@ -39,20 +47,22 @@ export const develop = specStep(async (spec) => {
   if (approved.kind !== "passed") return approved;
   const { worktree } = spec.workspace;
   const merge = worktree && (await catchUp(context, { kind: "opened", worktree, fresh: false }));
-  if (merge?.conflicts.length)
-    return sendConflictBack(context, "The target branch has moved, and Crew merged it in.", merge);
+  const merged = merge && recordConflict(context, merge);
+  if (merged) await saveFacts(context, { conflict: merged });
   const round = sinceStepCompleted(context);
   const mainSpecs = rightfulMainSpecs(spec, since(round, approved.design));
 
-  const reply = await writing(context, () => context.agent.call(briefDeveloper(spec, approved.design, round)));
+  const conflict = merged ?? latestFact(round, "conflict");
+  const call = briefDeveloper(spec, approved.design, round, conflict);
+  const reply = await writing(context, () => context.agent.call(call));
   if (reply.kind !== "replied") return reply;
   const notes = readSummary(context, reply);
-  const problem = await inspect(spec, approved.design, round, mainSpecs, notes);
+  const problem = await inspect(spec, approved.design, conflict, mainSpecs, notes);
   if (typeof problem === "object") return problem;
   return problem === "" ? { kind: "completed", notes } : { kind: "rejected", notes: `${problem}\n\n---\n\n${notes}` };
 });
 
-function briefDeveloper(spec: SpecContext, design: Design, round: readonly Session[]): AgentCall {
+function briefDeveloper(spec: SpecContext, design: Design, round: readonly Session[], conflict?: Conflict): AgentCall {
   const { context, workspace } = spec;
   const { first, last } = context.ports;
   const plan = planOf(spec, design);
@@ -60,7 +70,12 @@ function briefDeveloper(spec: SpecContext, design: Design, round: readonly Sessi
   const sender = sentBackBy(context);
   const open = round.filter((session) => session !== sender && sendsBackTo(context.step, session)).slice(-3);
   const corrections = open.map(({ notes }) => quote(notes ?? "")).join("\n\n");
-  const earlier = section("Earlier corrections, which still stand", corrections);
+  // The session that sent the work back describes its own conflict.
+  const isNews = conflict && conflict.commit !== (sender && factOf(sender, "conflict"))?.commit;
+  const earlier = joinSections(
+    section("Earlier corrections, which still stand", corrections),
+    section("An open merge", isNews ? describeConflict("Crew merged the target branch in.", conflict.paths) : ""),
+  ).trim();
   const place = bullets([
     ...workspace.rules,
     `For a server use $PORT (the ports ${first} to ${last} are yours).`,
@@ -96,13 +111,12 @@ function readSummary(context: StepContext, reply: AgentReply): string {
 async function inspect(
   { context, workspace, openspec }: SpecContext,
   design: Design,
-  round: readonly Session[],
+  conflict: Conflict | undefined,
   mainSpecs: Fingerprints,
   notes: string,
 ): Promise<string | Outcome> {
   const kept = await workspace.keep(clip(context.task.title, 200));
   if (kept.kind !== "current" && kept.kind !== "fault") return kept;
-  const conflict = latestFact(round, "conflict");
   const unresolved = conflict && workspace.worktree ? await unaddressed(workspace.worktree, conflict, notes) : [];
   const altered = differing(design.documents, openspec.documents());
   const inConflict = (path: string) => conflict?.paths.some((other) => other.endsWith(path));

@@ -1,3 +1,5 @@
+import { z } from "zod";
+import { latestFact } from "../../api/facts.js";
 import { type CheckResult, describeRed, type RedCheck, waitIfTargetIsRed } from "../../step-kit/checks.js";
 import type { Outcome } from "../../step-kit/context.js";
 import { bullets, joinSections } from "../../step-kit/prompt.js";
@@ -46,7 +48,7 @@ export const verify = specStep(async (spec) => {
   if (!red[0]) return { kind: "completed", notes: summary };
   const findings = red.map((check) => `In ${check.repositoryId}, ${describeRed(check)}`);
   const notes = joinSections(...findings, "Mend the cause. Do not weaken, skip or delete a check.").trim();
-  return (await waitBeforeLastAttempt(spec, { ...red[0], kind: "red" })) ?? { kind: "rejected", notes };
+  return (await waitIfNotItsFault(spec, { ...red[0], kind: "red" })) ?? { kind: "rejected", notes };
 });
 
 async function runPlan(
@@ -83,14 +85,17 @@ function summarise({ checks, unverifiedRepositories: bare }: Verification): stri
   return `${ran} ${bare.length > 0 ? `Unverified, for want of a check: ${listSome(bare, 10)}.` : ""}`.trim();
 }
 
-/** Before the last attempt is spent on a check of the project's, sees whether the target fails it too. */
-async function waitBeforeLastAttempt({ context, workspace }: SpecContext, red: RedCheck): Promise<Outcome | null> {
+const admitsGaps = z.object({ incomplete: z.array(z.string()).min(1) });
+
+/** Sees whether the target is red too: before the last attempt is spent, or once the developer says that it is stuck. */
+async function waitIfNotItsFault({ context, workspace }: SpecContext, red: RedCheck): Promise<Outcome | null> {
   const { history, task, workflow } = context;
   if (!workspace.worktree || workspace.scope.checks.length === 0) return null;
   const spent = history.filter(
     ({ status, started_at }) => status === "rejected" && started_at > (task.retry_reset_at ?? ""),
   );
-  if (spent.length + 1 < (workflow.reworkBudget ?? 1)) return null;
+  const isStuck = admitsGaps.safeParse(latestFact(history, "summary")).success;
+  if (!isStuck && spent.length + 1 < (workflow.reworkBudget ?? 1)) return null;
   return waitIfTargetIsRed(context, (await workspace.worktree.head()).base, red);
 }
 
