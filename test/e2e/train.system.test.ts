@@ -7,11 +7,11 @@ import { commit, git, writeFiles } from "../support/scratch.js";
 
 /**
  * Each task adds `<title>.car`. A landing's check is named for the files that it sees, such as `ab`, and waits for the
- * test to give it an exit code. The target's own check passes.
+ * test to give it an exit code. Build's check, which does not see the moved target, and the target's own check pass.
  */
 async function makeTrain(project) {
   const crew = await makeCrew({ project, agent: { Build: 'touch "$TITLE.car"; hold "$TITLE"; pass' } });
-  const check = `case "$PWD" in *.checkout-*) ;; *) exit 0 ;; esac
+  const check = `[ -f moved.txt ] || exit 0
     cars=$(ls | sed -n 's/\\.car$//p' | tr -d '\\n'); [ -n "$cars" ] || exit 0
     cd '${crew.stage}'; echo $$ > "$cars.new"; mv "$cars.new" "$cars.checking"
     until [ -s "$cars.code" ]; do sleep 0.05; done; exit "$(cat "$cars.code")"`;
