@@ -174,7 +174,8 @@ export function conformance(name, traits) {
     const work = shell ? { shell: "nohup sleep 600 >/dev/null 2>&1 & touch started; sleep 600" } : { hang: true };
     const running = run([work, { hang: true }], { signal: cancel.signal, env: { MARK: mark, TMPDIR: scratch() } });
     await expect.poll(() => (shell ? existsSync(join(cwd, "started")) : server.requests.length > 0)).toBe(true);
-    if (shell) expect(startedWith(mark, listProcesses()).length).toBeGreaterThan(2);
+    // A process shows no environment while it starts another program.
+    if (shell) await expect.poll(() => startedWith(mark, listProcesses()).length).toBeGreaterThan(2);
     cancel.abort();
 
     expect((await running).end).toEqual({ kind: "cancelled" });
